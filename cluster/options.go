@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/internal/hashslot"
+	"github.com/shoal/shoal/replication"
+)
+
+// BusPortOffset is how far above its client port a node's bus is by default.
+const BusPortOffset = 10000
+
+// Options say how a node takes part in a cluster. They are fixed at Start.
+type Options struct {
+	// Dir is the node's data folder. The cluster keeps one file there.
+	Dir string
+	// Bind lists the addresses that the bus listens on, as in Redis's bind:
+	// "*" and "::*" mean all, and one that starts with "-" may be unavailable.
+	// The default is 127.0.0.1.
+	Bind []string
+	// Port is the client port. BusPort defaults to Port plus BusPortOffset.
+	Port, BusPort int
+
+	// AnnounceHost, AnnouncePort and AnnounceBusPort override the address that
+	// peers and clients are given. The default host is the one peers see.
+	AnnounceHost                  string
+	AnnouncePort, AnnounceBusPort int
+	// ExternalHost and ExternalPort are the announced address of the second
+	// client listener, if there is one. The host defaults to the first's.
+	ExternalHost string
+	ExternalPort int
+
+	// Seeds lists the founding nodes as host:port or host:port@busport.
+	// Without seeds the node starts as a cluster of one.
+	Seeds []string
+	// Replicas is how many replicas each shard should have.
+	Replicas int
+	// Zone names the node's failure domain.
+	Zone string
+	// Secret authenticates and encrypts the bus. Without one, only loopback
+	// peers are accepted.
+	Secret string
+
+	Settings    Settings
+	Logger      *zap.Logger
+	Replication replication.Control
+	Keyspace    Keyspace
+}
+
+// Settings are the options that may change while the node runs. Start from
+// DefaultSettings.
+type Settings struct {
+	// FailoverTimeout is the silence after which a primary is replaced or a
+	// replica leaves the in-sync set. Less risks needless failovers.
+	FailoverTimeout time.Duration
+	// NodeTimeout is the silence after which CLUSTER NODES flags a node.
+	NodeTimeout time.Duration
+	// RequireFullCoverage stops every shard while any slot is unserved.
+	RequireFullCoverage bool
+	// ReplicaAck makes commits wait for the in-sync replicas. Without it a
+	// failover may lose acknowledged writes.
+	ReplicaAck bool
+	// MinReplicasToWrite is how many in-sync replicas a primary needs to take
+	// writes.
+	MinReplicasToWrite int
+}
+
+// DefaultSettings returns the settings that lose no acknowledged write.
+func DefaultSettings() Settings {
+	return Settings{FailoverTimeout: 500 * time.Millisecond, NodeTimeout: 15 * time.Second, ReplicaAck: true}
+}
+
+// Keyspace is the node's data as the cluster sees it.
+type Keyspace interface {
+	// SetSlots names the slots that the node may serve now, as primary or for
+	// READONLY reads. It may block for long. The set is not changed afterwards.
+	SetSlots(owned *hashslot.Set)
+	// SetWriteRefusal makes err the reply to every write, until it is called
+	// with nil. It may block for long.
+	SetWriteRefusal(err error)
+	// KeyCount returns how many keys the node holds.
+	KeyCount() int64
+}
+
+// Listener says which of a node's client listeners was asked, and so which
+// addresses the answer uses.
+type Listener int
+
+// The client listeners.
+const (
+	Internal Listener = iota
+	External
+)
+
+// FailoverMode is the option of CLUSTER FAILOVER.
+type FailoverMode int
+
+const (
+	// FailoverHandover asks the primary to hand over.
+	FailoverHandover FailoverMode = iota
+	// FailoverForce takes over without the primary, but loses nothing.
+	FailoverForce
+	// FailoverTakeover promotes the node whatever its log lacks.
+	FailoverTakeover
+)
+
+// SlotRange is the slots from First to Last, both included.
+type SlotRange struct{ First, Last int }
+
+// NodeInfo describes a node in CLUSTER SLOTS and CLUSTER SHARDS.
+type NodeInfo struct {
+	ID string
+	// Host is both the endpoint and the ip.
+	Host string
+	Port int
+	// Role is "master" or "replica".
+	Role              string
+	ReplicationOffset int64
+	// Health is "online", "loading" or "fail".
+	Health string
+}
+
+// SlotsEntry is one element of CLUSTER SLOTS. The primary is the first node.
+type SlotsEntry struct {
+	SlotRange
+	Nodes []NodeInfo
+}
+
+// ShardInfo is one element of CLUSTER SHARDS.
+type ShardInfo struct {
+	Slots []SlotRange
+	Nodes []NodeInfo
+}
