@@ -1,0 +1,41 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// dumpFooterBytes holds a version and a checksum.
+const dumpFooterBytes = 2 + 8
+
+// ErrDumpFooter means that a payload's version or checksum is wrong. RESTORE
+// tells it from the other errors, which are all a bad data format.
+var ErrDumpFooter = errors.New("DUMP payload version or checksum are wrong")
+
+// AppendDumpFooter turns b[start:], a kind and a value without a key, into a
+// DUMP payload.
+func AppendDumpFooter(b []byte, start int) []byte {
+	b = binary.LittleEndian.AppendUint16(b, Version)
+	return binary.LittleEndian.AppendUint64(b, checksum(0, b[start:]))
+}
+
+// OpenDump checks a DUMP payload's footer and returns its value, which borrows
+// the payload.
+func OpenDump(payload []byte) (*Value, error) {
+	end := len(payload) - dumpFooterBytes
+	if end < 0 {
+		return nil, ErrDumpFooter
+	}
+	version := binary.LittleEndian.Uint16(payload[end:])
+	if version > newestRedisVersion && version != valkeyVersion ||
+		binary.LittleEndian.Uint64(payload[end+2:]) != checksum(0, payload[:end+2]) {
+		return nil, ErrDumpFooter
+	}
+	in := &input{buf: payload[:end]}
+	value := &Value{in: in}
+	value.open(in.byte())
+	if in.err != nil {
+		return nil, in.err
+	}
+	return value, nil
+}

@@ -1,0 +1,99 @@
+// Package rdb reads and writes Redis's snapshot format, which is also the
+// format of DUMP payloads.
+//
+// It writes the plain encoding of each kind, and reads every encoding that
+// Redis has used for those kinds. Whatever else a file holds is refused by
+// name. Memory grows with the bytes that have arrived, never with a length
+// that the input only claims.
+//
+// It imports nothing of Shoal's.
+package rdb
+
+import "strconv"
+
+const (
+	// Version is the format that is written: the newest that Redis and Valkey
+	// both load.
+	Version = 11
+
+	newestRedisVersion = 14
+	valkeyVersion      = 80
+)
+
+// Kind is a value's type, whatever its encoding.
+type Kind uint8
+
+// The kinds, numbered as their plain encodings are.
+const (
+	String    Kind = typeString
+	List      Kind = typeList
+	Set       Kind = typeSet
+	Hash      Kind = typeHash
+	SortedSet Kind = typeSortedSet
+)
+
+// Type bytes.
+const (
+	typeString            = 0
+	typeList              = 1
+	typeSet               = 2
+	typeSortedSetText     = 3
+	typeHash              = 4
+	typeSortedSet         = 5
+	typeListZiplist       = 10
+	typeSetIntset         = 11
+	typeSortedSetZiplist  = 12
+	typeHashZiplist       = 13
+	typeListQuicklist     = 14
+	typeHashListpack      = 16
+	typeSortedSetListpack = 17
+	typeListQuicklist2    = 18
+	typeSetListpack       = 20
+)
+
+// Opcodes, which share a byte with the types.
+const (
+	opSlotInfo        = 0xF4
+	opIdle            = 0xF8
+	opFrequency       = 0xF9
+	opAux             = 0xFA
+	opResizeDB        = 0xFB
+	opDeadlineMillis  = 0xFC
+	opDeadlineSeconds = 0xFD
+	opSelectDB        = 0xFE
+	opEOF             = 0xFF
+)
+
+// The first byte of a length, or of a string stored some other way.
+const (
+	len14Bit    = 0x40
+	len32Bit    = 0x80
+	len64Bit    = 0x81
+	stringInt8  = 0xC0
+	stringInt16 = 0xC1
+	stringInt32 = 0xC2
+	stringLZF   = 0xC3
+)
+
+// unsupportedName says what a type byte or opcode that we refuse stands for.
+func unsupportedName(typ byte) string {
+	switch typ {
+	case 6, 7:
+		return "a module's value"
+	case 9:
+		return "a hash in the zipmap encoding"
+	case 15, 19, 21, 26, 27:
+		return "a stream"
+	case 22, 23, 24, 25:
+		return "a hash with field TTLs"
+	case 28:
+		return "an array"
+	case 0xF3:
+		return "key metadata or a slot import"
+	case 0xF5, 0xF6:
+		return "a function library"
+	case 0xF7:
+		return "a module's data"
+	}
+	return "type " + strconv.Itoa(int(typ))
+}

@@ -1,0 +1,93 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+)
+
+// Aux is a named field at the head of a file.
+type Aux struct{ Name, Value string }
+
+// AppendHeader appends what comes before a file's first database.
+func AppendHeader(b []byte, aux ...Aux) []byte {
+	b = fmt.Appendf(b, "REDIS%04d", Version)
+	for _, field := range aux {
+		b = append(b, opAux)
+		b = AppendString(b, []byte(field.Name))
+		b = AppendString(b, []byte(field.Value))
+	}
+	return b
+}
+
+// AppendSelectDB puts the keys that follow in database db.
+func AppendSelectDB(b []byte, db int) []byte {
+	return AppendLen(append(b, opSelectDB), db)
+}
+
+// AppendResizeDB hints how many keys the database has, and how many of them
+// have a deadline.
+func AppendResizeDB(b []byte, keys, deadlines int) []byte {
+	return AppendLen(AppendLen(append(b, opResizeDB), keys), deadlines)
+}
+
+// AppendDeadline gives the next key a deadline.
+func AppendDeadline(b []byte, unixMillis int64) []byte {
+	return binary.LittleEndian.AppendUint64(append(b, opDeadlineMillis), uint64(unixMillis))
+}
+
+// AppendKind begins a value. In a file the key follows, as a string. Then
+// comes one string for a String; for the others a count and that many items:
+// a string, a field and its value (Hash), or a member and its score (SortedSet).
+func AppendKind(b []byte, kind Kind) []byte {
+	return append(b, byte(kind))
+}
+
+// AppendLen appends a count, or the length of a string whose bytes follow.
+func AppendLen(b []byte, n int) []byte {
+	switch {
+	case n < 1<<6:
+		return append(b, byte(n))
+	case n < 1<<14:
+		return append(b, len14Bit|byte(n>>8), byte(n))
+	case uint64(n) <= math.MaxUint32:
+		return binary.BigEndian.AppendUint32(append(b, len32Bit), uint32(n))
+	}
+	return binary.BigEndian.AppendUint64(append(b, len64Bit), uint64(n))
+}
+
+// AppendString appends a key, member, field or value.
+func AppendString(b, s []byte) []byte {
+	return append(AppendLen(b, len(s)), s...)
+}
+
+// AppendScore appends the score of the member before it.
+func AppendScore(b []byte, score float64) []byte {
+	return binary.LittleEndian.AppendUint64(b, math.Float64bits(score))
+}
+
+// WriteFile writes a whole file: the header, body's databases and the checksum.
+// It adds no buffering, so body should write large pieces.
+func WriteFile(w io.Writer, body io.WriterTo, aux ...Aux) error {
+	summed := &summingWriter{w: w}
+	if _, err := summed.Write(AppendHeader(nil, aux...)); err != nil {
+		return err
+	}
+	if _, err := body.WriteTo(summed); err != nil {
+		return err
+	}
+	footer := []byte{opEOF}
+	_, err := w.Write(binary.LittleEndian.AppendUint64(footer, checksum(summed.crc, footer)))
+	return err
+}
+
+type summingWriter struct {
+	w   io.Writer
+	crc uint64
+}
+
+func (s *summingWriter) Write(p []byte) (int, error) {
+	s.crc = checksum(s.crc, p)
+	return s.w.Write(p)
+}
