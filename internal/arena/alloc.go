@@ -1,0 +1,162 @@
+package arena
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// classState names a class's spans by their first pages.
+type classState struct {
+	// open starts the list of the spans with room.
+	open uint32
+	// spare is an empty span that stays open until Trim, so that a block which
+	// comes and goes does not take and return pages each time.
+	spare uint32
+}
+
+// page describes one page. Only head and class are kept for a page that is
+// not the first of its span.
+type page struct {
+	head  uint32
+	class uint16
+	live  uint16
+	// free chains the freed blocks. When it is empty, the blocks in use are
+	// exactly the first live ones, so a new span needs no setting up.
+	free       Ref
+	prev, next uint32
+}
+
+// Alloc returns a block of Round(size) bytes with arbitrary contents. size
+// must be positive. It panics if the system refuses the memory.
+func (a *Arena) Alloc(size int) Ref {
+	if size > maxClassBytes {
+		return a.allocLarge(Round(size))
+	}
+	index := classOf(size)
+	class := classes[index]
+	head := a.classes[index].open
+	if head == 0 {
+		head = a.openSpan(index)
+	}
+	span := &a.pages.info[head]
+	if span.live == 0 {
+		a.classes[index].spare = 0
+	}
+	ref := span.free
+	if ref != 0 {
+		span.free = *Glance[Ref](a, ref, 0)
+	} else {
+		ref = Ref(head<<pageRefShift + uint32(span.live)*(class.size>>unitShift))
+	}
+	if span.live++; span.live == class.blocks {
+		a.unlink(span)
+	}
+	a.used += int64(class.size)
+	return ref
+}
+
+// AllocZeroed is Alloc with the first size bytes cleared.
+func (a *Arena) AllocZeroed(size int) Ref {
+	ref := a.Alloc(size)
+	clear(a.Bytes(ref, 0, size))
+	return ref
+}
+
+// Free releases a block.
+func (a *Arena) Free(ref Ref) {
+	if ref >= firstLargeRef {
+		a.freeMapping(ref)
+		return
+	}
+	head := a.pages.info[ref>>pageRefShift].head
+	span := &a.pages.info[head]
+	if span.live == 0 {
+		panic(fmt.Sprintf("arena: block %#x is not allocated", ref))
+	}
+	class := classes[span.class]
+	a.used -= int64(class.size)
+	*Glance[Ref](a, ref, 0) = span.free
+	span.free = ref
+	if span.live == class.blocks {
+		a.link(head)
+	}
+	if span.live--; span.live == 0 {
+		a.dropSpare(&a.classes[span.class])
+		a.classes[span.class].spare = head
+	}
+}
+
+func (a *Arena) openSpan(class int) uint32 {
+	count := uint32(classes[class].pages)
+	head := a.pages.take(count)
+	for p := head; p < head+count; p++ {
+		a.pages.info[p] = page{head: head, class: uint16(class)}
+	}
+	a.link(head)
+	return head
+}
+
+func (a *Arena) dropSpare(state *classState) {
+	if state.spare == 0 {
+		return
+	}
+	span := &a.pages.info[state.spare]
+	a.unlink(span)
+	a.pages.give(state.spare, uint32(classes[span.class].pages))
+	state.spare = 0
+}
+
+func (a *Arena) link(head uint32) {
+	span := &a.pages.info[head]
+	state := &a.classes[span.class]
+	span.prev, span.next = 0, state.open
+	if span.next != 0 {
+		a.pages.info[span.next].prev = head
+	}
+	state.open = head
+}
+
+func (a *Arena) unlink(span *page) {
+	if span.prev != 0 {
+		a.pages.info[span.prev].next = span.next
+	} else {
+		a.classes[span.class].open = span.next
+	}
+	if span.next != 0 {
+		a.pages.info[span.next].prev = span.prev
+	}
+	span.prev, span.next = 0, 0
+}
+
+func (a *Arena) allocLarge(size int) Ref {
+	mapping, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	must(err)
+	allowHugePages(mapping)
+	a.used += int64(size)
+	if last := len(a.freeLarge) - 1; last >= 0 {
+		ref := a.freeLarge[last]
+		a.freeLarge = a.freeLarge[:last]
+		a.large[ref-firstLargeRef] = mapping
+		return ref
+	}
+	a.large = append(a.large, mapping)
+	return firstLargeRef + Ref(len(a.large)-1)
+}
+
+func (a *Arena) freeMapping(ref Ref) {
+	mapping := a.large[ref-firstLargeRef]
+	a.used -= int64(len(mapping))
+	must(unix.Munmap(mapping))
+	a.large[ref-firstLargeRef] = nil
+	a.freeLarge = append(a.freeLarge, ref)
+}
+
+// Trim returns to the system the pages that have stayed free since the call
+// before.
+func (a *Arena) Trim() {
+	for i := range a.classes {
+		a.dropSpare(&a.classes[i])
+	}
+	a.pages.trim()
+}

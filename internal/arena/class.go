@@ -1,0 +1,46 @@
+package arena
+
+import "math/bits"
+
+// Sizes go up in steps of 4 bytes to 128, then in 16 steps to each doubling,
+// so a block wastes at most 3 bytes or 6%. A multiple of 64 rounds to a
+// multiple of 64, which keeps such blocks aligned to cache lines.
+const (
+	maxFineBytes  = 128
+	maxClassBytes = 4 << 20
+	classCount    = 1 + maxFineBytes/4 + 16*15
+)
+
+type class struct {
+	size   uint32
+	blocks uint16 // in one span
+	pages  uint16 // in one span
+}
+
+var classes = func() (all [classCount]class) {
+	for size := 4; size <= maxClassBytes; size = Round(size + 1) {
+		pages := (size + pageBytes - 1) / pageBytes
+		for pages*pageBytes%size > pages*pageBytes/64 {
+			pages++
+		}
+		all[classOf(size)] = class{uint32(size), uint16(pages * pageBytes / size), uint16(pages)}
+	}
+	return all
+}()
+
+func classOf(size int) int {
+	if size <= maxFineBytes {
+		return (size + 3) >> 2
+	}
+	shift := bits.Len(uint(size-1)) - 5
+	return (shift-2)*16 + (size-1)>>(shift&63) + 1
+}
+
+// Round returns the size of the block that Alloc gives for size bytes.
+func Round(size int) int {
+	step := 4
+	if size > maxFineBytes {
+		step = 1 << ((bits.Len(uint(size-1)) - 5) & 63)
+	}
+	return (size + step - 1) & -step
+}
