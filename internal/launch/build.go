@@ -1,0 +1,48 @@
+package launch
+
+import (
+	"fmt"
+	"hash/crc32"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// Shoal builds cmd/node of the enclosing module, once per process, and returns
+// the binary's path. The binary stays in the user's cache folder, one for each
+// source tree, so that the test packages of a run share a single link step.
+func Shoal() (string, error) { return buildOnce() }
+
+var buildOnce = sync.OnceValues(func() (string, error) {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the module: %w", err)
+	}
+	root := filepath.Dir(strings.TrimSpace(string(goMod)))
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "shoal", fmt.Sprintf("build-%08x", crc32.ChecksumIEEE([]byte(root))))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", fmt.Errorf("lock %s: %w", dir, err)
+	}
+	binary := filepath.Join(dir, "shoal")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/node")
+	build.Dir = root
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build Shoal: %w\n%s", err, output)
+	}
+	return binary, nil
+})

@@ -1,0 +1,49 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+
+	"github.com/shoal/shoal/internal/config"
+)
+
+// Client ports come from below the range that the kernel gives to outgoing
+// connections, so that none is taken while its server restarts.
+const (
+	firstPort = 24100
+	portCount = 900
+)
+
+var ports = struct {
+	sync.Mutex
+	next int
+}{next: rand.IntN(portCount)}
+
+// FreePort returns a loopback port that is free, as is its default bus port.
+// Successive calls give different ports.
+func FreePort() (int, error) {
+	ports.Lock()
+	defer ports.Unlock()
+	for range portCount {
+		ports.next++
+		port := firstPort + ports.next%portCount
+		if checkFree(port) == nil && checkFree(port+config.BusPortOffset) == nil {
+			return port, nil
+		}
+	}
+	return 0, errors.New("no free loopback port")
+}
+
+func checkFree(port int) error {
+	listener, err := net.Listen("tcp", address(port))
+	if err != nil {
+		return fmt.Errorf("port %d is not free: %w", port, err)
+	}
+	return listener.Close()
+}
+
+func address(port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
