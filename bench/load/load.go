@@ -1,0 +1,232 @@
+// Package load drives a server on loopback from one thread, spending far less
+// on a request than the server does.
+//
+// Each connection sends a batch, waits for all of its replies and sends the
+// next. It waits with poll(2), which every Unix has and which costs little
+// while many connections are ready at each call.
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const stallTimeout = time.Minute
+
+// Job says what to send.
+type Job struct {
+	// Commands are sent in turn, all for one item, before the next item is chosen.
+	Commands       []string
+	Items          int
+	CollectionSize int // Items in each {key}; zero puts all in one.
+	Depth          int // Commands in a batch.
+	// Once visits every item in order and ends. Otherwise items are drawn uniformly.
+	Once bool
+}
+
+// Result says what was answered.
+type Result struct {
+	Replies int64
+	Misses  int64 // Replies that were null or empty.
+	Elapsed time.Duration
+}
+
+// Generator is a set of connections to one server.
+type Generator struct {
+	conns []conn
+	polls []unix.PollFd
+	rng   *rand.PCG
+	in    []byte
+	out   []byte
+}
+
+type conn struct {
+	skimmer
+	unsent  []byte
+	awaited int
+	step    int // The next of the job's commands.
+	item    uint32
+}
+
+// Dial connects to a port on 127.0.0.1.
+func Dial(port, connections int, resp3 bool) (*Generator, error) {
+	g := &Generator{conns: make([]conn, connections), rng: rand.NewPCG(1, 2), in: make([]byte, 256<<10)}
+	for range connections {
+		if err := g.connect(port); err != nil {
+			g.Close()
+			return nil, fmt.Errorf("connect to port %d: %w", port, err)
+		}
+	}
+	// One command each, so that the server has accepted them all before any timing.
+	greeting := Job{Commands: []string{"PING"}, Items: connections, Depth: 1, Once: true}
+	if resp3 {
+		greeting.Commands[0] = "HELLO 3"
+	}
+	if _, err := g.Run(context.Background(), greeting); err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Generator) connect(port int) error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	unix.CloseOnExec(fd)
+	g.polls = append(g.polls, unix.PollFd{Fd: int32(fd)})
+	return errors.Join(
+		unix.Connect(fd, &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}),
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		unix.SetNonblock(fd, true))
+}
+
+// Close closes the connections.
+func (g *Generator) Close() {
+	for _, poll := range g.polls {
+		_ = unix.Close(int(poll.Fd)) // Nothing is left to lose.
+	}
+	g.polls = nil
+}
+
+// run is a job in progress.
+type run struct {
+	*Generator
+	Job
+	templates []template
+	visited   int
+	busy      int // Connections that await replies.
+	result    Result
+}
+
+// Run sends the job until it is done or ctx ends, and then collects the replies
+// that are still due. After an error the Generator can only be closed.
+func (g *Generator) Run(ctx context.Context, job Job) (Result, error) {
+	r := run{Generator: g, Job: job}
+	if r.CollectionSize == 0 {
+		r.CollectionSize = r.Items
+	}
+	for _, command := range job.Commands {
+		t, err := compile(command, g.rng)
+		if err != nil {
+			return Result{}, err
+		}
+		r.templates = append(r.templates, t)
+	}
+	start := time.Now()
+	for i := range g.conns {
+		g.conns[i] = conn{}
+		if err := r.sendBatch(i, false); err != nil {
+			return Result{}, err
+		}
+	}
+	for r.busy > 0 {
+		if err := r.serveReady(ctx.Err() != nil); err != nil {
+			return Result{}, fmt.Errorf("%s: %w", job.Commands[0], err)
+		}
+	}
+	r.result.Elapsed = time.Since(start)
+	for i := range g.conns {
+		r.result.Misses += g.conns[i].misses
+	}
+	return r.result, nil
+}
+
+func (r *run) serveReady(stopping bool) error {
+	switch ready, err := unix.Poll(r.polls, int(stallTimeout.Milliseconds())); {
+	case errors.Is(err, unix.EINTR):
+		return nil
+	case err != nil:
+		return err
+	case ready == 0:
+		return fmt.Errorf("no reply for %v", stallTimeout)
+	}
+	for i := range r.polls {
+		events := r.polls[i].Revents
+		if events&unix.POLLOUT != 0 {
+			if err := r.write(i, r.conns[i].unsent); err != nil {
+				return err
+			}
+		}
+		if events&^unix.POLLOUT != 0 {
+			if err := r.receive(i, stopping); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) receive(i int, stopping bool) error {
+	n, err := unix.Read(int(r.polls[i].Fd), r.in)
+	if err != nil {
+		return err
+	}
+	if n == 0 {
+		return io.ErrUnexpectedEOF
+	}
+	c := &r.conns[i]
+	replies, err := c.feed(r.in[:n])
+	if err != nil {
+		return err
+	}
+	r.result.Replies += int64(replies)
+	if c.awaited -= replies; c.awaited < 0 {
+		return errors.New("more replies than requests")
+	}
+	if c.awaited > 0 || replies == 0 {
+		return nil
+	}
+	r.busy--
+	return r.sendBatch(i, stopping)
+}
+
+// sendBatch always finishes an item's commands, so that a push never lacks its pop.
+func (r *run) sendBatch(i int, stopping bool) error {
+	c := &r.conns[i]
+	out := r.out[:0]
+	for ; c.awaited < r.Depth; c.awaited++ {
+		if c.step == 0 {
+			if stopping || r.Once && r.visited == r.Items {
+				break
+			}
+			if r.Once {
+				c.item = uint32(r.visited)
+				r.visited++
+			} else {
+				c.item = below(uint32(r.Items), r.rng)
+			}
+		}
+		out = r.templates[c.step].appendTo(out, c.item, uint32(r.CollectionSize), r.rng)
+		if c.step++; c.step == len(r.templates) {
+			c.step = 0
+		}
+	}
+	r.out = out
+	if c.awaited == 0 {
+		return nil
+	}
+	r.busy++
+	return r.write(i, out)
+}
+
+func (r *run) write(i int, data []byte) error {
+	n, err := unix.Write(int(r.polls[i].Fd), data)
+	if err != nil && !errors.Is(err, unix.EAGAIN) {
+		return err
+	}
+	c := &r.conns[i]
+	c.unsent = append(c.unsent[:0], data[max(n, 0):]...)
+	r.polls[i].Events = unix.POLLIN
+	if len(c.unsent) > 0 {
+		r.polls[i].Events |= unix.POLLOUT
+	}
+	return nil
+}
