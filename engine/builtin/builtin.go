@@ -1,0 +1,15 @@
+// Package builtin gathers the commands of every type that Shoal ships with.
+package builtin
+
+import (
+	"slices"
+
+	"github.com/shoal/shoal/engine/keys"
+	"github.com/shoal/shoal/engine/str"
+)
+
+// Commands must not be changed.
+var Commands = slices.Concat(
+	keys.Commands,
+	str.Commands,
+)

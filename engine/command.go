@@ -1,0 +1,125 @@
+package engine
+
+// Command declares a command. Dispatch, routing, locking, OOM refusal, COMMAND
+// and the command reference all derive from it.
+type Command struct {
+	// Name is in lower case. A subcommand's is "parent|child".
+	Name string
+	// Arity counts the name too. A negative one is a minimum.
+	Arity int
+	Flags Flags
+	// Categories holds those that Flags does not imply.
+	Categories Categories
+	Keys       []KeySpec
+	// Tips are COMMAND's hints for cluster clients, separated by spaces.
+	Tips string
+	// Syntax shows the arguments after the name, as in "key [count]".
+	Syntax  string
+	Summary string
+
+	// Member is the index of an argument that the command will look up in its
+	// first key, should that have an Indexed form. It only steers prefetching.
+	Member int
+
+	// Run writes exactly one reply, or returns an error having changed
+	// nothing. A command with Subcommands may lack it.
+	Run         func(*Call) error
+	Subcommands []Command
+}
+
+// Accepts reports whether the arity allows that many arguments.
+func (c *Command) Accepts(args int) bool { return args == c.Arity || c.Arity < 0 && args >= -c.Arity }
+
+// Flags say how a command behaves.
+type Flags uint32
+
+// Up to AllowBusy, these are COMMAND's flags, in its order.
+const (
+	Write Flags = 1 << iota
+	ReadOnly
+	DenyOOM
+	Admin
+	NoScript
+	Blocking
+	Loading
+	Stale
+	SkipSlowlog
+	Fast
+	NoAuth
+	NoAsyncLoading
+	NoMulti
+	AllowBusy
+
+	// AnyKey marks a command that may touch keys which it does not name, and
+	// so holds every lane. So does a command with no keys, unless NoData.
+	AnyKey
+	// NoData marks a command that neither reads nor writes the keyspace.
+	NoData
+)
+
+// Names returns the flags as COMMAND lists them.
+func (f Flags) Names() []string {
+	return bitNames(uint32(f), "write", "readonly", "denyoom", "admin", "noscript", "blocking", "loading",
+		"stale", "skip_slowlog", "fast", "no_auth", "no_async_loading", "no_multi", "allow_busy")
+}
+
+// Categories are ACL categories.
+type Categories uint32
+
+// The categories, in COMMAND's order.
+const (
+	InKeyspace Categories = 1 << iota
+	inRead
+	inWrite
+	InSet
+	InSortedSet
+	InList
+	InHash
+	InString
+	InAdmin
+	inFast
+	inSlow
+	inBlocking
+	InDangerous
+	InConnection
+	InTransaction
+)
+
+// AllCategories adds the categories that the flags imply.
+func (c *Command) AllCategories() Categories {
+	all := c.Categories
+	for flag, implied := range map[Flags]Categories{
+		Write: inWrite, ReadOnly: inRead, Admin: InAdmin | InDangerous, Fast: inFast, Blocking: inBlocking,
+	} {
+		if c.Flags&flag != 0 {
+			all |= implied
+		}
+	}
+	if all&inFast == 0 {
+		all |= inSlow
+	}
+	return all
+}
+
+// Names returns the categories as COMMAND lists them.
+func (c Categories) Names() []string {
+	return bitNames(uint32(c), "@keyspace", "@read", "@write", "@set", "@sortedset", "@list", "@hash", "@string",
+		"@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction")
+}
+
+func bitNames(bits uint32, names ...string) (set []string) {
+	for i, name := range names {
+		if bits>>i&1 != 0 {
+			set = append(set, name)
+		}
+	}
+	return set
+}
+
+// Family adds a category to each command, and returns them.
+func Family(category Categories, commands []Command) []Command {
+	for i := range commands {
+		commands[i].Categories |= category
+	}
+	return commands
+}

@@ -1,0 +1,176 @@
+// Package enginetest runs commands in tests, and checks on the way what must
+// hold for every command.
+package enginetest
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/builtin"
+	"github.com/shoal/shoal/internal/hashslot"
+	"github.com/shoal/shoal/internal/rdb"
+	"github.com/shoal/shoal/internal/resp"
+)
+
+const (
+	lanes, databases = 2, 16
+	// Start is the time at which a Node's clock stands until it is advanced.
+	Start = 1_800_000_000_000
+)
+
+var index = engine.NewIndex(builtin.Commands)
+
+// Node is a keyspace, and a replica that is fed its effects. When the test ends
+// the two must be equal, every value must survive DUMP and RESTORE, and deleting
+// every key must free all memory.
+type Node struct {
+	// Limits may be changed between commands.
+	Limits engine.Limits
+	// Call is the primary's.
+	Call *engine.Call
+
+	t       testing.TB
+	replica *engine.Call
+}
+
+// New makes an empty Node.
+func New(t testing.TB) *Node {
+	n := &Node{t: t, Limits: engine.DefaultLimits()}
+	n.Call, n.replica = n.newCall(1), n.newCall(2)
+	n.Call.Logging, n.replica.Expiry = true, engine.Ignore
+	t.Cleanup(n.check)
+	return n
+}
+
+func (n *Node) newCall(seed uint64) *engine.Call {
+	c := &engine.Call{Reply: &resp.Writer{}, Limits: &n.Limits, Random: rand.New(rand.NewPCG(seed, 0))}
+	for range lanes {
+		store, err := engine.NewStore(lanes, databases)
+		if err != nil {
+			n.t.Fatal(err)
+		}
+		n.t.Cleanup(store.Arena().Close)
+		c.Stores = append(c.Stores, store)
+	}
+	c.SetNow(Start)
+	return c
+}
+
+func run(c *engine.Call, args [][]byte) (verbatim bool, err error) {
+	c.Reply.Buf = c.Reply.Buf[:0]
+	command, err := index.Resolve(args)
+	if err != nil {
+		c.Reply.Error(err.Error())
+		return false, err
+	}
+	return c.Run(command, args)
+}
+
+// Do runs a command and returns its reply.
+func (n *Node) Do(words ...string) Reply {
+	n.t.Helper()
+	args := make([][]byte, len(words))
+	for i, word := range words {
+		args[i] = []byte(word)
+	}
+	verbatim, err := run(n.Call, args)
+	if verbatim {
+		if err != nil || n.Call.Command.Flags&engine.Write == 0 {
+			n.t.Fatalf("%q changed the data, though it failed or is no write: %v", words, err)
+		}
+		n.Call.Effects.Add(n.Call.DB, words[0], args[1:]...)
+	}
+	n.Replicate()
+	reply, rest := ParseReply(n.Call.Reply.Buf)
+	if reply.Kind == 0 || len(rest) > 0 {
+		n.t.Fatalf("%q did not write exactly one reply: %q", words, n.Call.Reply.Buf)
+	}
+	return reply
+}
+
+// Replicate passes the pending effects to the replica. Do calls it.
+func (n *Node) Replicate() {
+	if n.Call.Effects.Empty() {
+		return
+	}
+	var entry []byte
+	n.replica.DB, entry = n.Call.Effects.Take()
+	for parser := (resp.Parser{MaxBulkBytes: math.MaxInt64}); len(entry) > 0; {
+		args, length, _ := parser.Parse(entry, nil)
+		if entry = entry[length:]; engine.Is(args[0], "multi") || engine.Is(args[0], "exec") {
+			continue
+		}
+		if _, err := run(n.replica, args); err != nil {
+			n.t.Fatalf("the replica refused %q: %v", args, err)
+		}
+	}
+}
+
+// Contents describes a value by its items, sorted unless they are a list's.
+func Contents(v engine.Value) string {
+	value, err := rdb.OpenDump(v.AppendDump(nil))
+	if err != nil {
+		return err.Error()
+	}
+	var items [][]byte
+	for item, ok := value.Next(); ok; item, ok = value.Next() {
+		items = append(items, rdb.AppendScore(rdb.AppendString(rdb.AppendString(nil, item.Member), item.Value), item.Score+0))
+	}
+	if value.Kind != rdb.List {
+		slices.SortFunc(items, bytes.Compare)
+	}
+	return v.Type.Definition().Name() + string(bytes.Join(items, nil))
+}
+
+func (n *Node) check() {
+	if n.t.Failed() {
+		return
+	}
+	primary, replica := n.Call, n.replica
+	primary.Expiry = engine.Ignore
+	for db := range databases {
+		if primary.DB, replica.DB = db, db; primary.KeyCount() != replica.KeyCount() {
+			n.t.Fatalf("database %d has %d keys, and %d on the replica", db, primary.KeyCount(), replica.KeyCount())
+		}
+		for slot := 0; slot < hashslot.Count && primary.KeyCount() > 0; slot++ {
+			for name := range primary.SlotKeys(slot) {
+				n.checkKey(name)
+			}
+		}
+	}
+	for _, c := range []*engine.Call{primary, replica} {
+		// A snapshot keeps the flush from dropping the arena whole.
+		for _, store := range c.Stores {
+			store.BeginSnapshot()
+			store.AbandonSnapshot()
+		}
+		c.FlushAll(true)
+		for _, store := range c.Stores {
+			for done := false; !done; {
+				_, done = store.SnapshotStep(nil)
+			}
+			for store.FreeRetired() {
+			}
+			if used := store.Arena().Used(); used != 0 {
+				n.t.Errorf("%d bytes were never freed", used)
+			}
+		}
+	}
+}
+
+func (n *Node) checkKey(name []byte) {
+	n.Call.CloseAll()
+	n.replica.CloseAll()
+	ours, theirs := n.Call.Peek(name), n.replica.WriteAny(n.replica.DB, name)
+	want := Contents(ours.Value)
+	if !theirs.Exists() || Contents(theirs.Value) != want || theirs.Deadline() != ours.Deadline() {
+		n.t.Fatalf("key %q differs on the replica", name)
+	}
+	if theirs.CopyFrom(ours); Contents(theirs.Value) != want {
+		n.t.Fatalf("key %q does not survive being saved and loaded", name)
+	}
+}

@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/shoal/shoal/internal/table"
+)
+
+// Databases returns how many databases there are.
+func (s *Store) Databases() int { return len(s.dbs) }
+
+// FlushDB empties the current database. With lazy, its memory is freed later.
+func (c *Call) FlushDB(lazy bool) {
+	c.changed = true
+	for _, s := range c.Stores {
+		s.retire(c.DB)
+		s.release(lazy)
+	}
+}
+
+// FlushAll empties every database.
+func (c *Call) FlushAll(lazy bool) {
+	c.changed = true
+	for _, s := range c.Stores {
+		for index := range s.dbs {
+			s.retire(index)
+		}
+		s.release(lazy)
+	}
+}
+
+// SwapDB exchanges two databases.
+func (c *Call) SwapDB(a, b int) {
+	c.changed = true
+	for _, s := range c.Stores {
+		first, second := s.dbs[a], s.dbs[b]
+		s.replacing(a, first, second)
+		s.replacing(b, first, second)
+		s.setDatabase(a, second)
+		s.setDatabase(b, first)
+	}
+	c.Stores[0].Stats.Changes++
+}
+
+func (s *Store) replacing(index int, dbs ...*database) {
+	if s.Observer == nil {
+		return
+	}
+	s.Observer.Replacing(index, func(name []byte) bool {
+		var at Location
+		at.Locate(name)
+		return slices.ContainsFunc(dbs, func(db *database) bool {
+			return db != nil && s.tableOf(db.slots, at.Slot).Find(s.arena, at.Hash, name, recordName).Found()
+		})
+	})
+}
+
+// retire detaches a database, so that a running snapshot can still walk it.
+func (s *Store) retire(index int) {
+	if db := s.dbs[index]; db != nil {
+		s.replacing(index, db)
+		s.Stats.Changes += int64(db.keys)
+		s.setDatabase(index, nil)
+		db.sweep = walk{}
+		s.retired = append(s.retired, db)
+	}
+}
+
+func (s *Store) release(lazy bool) {
+	if len(s.retired) > 0 && s.snapshot == nil && !slices.ContainsFunc(s.dbs, func(db *database) bool { return db != nil }) {
+		s.retired = nil
+		s.arena.Reset()
+	}
+	for more := !lazy; more; {
+		more = s.FreeRetired()
+	}
+}
+
+// FreeRetired frees some keys of a flushed database, and reports whether it
+// found any work.
+func (s *Store) FreeRetired() bool {
+	const stepSegments = 16
+	i := slices.IndexFunc(s.retired, func(db *database) bool { return db.snapshotAs < 0 })
+	if i < 0 {
+		return false
+	}
+	db := s.retired[i]
+	for range stepSegments {
+		if !s.step(db, &db.sweep, func(cell table.Cell) {
+			r := readRecord(s.arena, cell.Ref())
+			r.free(s.arena)
+		}) {
+			for index := range s.slotCount() {
+				s.tableAt(db.slots, index).Free(s.arena)
+			}
+			s.arena.Free(db.slots)
+			s.retired = slices.Delete(s.retired, i, i+1)
+			break
+		}
+	}
+	return true
+}

@@ -1,0 +1,83 @@
+package engine
+
+import "github.com/shoal/shoal/internal/num"
+
+// KeyFlags say what a command does with a key.
+type KeyFlags uint16
+
+// The flags, in COMMAND's order. A spec has one of the first four.
+const (
+	RO KeyFlags = 1 << iota
+	RW
+	OW
+	RM
+	Access
+	Update
+	Insert
+	Delete
+	VariableFlags
+)
+
+// Names returns the flags as COMMAND lists them.
+func (f KeyFlags) Names() []string {
+	return bitNames(uint32(f), "RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "variable_flags")
+}
+
+// KeySpec says where some of a command's keys are among its arguments.
+type KeySpec struct {
+	Flags KeyFlags
+	// First is the index of the first key or, if Counted, of their number.
+	First int
+	// Last is the index of the last key. A negative one counts from the end.
+	Last    int
+	Step    int
+	Counted bool
+	// Find, in place of the above, returns the index of one key, or 0.
+	Find func(args [][]byte) int
+}
+
+// KeyAt is the one key at an index.
+func KeyAt(index int, flags KeyFlags) KeySpec {
+	return KeySpec{Flags: flags, First: index, Last: index, Step: 1}
+}
+
+// OneKey is the commonest list of specs: a single key, right after the name.
+func OneKey(flags KeyFlags) []KeySpec { return []KeySpec{KeyAt(1, flags)} }
+
+// KeyRange is the keys from first to last.
+func KeyRange(first, last, step int, flags KeyFlags) KeySpec {
+	return KeySpec{Flags: flags, First: first, Last: last, Step: step}
+}
+
+// CountedKeys is the keys that follow their number, which is at an index.
+func CountedKeys(index, step int, flags KeyFlags) KeySpec {
+	return KeySpec{Flags: flags, First: index, Step: step, Counted: true}
+}
+
+// Span returns the indexes of the spec's keys: from first, by step, to last at
+// most. It fails if the arguments give a number of keys that they lack.
+func (s *KeySpec) Span(args [][]byte) (first, last, step int, ok bool) {
+	switch {
+	case s.Find != nil:
+		index := s.Find(args)
+		return max(index, 1), index, 1, true
+	case s.Counted:
+		count, ok := num.ParseInt(args[s.First])
+		if !ok || count < 1 || count > int64(len(args)) {
+			return 0, 0, 0, false
+		}
+		last = s.First + 1 + (int(count)-1)*s.Step
+		return s.First + 1, last, s.Step, last < len(args)
+	case s.Last < 0:
+		return s.First, len(args) + s.Last, s.Step, true
+	}
+	return s.First, s.Last, s.Step, true
+}
+
+// SoleKey returns the index of the only key that the command can touch, or 0.
+func (c *Command) SoleKey() int {
+	if len(c.Keys) == 1 && c.Keys[0].First == c.Keys[0].Last && c.Flags&AnyKey == 0 {
+		return c.Keys[0].First
+	}
+	return 0
+}

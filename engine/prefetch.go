@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/table"
+)
+
+// Prefetch is a lookup that is about to happen.
+type Prefetch struct {
+	Location
+	// Member, if not nil, will be looked up in the key's value.
+	Member []byte
+
+	arena *arena.Arena
+	table *table.Table
+	probe table.Probe
+	ref   arena.Ref
+}
+
+// Warm brings into the cache what a batch of lookups will read. Each loop
+// follows one pointer for all of them, so that their misses overlap.
+//
+// It holds no lock, and so only glances at memory: a write that races with it
+// costs a wasted prefetch at worst.
+func Warm(stores []*Store, db int, batch []Prefetch) {
+	const lineBytes, maxRecordBytes = 64, 512
+	for i := range batch {
+		p := &batch[i]
+		s := stores[p.Slot&(len(stores)-1)]
+		slots := arena.Ref(s.slotTables[db].Load())
+		p.arena, p.table = s.arena, &s.tableOf(slots, p.Slot).Table
+		s.arena.Prefetch(slots, uint32(p.Slot>>(s.laneShift&63)*arena.SizeOf[slotTable]()))
+	}
+	for i := range batch {
+		p := &batch[i]
+		p.probe.Start(p.arena, p.table, p.Hash)
+	}
+	for i := range batch {
+		p := &batch[i]
+		p.ref = p.probe.Candidate(p.arena)
+		p.arena.Prefetch(p.ref, 0)
+	}
+	indexed := false
+	for i := range batch {
+		p := &batch[i]
+		l := readLayout(arena.Glance[[3]uint32](p.arena, p.ref, 0))
+		size := uint32(min(l.size(), maxRecordBytes))
+		for at := lineBytes - uint32(p.ref)*4%lineBytes; at < size; at += lineBytes {
+			p.arena.Prefetch(p.ref, at)
+		}
+		if _, form := l.header.kind(); form&Indexed == 0 || p.Member == nil {
+			p.table = nil
+			continue
+		}
+		indexed, p.table = true, arena.Glance[table.Table](p.arena, p.ref, uint32(l.valueAt()))
+	}
+	if !indexed {
+		return
+	}
+	for i := range batch {
+		if p := &batch[i]; p.table != nil {
+			p.probe.Start(p.arena, p.table, table.Hash(p.Member))
+		}
+	}
+	for i := range batch {
+		if p := &batch[i]; p.table != nil {
+			ref := p.probe.Candidate(p.arena)
+			p.arena.Prefetch(ref, 0)
+			p.arena.Prefetch(ref, uint32(len(p.Member))+16)
+		}
+	}
+}

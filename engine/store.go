@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/hashslot"
+	"github.com/shoal/shoal/internal/table"
+)
+
+// Store holds one lane's keys: of n lanes, those whose slot is its index
+// modulo n.
+type Store struct {
+	arena     *arena.Arena
+	laneShift uint8
+
+	// dbs has nil for a database that has never had a key here.
+	dbs []*database
+	// slotTables repeats each database's slots for those who hold no lock.
+	slotTables []atomic.Uint32
+
+	// Stats may be read and reset by whoever holds the lane.
+	Stats Stats
+	// Observer, if set, is told of every change.
+	Observer Observer
+
+	// reshapes counts insertions and deletions, which invalidate table cells.
+	reshapes uint64
+	snapshot *snapshot
+	// retired holds flushed databases whose memory is yet to be freed.
+	retired []*database
+
+	expiryDB int
+	aging    walk
+}
+
+// Stats counts what has happened to a Store.
+type Stats struct {
+	Hits, Misses, Expired int64
+	// Changes counts the commands' changes to keys.
+	Changes int64
+}
+
+// Observer is the mutation hook. It runs under the lane's lock.
+type Observer interface {
+	// KeyChanged follows a write to a key, its deletion or its expiry.
+	KeyChanged(db int, name []byte)
+	// Replacing comes before a database is flushed or swapped. has reports
+	// whether a name is in it, either before or after.
+	Replacing(db int, has func(name []byte) bool)
+}
+
+// database is one lane's share of a numbered database.
+type database struct {
+	slots          arena.Ref // an array of slotTable
+	keys, volatile int
+	// dueSum adds up the dueTime of the volatile keys, for their mean.
+	dueSum int64
+
+	// parity is the parityBit of every record that no snapshot is waiting for.
+	parity header
+	// snapshotAs is the number that the running snapshot knows the database
+	// by, or -1 if it has no more to take from it.
+	snapshotAs int
+
+	// sweep is the place of the search for expired keys or, once the database
+	// is retired, of its freeing.
+	sweep walk
+}
+
+// slotTable holds one slot's keys. Those with a deadline have marked cells.
+type slotTable struct {
+	table.Table
+	// due is at most the earliest dueTime in the slot, or 0 if there is none.
+	due uint32
+}
+
+// walk is a place in a pass over a store.
+type walk struct {
+	db, slot int
+	cursor   uint32
+}
+
+// NewStore makes an empty store for one of lanes lanes, a power of two.
+func NewStore(lanes, databases int) (*Store, error) {
+	a, err := arena.New()
+	if err != nil {
+		return nil, err
+	}
+	return &Store{
+		arena: a, laneShift: uint8(bits.TrailingZeros(uint(lanes))),
+		dbs: make([]*database, databases), slotTables: make([]atomic.Uint32, databases),
+	}, nil
+}
+
+// Arena returns the store's memory.
+func (s *Store) Arena() *arena.Arena { return s.arena }
+
+func (s *Store) slotCount() int { return hashslot.Count >> s.laneShift }
+
+// tableAt returns a table by its index among the lane's slots.
+func (s *Store) tableAt(slots arena.Ref, index int) *slotTable {
+	return arena.Glance[slotTable](s.arena, slots, uint32(index*arena.SizeOf[slotTable]()))
+}
+
+func (s *Store) tableOf(slots arena.Ref, slot int) *slotTable {
+	return s.tableAt(slots, slot>>(s.laneShift&63))
+}
+
+func (s *Store) setDatabase(index int, db *database) {
+	s.dbs[index] = db
+	if db == nil {
+		s.slotTables[index].Store(0)
+	} else {
+		s.slotTables[index].Store(uint32(db.slots))
+	}
+}
+
+func (s *Store) openDatabase(index int) *database {
+	if s.dbs[index] == nil {
+		slots := s.arena.AllocZeroed(s.slotCount() * arena.SizeOf[slotTable]())
+		s.setDatabase(index, &database{slots: slots, snapshotAs: -1})
+	}
+	return s.dbs[index]
+}
+
+// step visits the next segment of a database, and reports whether there was
+// one. visit must not insert or delete.
+func (s *Store) step(db *database, at *walk, visit func(table.Cell)) bool {
+	for ; at.slot < s.slotCount(); at.slot++ {
+		if t := s.tableAt(db.slots, at.slot); t.Len() > 0 {
+			if at.cursor = t.Sweep(s.arena, at.cursor, false, visit); at.cursor == 0 {
+				at.slot++
+			}
+			return true
+		}
+		at.cursor = 0
+	}
+	return false
+}
+
+// Census counts a database's keys.
+type Census struct {
+	Keys, Volatile int
+	dueSum         int64
+}
+
+// Count adds the store's share of a database to a census.
+func (s *Store) Count(index int, census *Census) {
+	if db := s.dbs[index]; db != nil {
+		census.Keys += db.keys
+		census.Volatile += db.volatile
+		census.dueSum += db.dueSum
+	}
+}
+
+// MeanTTL returns the volatile keys' mean milliseconds left, to about a second.
+func (c *Census) MeanTTL(now int64) int64 {
+	if c.Volatile == 0 {
+		return 0
+	}
+	return max(0, c.dueSum/int64(c.Volatile)<<dueShift+1<<(dueShift-1)-now)
+}

@@ -1,0 +1,59 @@
+package str
+
+import "github.com/shoal/shoal/engine"
+
+var editCommands = []engine.Command{
+	{Name: "append", Arity: 3, Flags: growsFast, Keys: engine.OneKey(engine.RW | engine.Insert), Run: cmdAppend,
+		Syntax: "key value", Summary: "Adds to the end of a string."},
+	{Name: "setrange", Arity: 4, Flags: grows, Keys: engine.OneKey(engine.RW | engine.Update), Run: cmdSetrange,
+		Syntax: "key offset value", Summary: "Overwrites part of a string, padding it with zero bytes to reach the offset."},
+}
+
+const errTooLong engine.Error = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"
+
+func cmdAppend(c *engine.Call) error {
+	k, err := c.Write(c.Args[1], engine.String)
+	if err != nil {
+		return err
+	}
+	if k.Exists() {
+		err = overwrite(c, k, int64(len(k.Bytes)), c.Args[2])
+	} else {
+		k.SetString(c.Args[2], 0)
+	}
+	c.Reply.Int(len(k.Bytes))
+	return err
+}
+
+func cmdSetrange(c *engine.Call) error {
+	offset, err := engine.Int(c.Args[2])
+	if err != nil {
+		return err
+	}
+	if offset < 0 {
+		return engine.Error("ERR offset is out of range")
+	}
+	k, err := c.Write(c.Args[1], engine.String)
+	if err == nil && len(c.Args[3]) > 0 {
+		err = overwrite(c, k, offset, c.Args[3])
+	}
+	c.Reply.Int(len(k.Bytes))
+	return err
+}
+
+func overwrite(c *engine.Call, k *engine.Key, offset int64, text []byte) error {
+	if offset > c.Limits.StringBytes-int64(len(text)) {
+		return errTooLong
+	}
+	if !k.Exists() {
+		k.Create(engine.String, engine.Edited, 0)
+	}
+	k.SetForm(engine.Edited)
+	if length, end := len(k.Bytes), int(offset)+len(text); end > length {
+		k.Splice(length, 0, end-length)
+		clear(k.Bytes[length:max(length, int(offset))])
+	}
+	copy(k.Bytes[offset:], text)
+	k.Changed()
+	return nil
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/shoal/shoal/internal/rdb"
+)
+
+// AppendDump appends the value's DUMP payload.
+func (v Value) AppendDump(b []byte) []byte {
+	definition := v.Type.Definition()
+	return rdb.AppendDumpFooter(definition.Save(rdb.AppendKind(b, definition.Kind()), v), len(b))
+}
+
+// Load gives a key that does not exist a stored value. It still does not exist
+// after an error, or if the value is an empty collection.
+func (k *Key) Load(from *rdb.Value, deadline int64) error {
+	for _, definition := range definitions {
+		if definition.Kind() != from.Kind {
+			continue
+		}
+		err := definition.Load(k, from, k.call.Limits)
+		if err == nil {
+			err = from.Err()
+		}
+		if err != nil {
+			k.Delete()
+		} else if deadline != 0 && k.Exists() {
+			k.SetDeadline(deadline)
+		}
+		return err
+	}
+	return fmt.Errorf("no type reads values of kind %d", from.Kind)
+}
+
+// Restore replaces whatever the key holds with a stored value. After an error
+// the key is as it was.
+func (k *Key) Restore(from *rdb.Value, deadline int64) error {
+	before, beforeDeadline := k.Value, k.deadline
+	before.Bytes = append([]byte(nil), k.Bytes...)
+	existed, noted, changed := k.Exists(), k.noted, k.call.changed
+	if existed {
+		k.remove()
+	}
+	k.noted = true // Nobody hears of an attempt that fails.
+	err := k.Load(from, deadline)
+	if err == nil && !k.Exists() {
+		err = ErrBadData
+	}
+	if err != nil && existed {
+		k.adopt(before, beforeDeadline)
+	}
+	if k.noted, k.call.changed = noted, changed; err != nil {
+		return err
+	}
+	if k.Changed(); existed {
+		before.Type.Definition().Free(before)
+	}
+	return nil
+}
+
+// adopt takes over a value from the same arena, with the blocks it refers to.
+func (k *Key) adopt(v Value, deadline int64) {
+	k.freeValue()
+	k.reshape(v.Type, v.Form, 0, 0, len(v.Bytes), deadline)
+	copy(k.Bytes, v.Bytes)
+}
+
+// CopyFrom gives the key a copy of another key's value and deadline.
+func (k *Key) CopyFrom(source *Key) {
+	if source.Type == String {
+		k.adopt(source.Value, source.deadline)
+		return
+	}
+	k.Delete()
+	from, err := rdb.OpenDump(source.AppendDump(nil))
+	if err == nil {
+		err = k.Load(from, source.deadline)
+	}
+	if err != nil {
+		panic(fmt.Sprintf("engine: a %s cannot read what it saved: %v", source.Type.Definition().Name(), err))
+	}
+}
+
+// MoveFrom is CopyFrom followed by deleting source. Within a lane, as always
+// on a cluster, the elements of a large collection stay where they are.
+func (k *Key) MoveFrom(source *Key) {
+	if k.store != source.store {
+		k.CopyFrom(source)
+		source.Delete()
+		return
+	}
+	k.adopt(source.Value, source.deadline)
+	source.Changed()
+	source.remove()
+}

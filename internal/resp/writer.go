@@ -1,0 +1,142 @@
+// Package resp reads requests and writes replies in Redis's protocol, versions
+// 2 and 3. It works on byte slices and knows nothing of connections.
+package resp
+
+import (
+	"strconv"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/shoal/shoal/internal/num"
+)
+
+// Writer appends replies to Buf. The RESP3 types fall back to their RESP2
+// forms unless RESP3 is set.
+type Writer struct {
+	Buf   []byte
+	RESP3 bool
+}
+
+// OK writes +OK.
+func (w *Writer) OK() { w.Buf = redcon.AppendOK(w.Buf) }
+
+// Status writes a simple string. Line breaks become spaces.
+func (w *Writer) Status(text string) { w.Buf = redcon.AppendString(w.Buf, text) }
+
+// Error writes an error, whose text starts with its code. Line breaks become spaces.
+func (w *Writer) Error(text string) { w.Buf = redcon.AppendError(w.Buf, text) }
+
+// Int writes an integer.
+func (w *Writer) Int(n int) { w.Buf = redcon.AppendInt(w.Buf, int64(n)) }
+
+// Int64 writes an integer.
+func (w *Writer) Int64(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }
+
+// Flag writes the integer 1 or 0.
+func (w *Writer) Flag(set bool) {
+	if set {
+		w.Int(1)
+	} else {
+		w.Int(0)
+	}
+}
+
+// Bulk writes a binary-safe string.
+func (w *Writer) Bulk(value []byte) { w.Buf = redcon.AppendBulk(w.Buf, value) }
+
+// BulkString writes a binary-safe string.
+func (w *Writer) BulkString(value string) { w.Buf = redcon.AppendBulkString(w.Buf, value) }
+
+// BulkInt writes an integer as a string.
+func (w *Writer) BulkInt(n int64) {
+	var digits [20]byte
+	w.Bulk(strconv.AppendInt(digits[:0], n, 10))
+}
+
+// Null writes the null that stands for a string.
+func (w *Writer) Null() {
+	if w.RESP3 {
+		w.Buf = append(w.Buf, "_\r\n"...)
+	} else {
+		w.Buf = redcon.AppendNull(w.Buf)
+	}
+}
+
+// NullArray writes the null that stands for an array.
+func (w *Writer) NullArray() {
+	if w.RESP3 {
+		w.Null()
+	} else {
+		w.Array(-1)
+	}
+}
+
+// Array starts an array of n replies.
+func (w *Writer) Array(n int) { w.Buf = redcon.AppendArray(w.Buf, n) }
+
+// Set starts a set of n replies.
+func (w *Writer) Set(n int) { w.aggregate('~', n) }
+
+// Map starts a map of n pairs.
+func (w *Writer) Map(n int) {
+	if !w.RESP3 {
+		n *= 2
+	}
+	w.aggregate('%', n)
+}
+
+func (w *Writer) aggregate(resp3Type byte, n int) {
+	start := len(w.Buf)
+	if w.Array(n); w.RESP3 {
+		w.Buf[start] = resp3Type
+	}
+}
+
+// Double writes a floating-point number.
+func (w *Writer) Double(value float64) {
+	var digits [32]byte
+	w.DoubleText(num.AppendFloat(digits[:0], value))
+}
+
+// DoubleText writes a floating-point number that is already printed.
+func (w *Writer) DoubleText(text []byte) {
+	if w.RESP3 {
+		w.Buf = append(append(append(w.Buf, ','), text...), "\r\n"...)
+	} else {
+		w.Bulk(text)
+	}
+}
+
+// Verbatim writes text that a client should show as it is.
+func (w *Writer) Verbatim(text string) {
+	if !w.RESP3 {
+		w.BulkString(text)
+		return
+	}
+	start := len(w.Buf)
+	w.BulkString("txt:" + text)
+	w.Buf[start] = '='
+}
+
+// Mark returns the place of the next reply, for Before.
+func (w *Writer) Mark() int { return len(w.Buf) }
+
+// Before puts what write writes at mark, in front of all that followed it. It
+// is for a header whose count is known only after the elements.
+func (w *Writer) Before(mark int, write func()) {
+	end := len(w.Buf)
+	write()
+	var buffer [64]byte
+	header := append(buffer[:0], w.Buf[end:]...)
+	copy(w.Buf[mark+len(header):], w.Buf[mark:end])
+	copy(w.Buf[mark:], header)
+}
+
+// AppendCommand encodes a request or a log entry.
+func AppendCommand(b []byte, name string, args ...[]byte) []byte {
+	b = redcon.AppendBulkString(redcon.AppendArray(b, 1+len(args)), name)
+	for _, arg := range args {
+		b = redcon.AppendBulk(b, arg)
+	}
+	return b
+}

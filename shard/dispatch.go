@@ -1,0 +1,229 @@
+package shard
+
+import (
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/hashslot"
+)
+
+// Request is a command whose arity has been checked.
+type Request struct {
+	Command *engine.Command
+	Args    [][]byte
+	// Encoded is the request in RESP, or nil if it did not come that way.
+	Encoded []byte
+}
+
+// BatchSize is the most requests that Run takes.
+const BatchSize = 64
+
+// FlushBytes is the size of the replies at which Run stops early.
+const FlushBytes = 64 << 10
+
+// Lookahead is Run's working memory. It is apart from Session so that busy
+// connections can share the few that are in the cache.
+type Lookahead struct {
+	sole, several [BatchSize]engine.Prefetch
+}
+
+// Run runs requests in order, and returns how many it has answered: at least
+// one, unless it returns an error. That is a refusal of the next request, which
+// has had no effect and no reply.
+func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error) {
+	located := ahead.sole[:0]
+	for i := range requests {
+		r := &requests[i]
+		if key := r.Command.SoleKey(); key != 0 {
+			located = located[:len(located)+1]
+			p := &located[len(located)-1]
+			p.Locate(r.Args[key])
+			if p.Member = nil; r.Command.Member != 0 && r.Command.Member < len(r.Args) {
+				p.Member = r.Args[r.Command.Member]
+			}
+		}
+	}
+	if len(located) > 1 {
+		engine.Warm(s.call.Stores, s.call.DB, located)
+	}
+	s.readClock()
+	for reply := s.call.Reply; done < len(requests); done++ {
+		if r := &requests[done]; r.Command.SoleKey() != 0 {
+			err = s.runOnKey(r, &located[0].Location)
+			located = located[1:]
+		} else {
+			err = s.runOnLanes(requests[done:done+1], ahead)
+		}
+		if err != nil {
+			break
+		}
+		if len(reply.Buf) >= FlushBytes && !s.replaying {
+			done++
+			break
+		}
+	}
+	s.release()
+	return done, err
+}
+
+// runOnKey is the path of most commands. It leaves the lane held, since the
+// next command may want the same one.
+func (s *Session) runOnKey(r *Request, at *engine.Location) error {
+	k, c, flags := s.keyspace, &s.call, r.Command.Flags
+	overLimit := flags&engine.DenyOOM != 0 && k.maxMemory.Load() != 0 && s.overLimit()
+	l := &k.lanes[k.laneOf(at.Slot)]
+	if l != s.held {
+		s.hold(l)
+	}
+	if !s.replaying {
+		if err := s.admit(flags, at.Slot); err != nil {
+			return err
+		}
+		if overLimit {
+			return ErrOOM
+		}
+		if flags&engine.DenyOOM != 0 && l.store.Arena().NearlyFull() {
+			return errLaneFull
+		}
+	}
+	c.Located = at
+	verbatim, err := c.Run(r.Command, r.Args)
+	if err != nil {
+		if s.Failed++; s.replaying {
+			return err
+		}
+	}
+	switch {
+	case s.replaying:
+		l.loggedKey(at.Hash, s.appliedEnd)
+	case !c.Logging:
+	case verbatim || !c.Effects.Empty():
+		s.logKey(r, verbatim, l, at.Hash)
+	case l.latest > s.owed:
+		s.owe(l.lastWriteTo(at.Hash))
+	default:
+		s.owing = true
+	}
+	return nil
+}
+
+func (s *Session) logKey(r *Request, verbatim bool, l *lane, hash uint64) {
+	db, entry := s.call.DB, r.Encoded
+	if !verbatim || entry == nil || !s.call.Effects.Empty() {
+		s.gather(r, verbatim)
+		db, entry = s.call.Effects.Take()
+	}
+	s.lastWrite = s.gate.Journal.Append(db, entry)
+	l.loggedKey(hash, s.lastWrite)
+	s.owe(s.lastWrite)
+}
+
+func (s *Session) gather(r *Request, verbatim bool) {
+	if verbatim && s.call.Logging {
+		s.call.Effects.Add(s.call.DB, r.Command.Name, r.Args[1:]...)
+	}
+}
+
+func (s *Session) overLimit() bool {
+	s.release()
+	return !s.replaying && s.keyspace.OverLimit()
+}
+
+// plan is what a group of commands needs.
+type plan struct {
+	lanes laneSet
+	flags engine.Flags
+	// slot is that of the first key.
+	slot      int
+	crossSlot bool
+}
+
+func (s *Session) plan(requests []Request, ahead *Lookahead) plan {
+	k, p := s.keyspace, plan{slot: noSlot}
+	located := ahead.several[:0]
+	for i := range requests {
+		command, args := requests[i].Command, requests[i].Args
+		p.flags |= command.Flags
+		if command.Flags&engine.AnyKey != 0 || command.Keys == nil && command.Run != nil && command.Flags&engine.NoData == 0 {
+			p.lanes = k.allLanes()
+		}
+		for spec := range command.Keys {
+			first, last, step, ok := command.Keys[spec].Span(args)
+			if !ok {
+				// The command will say what is wrong, and may look first.
+				p.lanes = k.allLanes()
+			}
+			for key := first; ok && key <= last; key += step {
+				var slot int
+				if len(located) < cap(located) {
+					located = append(located, engine.Prefetch{})
+					located[len(located)-1].Locate(args[key])
+					slot = located[len(located)-1].Slot
+				} else {
+					slot = hashslot.Of(args[key])
+				}
+				p.add(k, slot)
+			}
+		}
+	}
+	if len(located) > 2 {
+		engine.Warm(k.stores, s.call.DB, located)
+	}
+	return p
+}
+
+func (p *plan) add(k *Keyspace, slot int) {
+	p.lanes |= 1 << k.laneOf(slot)
+	if p.slot == noSlot {
+		p.slot = slot
+	}
+	p.crossSlot = p.crossSlot || slot != p.slot
+}
+
+// enter takes a plan's lanes, unless it is refused.
+func (s *Session) enter(p plan) error {
+	if p.crossSlot && s.call.Clustered && !s.replaying {
+		return ErrCrossSlot
+	}
+	overLimit := p.flags&engine.DenyOOM != 0 && s.overLimit()
+	if s.release(); p.lanes == 0 {
+		return nil
+	}
+	if s.lock(p.lanes); s.replaying {
+		return nil
+	}
+	err := s.admit(p.flags, p.slot)
+	if err == nil && overLimit {
+		err = ErrOOM
+	}
+	for l := range s.keyspace.in(p.lanes) {
+		if err == nil && p.flags&engine.DenyOOM != 0 && l.store.Arena().NearlyFull() {
+			err = errLaneFull
+		}
+	}
+	if err != nil {
+		s.keyspace.unlock(p.lanes)
+	}
+	return err
+}
+
+// runOnLanes runs requests as one step, with one entry in the log.
+func (s *Session) runOnLanes(requests []Request, ahead *Lookahead) error {
+	p := s.plan(requests, ahead)
+	if err := s.enter(p); err != nil {
+		return err
+	}
+	defer s.unlock(p.lanes)
+	for i := range requests {
+		if err := s.runHeld(&requests[i]); err != nil && s.replaying {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Session) runHeld(r *Request) error {
+	verbatim, err := s.call.Run(r.Command, r.Args)
+	if s.gather(r, verbatim); err != nil {
+		s.Failed++
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+package shard
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/hashslot"
+)
+
+// Refusals that are replies.
+const (
+	ErrReadOnly  engine.Error = "READONLY You can't write against a read only replica."
+	ErrCrossSlot engine.Error = "CROSSSLOT Keys in request don't hash to the same slot"
+)
+
+// ErrElsewhere refuses a command whose slot, Session.Slot, the node may not
+// serve it for. The cluster knows who may.
+var ErrElsewhere = errors.New("the slot is served elsewhere")
+
+// gate is all that decides whether and how a command runs. It is never changed,
+// only replaced, so one comparison tells a session that it is up to date.
+type gate struct {
+	Role
+	slots          *hashslot.Set
+	clusterRefusal error
+	limits         *engine.Limits
+
+	// writeErr refuses writes, for whichever reason.
+	writeErr error
+	replaced chan struct{}
+}
+
+func newGate() *gate {
+	return &gate{slots: new(hashslot.Set), limits: new(engine.DefaultLimits()), replaced: make(chan struct{})}
+}
+
+func (k *Keyspace) changeGate(change func(*gate)) {
+	k.lock(k.allLanes())
+	defer k.unlock(k.allLanes())
+	old, next := k.gate, *k.gate
+	change(&next)
+	if next.writeErr = cmp.Or(next.Refusal, next.clusterRefusal); next.Follower {
+		next.writeErr = ErrReadOnly
+	}
+	if next.Journal != old.Journal {
+		k.restartOffsets(next.Journal)
+	}
+	next.replaced = make(chan struct{})
+	k.gate = &next
+	close(old.replaced)
+}
+
+// restartOffsets makes every read of a new term wait for what it inherited.
+func (k *Keyspace) restartOffsets(journal Journal) {
+	var end int64
+	if journal != nil {
+		end = journal.End()
+	}
+	k.logged(k.allLanes(), end)
+	for i := range k.lanes {
+		clear(k.lanes[i].lastWrite[:])
+	}
+}
+
+// SetRole returns once no command of the former role is running.
+func (k *Keyspace) SetRole(role Role) { k.changeGate(func(g *gate) { g.Role = role }) }
+
+// SetSlots says which slots a cluster's node may serve.
+func (k *Keyspace) SetSlots(owned *hashslot.Set) {
+	var slots hashslot.Set
+	if owned != nil {
+		slots = *owned
+	}
+	k.changeGate(func(g *gate) { g.slots = &slots })
+}
+
+// SetWriteRefusal sets the cluster's reply to every write, or with nil clears it.
+func (k *Keyspace) SetWriteRefusal(err error) { k.changeGate(func(g *gate) { g.clusterRefusal = err }) }
+
+// SetLimits changes the settings that commands consult.
+func (k *Keyspace) SetLimits(limits engine.Limits) {
+	k.changeGate(func(g *gate) { g.limits = &limits })
+}
+
+func (g *gate) expiryMode() engine.ExpiryMode {
+	if g.Follower || g.Refusal != nil || g.Unavailable != nil {
+		return engine.Hide
+	}
+	return engine.Reap
+}
+
+const noSlot = -1
+
+// admit decides, under the lanes, on commands with the given flags.
+func (s *Session) admit(flags engine.Flags, slot int) error {
+	g, write := s.gate, flags&engine.Write != 0
+	if s.call.Clustered && slot != noSlot && (!g.slots.Has(slot) || g.Follower && (write || !s.ReadOnly)) {
+		s.Slot = slot
+		return ErrElsewhere
+	}
+	if g.Unavailable != nil || !write {
+		return g.Unavailable
+	}
+	return g.writeErr
+}

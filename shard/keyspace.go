@@ -1,0 +1,156 @@
+// Package shard is one node's keyspace: its lanes, and the running of commands
+// on them.
+//
+// A lane is a lock and the engine.Store of the slots that are equal modulo the
+// number of lanes. A command runs on its caller's goroutine, holding the lanes
+// of its keys, taken in ascending order.
+//
+// Invariants:
+//   - An effect reaches the Journal before its lanes are released, so the log
+//     orders any two writes to a key as they ran.
+//   - What a command is allowed to do is decided under its lanes, and changed
+//     only under all of them.
+//   - Nothing stored or logged depends on the number of lanes.
+//
+// It imports engine, and neither net nor replication, cluster or server.
+package shard
+
+import (
+	"math/bits"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/builtin"
+)
+
+// Options fix what a Keyspace cannot change later. The zero value is a
+// standalone node's.
+type Options struct {
+	// Databases defaults to 16. A cluster's node has one.
+	Databases int
+	Clustered bool
+	// Lanes is a power of two up to 64. The default follows the processors.
+	Lanes int
+	// Clock returns Unix milliseconds. The default is the system's.
+	Clock func() int64
+}
+
+// Keyspace is safe for concurrent use.
+type Keyspace struct {
+	lanes     []lane
+	stores    []*engine.Store
+	commands  *engine.Index
+	clustered bool
+	clock     func() int64
+
+	// gate is replaced under all lanes, and read under any.
+	gate      *gate
+	maxMemory atomic.Int64
+
+	_ [64]byte
+	// roughlyUsed is the sum of the lanes' reported sizes.
+	roughlyUsed atomic.Int64
+	_           [64]byte
+
+	snapshotting sync.Mutex
+	stop         chan struct{}
+	upkeep       sync.WaitGroup
+}
+
+// New makes an empty keyspace in the zero Role. On a cluster it has no slots.
+func New(options Options) (*Keyspace, error) {
+	if options.Lanes == 0 {
+		options.Lanes = min(maxLanes, max(8, 4<<bits.Len(uint(runtime.GOMAXPROCS(0)-1))))
+	}
+	if options.Clustered {
+		options.Databases = 1
+	} else if options.Databases == 0 {
+		options.Databases = 16
+	}
+	if options.Clock == nil {
+		options.Clock = func() int64 { return time.Now().UnixMilli() }
+	}
+	k := &Keyspace{
+		lanes: make([]lane, options.Lanes), commands: engine.NewIndex(builtin.Commands),
+		clustered: options.Clustered, clock: options.Clock, gate: newGate(), stop: make(chan struct{}),
+	}
+	for i := range k.lanes {
+		store, err := engine.NewStore(options.Lanes, options.Databases)
+		if err != nil {
+			k.Close()
+			return nil, err
+		}
+		k.lanes[i].store, k.stores = store, append(k.stores, store)
+	}
+	k.upkeep.Go(k.keepUp)
+	return k, nil
+}
+
+// Close frees the data. Nothing may be using the keyspace.
+func (k *Keyspace) Close() {
+	close(k.stop)
+	k.upkeep.Wait()
+	for _, store := range k.stores {
+		store.Arena().Close()
+	}
+}
+
+// eachLane holds the lanes one at a time.
+func (k *Keyspace) eachLane(visit func(*lane)) {
+	for i := range k.lanes {
+		l := &k.lanes[i]
+		l.Lock()
+		visit(l)
+		l.Unlock()
+	}
+}
+
+// Stats describes the keyspace at about one moment.
+type Stats struct {
+	engine.Stats
+	Databases []engine.Census
+	// UsedBytes is the size of every block of data and of its tables.
+	UsedBytes int64
+	// SnapshotBytes is held by keys that writers have saved for a snapshot.
+	SnapshotBytes int64
+	WatchedKeys   int
+	Lanes         int
+}
+
+// Stats waits for each lane in turn.
+func (k *Keyspace) Stats() Stats {
+	stats := Stats{Databases: make([]engine.Census, k.stores[0].Databases()), Lanes: len(k.lanes)}
+	k.eachLane(func(l *lane) {
+		s := l.store
+		stats.Hits += s.Stats.Hits
+		stats.Misses += s.Stats.Misses
+		stats.Expired += s.Stats.Expired
+		stats.Changes += s.Stats.Changes
+		stats.UsedBytes += s.Arena().Used()
+		stats.SnapshotBytes += int64(s.SnapshotBytes())
+		stats.WatchedKeys += len(l.watches)
+		for db := range stats.Databases {
+			s.Count(db, &stats.Databases[db])
+		}
+	})
+	return stats
+}
+
+// ResetStats zeroes the hits, misses and expiries.
+func (k *Keyspace) ResetStats() {
+	k.eachLane(func(l *lane) { l.store.Stats = engine.Stats{Changes: l.store.Stats.Changes} })
+}
+
+// KeyCount returns the number of keys in all databases.
+func (k *Keyspace) KeyCount() (count int64) {
+	for _, census := range k.Stats().Databases {
+		count += int64(census.Keys)
+	}
+	return count
+}
+
+// Changes returns a running count of changes to keys.
+func (k *Keyspace) Changes() int64 { return k.Stats().Changes }

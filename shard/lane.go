@@ -1,0 +1,67 @@
+package shard
+
+import (
+	"math/bits"
+	"sync"
+
+	"github.com/shoal/shoal/engine"
+)
+
+const maxLanes = 64
+
+// lane guards its fields and its store.
+type lane struct {
+	sync.Mutex
+	store *engine.Store
+	// reportedBytes is the lane's part of Keyspace.roughlyUsed.
+	reportedBytes int64
+	watches       watches
+
+	// These are log offsets that a read may have to wait for. lastWrite, by key
+	// hash, is for the writes to one key; floor is for all the others; latest
+	// is the greatest of them.
+	latest, floor int64
+	lastWrite     [1024]int64
+}
+
+// laneSet has a bit for each lane.
+type laneSet uint64
+
+func (k *Keyspace) allLanes() laneSet { return 1<<len(k.lanes) - 1 }
+
+func (k *Keyspace) laneOf(slot int) int { return slot & (len(k.lanes) - 1) }
+
+func (k *Keyspace) in(set laneSet) func(func(*lane) bool) {
+	return func(yield func(*lane) bool) {
+		for ; set != 0 && yield(&k.lanes[bits.TrailingZeros64(uint64(set))]); set &= set - 1 {
+		}
+	}
+}
+
+func (k *Keyspace) lock(set laneSet) {
+	for l := range k.in(set) {
+		l.Lock()
+	}
+}
+
+func (k *Keyspace) unlock(set laneSet) {
+	for l := range k.in(set) {
+		k.report(l)
+		l.Unlock()
+	}
+}
+
+// logged notes an entry that may have changed any key of the lanes.
+func (k *Keyspace) logged(set laneSet, offset int64) {
+	for l := range k.in(set) {
+		l.latest, l.floor = offset, offset
+	}
+}
+
+func (l *lane) loggedKey(hash uint64, offset int64) {
+	l.latest, l.lastWrite[hash>>8%uint64(len(l.lastWrite))] = offset, offset
+}
+
+func (l *lane) lastWriteTo(hash uint64) int64 {
+	return max(l.floor, l.lastWrite[hash>>8%uint64(len(l.lastWrite))])
+}

@@ -1,0 +1,156 @@
+package shard
+
+import (
+	"math/rand/v2"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/resp"
+)
+
+// Session is one client's state in the keyspace. One goroutine uses it at a time.
+type Session struct {
+	// ReadOnly lets the client read from a cluster's replica.
+	ReadOnly bool
+	// Slot is the one that ErrElsewhere refers to.
+	Slot int
+	// Failed counts the commands that ran and replied with an error.
+	Failed int64
+
+	keyspace *Keyspace
+	gate     *gate
+	// held is the lane kept between two commands of a batch.
+	held *lane
+
+	// owed is the offset in the gate's Journal that the unsent replies wait
+	// for, if owing. owedEarlier is the same for former terms.
+	owed        int64
+	owing       bool
+	owedEarlier []debt
+	lastWrite   int64
+
+	// replaying is set on an Applier's session, which has no replies to hold
+	// back. appliedEnd is then where the data being applied ends in the log.
+	replaying  bool
+	appliedEnd int64
+
+	watch watch
+	call  engine.Call
+}
+
+type debt struct {
+	journal Journal
+	offset  int64
+}
+
+// NewSession starts in database 0, and writes replies to reply.
+func (k *Keyspace) NewSession(reply *resp.Writer) *Session {
+	return &Session{keyspace: k, gate: &noGate, call: engine.Call{
+		Reply: reply, Stores: k.stores, Clustered: k.clustered,
+		Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+	}}
+}
+
+var noGate gate
+
+// DB returns the selected database.
+func (s *Session) DB() int { return s.call.DB }
+
+// Reset returns the session to its first state. It must precede dropping one.
+func (s *Session) Reset() {
+	s.Unwatch()
+	s.call.DB, s.ReadOnly = 0, false
+}
+
+// LastWrite returns the log offset after the session's last write.
+func (s *Session) LastWrite() int64 { return s.lastWrite }
+
+// RoleChanged is closed once what refused the last command may have changed.
+func (s *Session) RoleChanged() <-chan struct{} { return s.gate.replaced }
+
+// catchUp runs under a lane, and takes on a new gate.
+func (s *Session) catchUp() {
+	g := s.keyspace.gate
+	if g.Journal != s.gate.Journal {
+		if s.owing {
+			s.owedEarlier = append(s.owedEarlier, debt{s.gate.Journal, s.owed})
+		}
+		s.owed, s.owing = 0, false
+	}
+	s.gate = g
+	c := &s.call
+	c.Limits, c.Expiry, c.Logging = g.limits, g.expiryMode(), g.Journal != nil
+	if s.replaying {
+		// The log holds only what its primary accepted.
+		c.Limits, c.Expiry, c.Logging = new(*g.limits), engine.Ignore, false
+		c.Limits.StringBytes = engine.MaxStringBytes
+	}
+}
+
+func (s *Session) owe(offset int64) { s.owed, s.owing = max(s.owed, offset), true }
+
+// Settle waits until the replies written so far may be sent: until all that
+// their commands wrote or read has committed. After an error they never may.
+func (s *Session) Settle() error {
+	for _, d := range s.owedEarlier {
+		if err := d.journal.Await(d.offset); err != nil {
+			return err
+		}
+	}
+	s.owedEarlier = nil
+	if !s.owing {
+		return nil
+	}
+	s.owing = false
+	return s.gate.Journal.Await(s.owed)
+}
+
+// hold makes l the one lane that the session holds.
+func (s *Session) hold(l *lane) {
+	s.release()
+	if !l.TryLock() {
+		l.Lock()
+		s.readClock()
+	}
+	if s.held = l; s.gate != s.keyspace.gate {
+		s.catchUp()
+	}
+}
+
+func (s *Session) release() {
+	if l := s.held; l != nil {
+		s.keyspace.report(l)
+		l.Unlock()
+		s.held = nil
+	}
+}
+
+// lock takes a set of lanes, which must not be empty.
+func (s *Session) lock(set laneSet) {
+	s.release()
+	s.keyspace.lock(set)
+	if s.readClock(); s.gate != s.keyspace.gate {
+		s.catchUp()
+	}
+	s.call.Located = nil
+	s.call.CloseAll()
+}
+
+func (s *Session) readClock() { s.call.SetNow(s.keyspace.clock()) }
+
+// unlock logs the gathered effects as one entry, and releases the lanes.
+func (s *Session) unlock(set laneSet) {
+	k := s.keyspace
+	switch {
+	case s.replaying:
+		k.logged(set, s.appliedEnd)
+	case !s.call.Effects.Empty():
+		s.lastWrite = s.gate.Journal.Append(s.call.Effects.Take())
+		k.logged(set, s.lastWrite)
+		fallthrough
+	case s.call.Logging:
+		for l := range k.in(set) {
+			s.owe(l.latest)
+		}
+	}
+	k.unlock(set)
+}

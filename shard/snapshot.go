@@ -1,0 +1,115 @@
+package shard
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/rdb"
+)
+
+// Snapshot is the keyspace as it was at one moment, though writes go on.
+type Snapshot struct {
+	keyspace *Keyspace
+	closed   bool
+}
+
+// BeginSnapshot waits for any earlier snapshot to close, and calls at while
+// no command runs.
+func (k *Keyspace) BeginSnapshot(at func()) *Snapshot {
+	k.snapshotting.Lock()
+	k.lock(k.allLanes())
+	defer k.unlock(k.allLanes())
+	for _, store := range k.stores {
+		store.BeginSnapshot()
+	}
+	at()
+	return &Snapshot{keyspace: k}
+}
+
+// WriteTo writes the body of an RDB file. It holds one lane at a time, briefly.
+// Writers save keys into memory until it collects them, so w should be quick.
+func (s *Snapshot) WriteTo(w io.Writer) (written int64, err error) {
+	var saved []byte
+	for left := s.keyspace.allLanes(); left != 0; runtime.Gosched() {
+		for i := range s.keyspace.lanes {
+			l := &s.keyspace.lanes[i]
+			var done bool
+			l.Lock()
+			if saved, done = l.store.SnapshotStep(saved); done {
+				left &^= 1 << i
+			}
+			l.Unlock()
+			if len(saved) == 0 {
+				continue
+			}
+			n, err := w.Write(saved)
+			if written += int64(n); err != nil {
+				return written, err
+			}
+		}
+	}
+	return written, nil
+}
+
+// Close ends the snapshot, whether or not it was written.
+func (s *Snapshot) Close() {
+	if s.closed {
+		return
+	}
+	s.closed = true
+	s.keyspace.eachLane(func(l *lane) { l.store.AbandonSnapshot() })
+	_, _ = s.WriteTo(io.Discard)
+	s.keyspace.snapshotting.Unlock()
+}
+
+// Load adds a file's keys, expired or not: a log may yet prolong them.
+func (k *Keyspace) Load(from *rdb.Reader) error {
+	s := k.NewSession(nil)
+	s.replaying, s.call.Located = true, new(engine.Location)
+	s.readClock()
+	for {
+		entry, err := from.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.load(entry); err != nil {
+			if _, described := errors.AsType[*rdb.Error](err); !described {
+				err = &rdb.Error{Offset: from.Offset(), Key: entry.Key, Err: err}
+			}
+			return err
+		}
+	}
+}
+
+func (s *Session) load(entry *rdb.Entry) error {
+	k, c := s.keyspace, &s.call
+	if databases := k.stores[0].Databases(); entry.DB < 0 || entry.DB >= databases {
+		return fmt.Errorf("it is in database %d, and this node has %d", entry.DB, databases)
+	}
+	c.Located.Locate(entry.Key)
+	s.hold(&k.lanes[k.laneOf(c.Located.Slot)])
+	defer s.release()
+	if s.held.store.Arena().NearlyFull() {
+		return errLaneFull
+	}
+	c.CloseAll()
+	key := c.WriteAny(entry.DB, entry.Key)
+	if key.Exists() {
+		return errors.New("it appears twice")
+	}
+	return key.Load(entry.Value, entry.Deadline)
+}
+
+// Clear empties every database, and logs nothing.
+func (k *Keyspace) Clear() {
+	s := k.NewSession(nil)
+	s.lock(k.allLanes())
+	defer k.unlock(k.allLanes())
+	s.call.FlushAll(false)
+}

@@ -1,0 +1,131 @@
+package shard
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/shoal/shoal/internal/hashslot"
+)
+
+// watch is a session's watched keys.
+type watch struct {
+	keys []watchedKey
+	// broken is set by whoever changes one of them.
+	broken atomic.Bool
+}
+
+type watchedKey struct {
+	keyName
+	slot    int
+	existed bool
+}
+
+type keyName struct {
+	db   int
+	name string
+}
+
+// watches is a lane's engine.Observer while any of its keys is watched.
+type watches map[keyName][]*watch
+
+func (w watches) KeyChanged(db int, name []byte) {
+	for _, watcher := range w[keyName{db, string(name)}] {
+		watcher.broken.Store(true)
+	}
+}
+
+func (w watches) Replacing(db int, has func(name []byte) bool) {
+	for key := range w {
+		if key.db == db && has([]byte(key.name)) {
+			w.KeyChanged(db, []byte(key.name))
+		}
+	}
+}
+
+// Check returns the refusal that a request would get now, without running it.
+func (s *Session) Check(r Request, ahead *Lookahead) error {
+	p := s.plan([]Request{r}, ahead)
+	err := s.enter(p)
+	if err == nil {
+		s.keyspace.unlock(p.lanes)
+	}
+	return err
+}
+
+// Watch makes the next Transact fail if any of a request's keys changes first.
+func (s *Session) Watch(r Request, ahead *Lookahead) error {
+	p := s.plan([]Request{r}, ahead)
+	if err := s.enter(p); err != nil {
+		return err
+	}
+	defer s.unlock(p.lanes)
+	for _, name := range r.Args[1:] {
+		// This deletes a key that has already expired, which is no change.
+		key := watchedKey{keyName{s.call.DB, string(name)}, hashslot.Of(name), s.call.Exists(s.call.DB, name)}
+		l := &s.keyspace.lanes[s.keyspace.laneOf(key.slot)]
+		if slices.Contains(l.watches[key.keyName], &s.watch) {
+			continue
+		}
+		if l.watches == nil {
+			l.watches = watches{}
+			l.store.Observer = l.watches
+		}
+		l.watches[key.keyName] = append(l.watches[key.keyName], &s.watch)
+		s.watch.keys = append(s.watch.keys, key)
+	}
+	return nil
+}
+
+// Watching returns the number of watched keys.
+func (s *Session) Watching() int { return len(s.watch.keys) }
+
+// Unwatch forgets the watched keys.
+func (s *Session) Unwatch() {
+	for _, key := range s.watch.keys {
+		l := &s.keyspace.lanes[s.keyspace.laneOf(key.slot)]
+		l.Lock()
+		l.watches[key.keyName] = slices.DeleteFunc(l.watches[key.keyName], func(w *watch) bool { return w == &s.watch })
+		if len(l.watches[key.keyName]) == 0 {
+			delete(l.watches, key.keyName)
+		}
+		if len(l.watches) == 0 {
+			l.watches, l.store.Observer = nil, nil
+		}
+		l.Unlock()
+	}
+	s.watch.keys = nil
+	s.watch.broken.Store(false)
+}
+
+// Transact runs requests as one step and writes the reply of EXEC, unless it
+// returns a refusal. A request with no Run is passed to other, in its turn and
+// with lanes held.
+func (s *Session) Transact(requests []Request, ahead *Lookahead, other func(*Request)) error {
+	p := s.plan(requests, ahead)
+	for _, key := range s.watch.keys {
+		p.lanes |= 1 << s.keyspace.laneOf(key.slot)
+	}
+	if err := s.enter(p); err != nil {
+		return err
+	}
+	defer s.unlock(p.lanes)
+	if s.watchBroken() {
+		s.call.Reply.NullArray()
+		return nil
+	}
+	s.call.Reply.Array(len(requests))
+	for i := range requests {
+		if r := &requests[i]; r.Command.Run == nil {
+			other(r)
+		} else {
+			_ = s.runHeld(r) // Its error is its reply, and stops nothing.
+		}
+	}
+	return nil
+}
+
+func (s *Session) watchBroken() bool {
+	return slices.ContainsFunc(s.watch.keys, func(key watchedKey) bool {
+		return key.existed && !s.call.Exists(key.db, []byte(key.name)) // It may have expired unnoticed.
+	}) || s.watch.broken.Load()
+}

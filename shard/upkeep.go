@@ -1,0 +1,73 @@
+package shard
+
+import (
+	"time"
+
+	"github.com/shoal/shoal/engine"
+)
+
+const (
+	upkeepEvery = 100 * time.Millisecond
+	trimEvery   = 500 * time.Millisecond
+	// While work remains, upkeep takes about a quarter of one core.
+	restPerWork = 3
+
+	// sweepKeys bounds how long a search for expired keys holds a lane.
+	sweepKeys = 512
+	// A search in which fewer than one key in worthwhileYield has expired can
+	// wait for the next round.
+	worthwhileYield = 64
+)
+
+// keepUp does the work that no command asks for, a short step to a lane.
+func (k *Keyspace) keepUp() {
+	s := k.NewSession(nil)
+	timer, trimmed := time.NewTimer(upkeepEvery), time.Now()
+	for {
+		select {
+		case <-k.stop:
+			return
+		case <-timer.C:
+		}
+		started, more := time.Now(), false
+		trim := started.Sub(trimmed) >= trimEvery
+		if trim {
+			trimmed = started
+		}
+		for i := range k.lanes {
+			more = s.tend(i, trim) || more
+		}
+		if s.owing {
+			s.owing = false
+			s.gate.Journal.Flush()
+		}
+		s.owedEarlier = nil
+		if rest := restPerWork * time.Since(started); more && rest < upkeepEvery {
+			timer.Reset(rest)
+		} else {
+			timer.Reset(upkeepEvery)
+		}
+	}
+}
+
+// tend reports whether the lane has more work that should not wait.
+func (s *Session) tend(index int, trim bool) (more bool) {
+	store, owing := s.keyspace.stores[index], s.owing
+	s.lock(1 << index)
+	if s.call.Expiry == engine.Reap {
+		checked, expired, passEnded := s.call.Sweep(store, sweepKeys)
+		more = !passEnded && expired*worthwhileYield >= checked
+		owing = owing || expired > 0
+	}
+	more = store.FreeRetired() || more
+	if store.Age(s.call.Now()); trim {
+		store.Arena().Trim()
+	}
+	promote := store.Arena().NextPromotion()
+	s.unlock(1 << index)
+	s.owing = s.owing && owing // Only a deletion gives the log's readers work.
+	if promote != nil {
+		promote()
+	}
+	return more || promote != nil
+}
