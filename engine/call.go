@@ -84,6 +84,9 @@ func (c *Call) Effect(name string, args ...[]byte) {
 	}
 }
 
+// Release drops the call's references to the last command's arguments.
+func (c *Call) Release() { c.Args, c.Scratch, c.Located, c.keys = nil, nil, nil, [len(c.keys)]Key{} }
+
 // Digits prints n. The result is valid until the next call.
 func (c *Call) Digits(n int64) []byte { return strconv.AppendInt(c.digits[:0], n, 10) }
 

@@ -57,8 +57,8 @@ func (s *Store) replacing(index int, dbs ...*database) {
 
 // retire detaches a database, so that a running snapshot can still walk it.
 func (s *Store) retire(index int) {
+	s.replacing(index, s.dbs[index])
 	if db := s.dbs[index]; db != nil {
-		s.replacing(index, db)
 		s.Stats.Changes += int64(db.keys)
 		s.setDatabase(index, nil)
 		db.sweep = walk{}

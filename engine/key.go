@@ -55,7 +55,7 @@ func (k *Key) Changed() {
 
 func (k *Key) notify() {
 	if observer := k.store.Observer; observer != nil {
-		observer.KeyChanged(k.dbIndex, k.name)
+		observer.KeyChanged(k.dbIndex, k.name, k.call)
 	}
 }
 

@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/shoal/shoal/internal/num"
+import (
+	"iter"
+
+	"github.com/shoal/shoal/internal/num"
+)
 
 // KeyFlags say what a command does with a key.
 type KeyFlags uint16
@@ -72,6 +76,21 @@ func (s *KeySpec) Span(args [][]byte) (first, last, step int, ok bool) {
 		return s.First, len(args) + s.Last, s.Step, true
 	}
 	return s.First, s.Last, s.Step, true
+}
+
+// KeysIn yields the keys of a request, with their flags. It skips any spec that
+// the arguments do not fit.
+func (c *Command) KeysIn(args [][]byte) iter.Seq2[[]byte, KeyFlags] {
+	return func(yield func([]byte, KeyFlags) bool) {
+		for i := range c.Keys {
+			first, last, step, ok := c.Keys[i].Span(args)
+			for at := first; ok && at <= last; at += step {
+				if !yield(args[at], c.Keys[i].Flags) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // SoleKey returns the index of the only key that the command can touch, or 0.

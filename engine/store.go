@@ -45,7 +45,7 @@ type Stats struct {
 // Observer is the mutation hook. It runs under the lane's lock.
 type Observer interface {
 	// KeyChanged follows a write to a key, its deletion or its expiry.
-	KeyChanged(db int, name []byte)
+	KeyChanged(db int, name []byte, by *Call)
 	// Replacing comes before a database is flushed or swapped. has reports
 	// whether a name is in it, either before or after.
 	Replacing(db int, has func(name []byte) bool)

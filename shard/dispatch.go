@@ -91,6 +91,9 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 			return err
 		}
 	}
+	if s.TrackReads {
+		s.trackReads(r)
+	}
 	switch {
 	case s.replaying:
 		l.loggedKey(at.Hash, s.appliedEnd)
@@ -224,6 +227,9 @@ func (s *Session) runHeld(r *Request) error {
 	verbatim, err := s.call.Run(r.Command, r.Args)
 	if s.gather(r, verbatim); err != nil {
 		s.Failed++
+	}
+	if s.TrackReads {
+		s.trackReads(r)
 	}
 	return err
 }

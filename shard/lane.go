@@ -16,12 +16,30 @@ type lane struct {
 	// reportedBytes is the lane's part of Keyspace.roughlyUsed.
 	reportedBytes int64
 	watches       watches
+	tracking
 
 	// These are log offsets that a read may have to wait for. lastWrite, by key
 	// hash, is for the writes to one key; floor is for all the others; latest
 	// is the greatest of them.
 	latest, floor int64
 	lastWrite     [1024]int64
+}
+
+// updateObserver makes the lane its store's mutation hook while anyone listens.
+func (l *lane) updateObserver() {
+	if l.store.Observer = nil; len(l.watches) > 0 || len(l.trackers) > 0 {
+		l.store.Observer = l
+	}
+}
+
+func (l *lane) KeyChanged(db int, name []byte, by *engine.Call) {
+	l.watches.keyChanged(db, name)
+	l.keyChanged(name, by)
+}
+
+func (l *lane) Replacing(db int, has func(name []byte) bool) {
+	l.watches.replacing(db, has)
+	l.allChanged()
 }
 
 // laneSet has a bit for each lane.

@@ -11,6 +11,8 @@ import (
 type Session struct {
 	// ReadOnly lets the client read from a cluster's replica.
 	ReadOnly bool
+	// TrackReads has the session's Tracker remember the keys that are read.
+	TrackReads bool
 	// Slot is the one that ErrElsewhere refers to.
 	Slot int
 	// Failed counts the commands that ran and replied with an error.
@@ -33,8 +35,9 @@ type Session struct {
 	replaying  bool
 	appliedEnd int64
 
-	watch watch
-	call  engine.Call
+	watch   watch
+	tracker *Tracker
+	call    engine.Call
 }
 
 type debt struct {
@@ -58,8 +61,12 @@ func (s *Session) DB() int { return s.call.DB }
 // Reset returns the session to its first state. It must precede dropping one.
 func (s *Session) Reset() {
 	s.Unwatch()
+	s.Track(nil)
 	s.call.DB, s.ReadOnly = 0, false
 }
+
+// Release lets go of the last request, so that a huge one can be collected.
+func (s *Session) Release() { s.call.Release() }
 
 // LastWrite returns the log offset after the session's last write.
 func (s *Session) LastWrite() int64 { return s.lastWrite }

@@ -25,19 +25,19 @@ type keyName struct {
 	name string
 }
 
-// watches is a lane's engine.Observer while any of its keys is watched.
+// watches lists who watches each of a lane's keys.
 type watches map[keyName][]*watch
 
-func (w watches) KeyChanged(db int, name []byte) {
+func (w watches) keyChanged(db int, name []byte) {
 	for _, watcher := range w[keyName{db, string(name)}] {
 		watcher.broken.Store(true)
 	}
 }
 
-func (w watches) Replacing(db int, has func(name []byte) bool) {
+func (w watches) replacing(db int, has func(name []byte) bool) {
 	for key := range w {
 		if key.db == db && has([]byte(key.name)) {
-			w.KeyChanged(db, []byte(key.name))
+			w.keyChanged(db, []byte(key.name))
 		}
 	}
 }
@@ -68,10 +68,10 @@ func (s *Session) Watch(r Request, ahead *Lookahead) error {
 		}
 		if l.watches == nil {
 			l.watches = watches{}
-			l.store.Observer = l.watches
 		}
 		l.watches[key.keyName] = append(l.watches[key.keyName], &s.watch)
 		s.watch.keys = append(s.watch.keys, key)
+		l.updateObserver()
 	}
 	return nil
 }
@@ -88,9 +88,7 @@ func (s *Session) Unwatch() {
 		if len(l.watches[key.keyName]) == 0 {
 			delete(l.watches, key.keyName)
 		}
-		if len(l.watches) == 0 {
-			l.watches, l.store.Observer = nil, nil
-		}
+		l.updateObserver()
 		l.Unlock()
 	}
 	s.watch.keys = nil

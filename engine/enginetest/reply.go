@@ -24,7 +24,7 @@ func ParseReply(data []byte) (reply Reply, rest []byte) {
 	}
 	reply = Reply{Kind: line[0], Text: string(line[1:])}
 	count, _ := strconv.Atoi(reply.Text)
-	switch sized := strings.IndexByte("$=*~%", reply.Kind) >= 0; {
+	switch sized := strings.IndexByte("$=*~%>", reply.Kind) >= 0; {
 	case reply.Kind == '_' || sized && count < 0:
 		reply.Null, reply.Text = true, ""
 	case reply.Kind == '$' || reply.Kind == '=':
@@ -70,7 +70,7 @@ func (r Reply) format(sorted bool) string {
 		return r.Text
 	case r.Kind == '$' || r.Kind == '=':
 		return strconv.Quote(r.Text)
-	case strings.IndexByte("*~%", r.Kind) < 0:
+	case strings.IndexByte("*~%>", r.Kind) < 0:
 		return string(r.Kind) + r.Text
 	}
 	items := make([]string, len(r.Items))

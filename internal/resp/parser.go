@@ -37,6 +37,9 @@ type Parser struct {
 // Needed returns a length that the unfinished request is known to reach.
 func (p *Parser) Needed() int { return p.needed }
 
+// Restart forgets the unfinished request, so that other bytes may come next.
+func (p *Parser) Restart() { p.checked, p.argsLeft, p.needed = 0, 0, 0 }
+
 // Parse reads the request at the front of input and appends its arguments,
 // which point into input unless it is an inline one, to args. It returns the
 // request's length, which is 0 if it is unfinished: call again with the same
@@ -82,7 +85,7 @@ func (p *Parser) parseBulks(input []byte, at, count int, args [][]byte, keep boo
 		}
 		at = end + 2
 	}
-	p.checked, p.argsLeft, p.needed = 0, 0, 0
+	p.Restart()
 	return args, at, nil
 }
 

@@ -77,6 +77,9 @@ func (w *Writer) Array(n int) { w.Buf = redcon.AppendArray(w.Buf, n) }
 // Set starts a set of n replies.
 func (w *Writer) Set(n int) { w.aggregate('~', n) }
 
+// Push starts a message of n replies that answers no request.
+func (w *Writer) Push(n int) { w.aggregate('>', n) }
+
 // Map starts a map of n pairs.
 func (w *Writer) Map(n int) {
 	if !w.RESP3 {

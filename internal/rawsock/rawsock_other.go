@@ -1,0 +1,23 @@
+//go:build !linux
+
+package rawsock
+
+import (
+	"errors"
+	"syscall"
+)
+
+// Prepare has nothing to set on this system.
+func Prepare(uintptr) {}
+
+func receive(fd uintptr, into []byte) (n int, drained bool, errno syscall.Errno) {
+	n, err := syscall.Read(int(fd), into)
+	errno, _ = errors.AsType[syscall.Errno](err)
+	return n, false, errno
+}
+
+func send(fd uintptr, data []byte) (int, syscall.Errno) {
+	n, err := syscall.Write(int(fd), data[:min(len(data), 1<<30)])
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return n, errno
+}
