@@ -86,8 +86,8 @@ type Limits struct {
 	StringBytes int64
 }
 
-// MaxStringBytes is the largest value that a record can hold.
-const MaxStringBytes = 1<<32 - 1
+// MaxStringBytes is the largest string, element or field that can be stored.
+const MaxStringBytes = 1<<31 - 1
 
 // DefaultLimits returns the limits of a node with no configuration.
 func DefaultLimits() Limits {

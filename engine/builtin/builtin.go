@@ -4,12 +4,16 @@ package builtin
 import (
 	"slices"
 
+	"github.com/shoal/shoal/engine/hash"
 	"github.com/shoal/shoal/engine/keys"
+	"github.com/shoal/shoal/engine/set"
 	"github.com/shoal/shoal/engine/str"
 )
 
 // Commands must not be changed.
 var Commands = slices.Concat(
 	keys.Commands,
+	hash.Commands,
+	set.Commands,
 	str.Commands,
 )

@@ -144,7 +144,7 @@ func (p *Parser) bulkLength(input []byte, at int) (size, next int, err error) {
 	}
 	n, ok := num.ParseInt(text[1:])
 	switch {
-	case !ok || n < 0 || n > min(p.MaxBulkBytes, math.MaxUint32):
+	case !ok || n < 0 || n > min(p.MaxBulkBytes, math.MaxInt32):
 		return 0, 0, ProtocolError("invalid bulk length")
 	case p.Stranger && n > strangerMaxBulkBytes:
 		return 0, 0, ProtocolError("unauthenticated bulk length")

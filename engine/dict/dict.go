@@ -1,0 +1,220 @@
+// Package dict stores distinct names, with or without values. Hashes and sets
+// are made of it.
+//
+// A small dict is Packed in its key's record: a 16-bit count, then the entries
+// in the order they were added. A large one is engine.Indexed.
+//
+// Names and values that it returns lie in the arena, and are valid until the
+// dict changes. Those passed in must not lie in the same dict.
+package dict
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/table"
+)
+
+// Packed is the form of a small dict.
+const Packed engine.Form = 0
+
+const (
+	countBytes = 2
+	// maxPackedBytes holds whatever the limits say, to keep a change cheap.
+	maxPackedBytes = 64 << 20
+)
+
+// Shape says whether entries have values. Its methods take the Value of a key
+// that has a dict of that shape, or that does not exist.
+type Shape bool
+
+// The two shapes.
+const (
+	Names Shape = false
+	Pairs Shape = true
+)
+
+// Limit is the largest dict that stays packed.
+type Limit struct{ Entries, StringBytes int }
+
+func (s Shape) size(name, value []byte) int {
+	if s == Pairs {
+		return Size(name) + Size(value)
+	}
+	return Size(name)
+}
+
+func (s Shape) write(b, name, value []byte) {
+	if b = Put(b, name); s == Pairs {
+		Put(b, value)
+	}
+}
+
+func (s Shape) read(b []byte, at int) (name, value []byte, next int) {
+	if name, next = Cut(b, at); s == Pairs {
+		value, next = Cut(b, next)
+	}
+	return name, value, next
+}
+
+func indexOf(v *engine.Value) *Index { return arena.View[Index](v.Bytes) }
+
+// Len returns the number of entries.
+func Len(v *engine.Value) int {
+	switch {
+	case v.Bytes == nil:
+		return 0
+	case v.Form == Packed:
+		return int(binary.NativeEndian.Uint16(v.Bytes))
+	}
+	return indexOf(v).Len()
+}
+
+// find returns where a packed entry starts and ends, or zeros.
+func (s Shape) find(packed, name []byte) (value []byte, at, end int) {
+	for at = countBytes; at < len(packed); at = end {
+		var candidate []byte
+		if candidate, end = Cut(packed, at); s == Pairs {
+			value, end = Cut(packed, end)
+		}
+		// Names in one dict tend to differ at the end.
+		if n := len(name); len(candidate) == n && (n == 0 || candidate[n-1] == name[n-1] && string(candidate) == string(name)) {
+			return value, at, end
+		}
+	}
+	return nil, 0, 0
+}
+
+// Get returns the value of a name, and whether the dict has the name.
+func (s Shape) Get(v *engine.Value, name []byte) ([]byte, bool) {
+	if v.Form == Packed {
+		value, at, _ := s.find(v.Bytes, name)
+		return value, at != 0
+	}
+	cell := indexOf(v).Find(v.Arena, table.Hash(name), name, entryName)
+	if !cell.Found() {
+		return nil, false
+	}
+	_, value, _ := s.read(entry(v.Arena, cell.Ref()), 0)
+	return value, true
+}
+
+// All yields every entry. The loop must not change the dict.
+func (s Shape) All(v *engine.Value) iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		if v.Form != Packed {
+			for cell := range indexOf(v).All(v.Arena) {
+				if name, value, _ := s.read(entry(v.Arena, cell.Ref()), 0); !yield(name, value) {
+					return
+				}
+			}
+			return
+		}
+		for packed, at := v.Bytes, countBytes; at < len(packed); {
+			var name, value []byte
+			if name, at = Cut(packed, at); s == Pairs {
+				value, at = Cut(packed, at)
+			}
+			if !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+// Create gives a key an empty, packed dict, to be filled before the command ends.
+func Create(k *engine.Key, t engine.Type) { clear(k.Create(t, Packed, countBytes)) }
+
+// Clear is Create for a key that keeps its type and deadline. What its old
+// value referred to is not freed.
+func Clear(k *engine.Key) { clear(k.Reform(Packed, countBytes)) }
+
+// Unpack makes a dict indexed, if it is not.
+func (s Shape) Unpack(k *engine.Key) {
+	if k.Form != Packed {
+		return
+	}
+	var index Index
+	for name, value := range s.All(&k.Value) {
+		index.put(k.Arena, s, name, value)
+	}
+	*arena.View[Index](k.Reform(engine.Indexed, arena.SizeOf[Index]())) = index
+}
+
+// Put sets an entry of an existing dict, and reports whether the name is new.
+func (s Shape) Put(k *engine.Key, name, value []byte, limit Limit) (added bool) {
+	if k.Form == Packed {
+		old, at, end := s.find(k.Bytes, name)
+		size, count := s.size(name, value), Len(&k.Value)
+		switch {
+		case at != 0 && s == Names:
+			return false
+		case max(len(name), len(value)) > limit.StringBytes || len(k.Bytes)+size > maxPackedBytes:
+		case at != 0 && len(old) == len(value):
+			copy(old, value)
+			k.Changed()
+			return false
+		case at != 0:
+			s.write(k.Splice(at, end-at, size), name, value)
+			return false
+		case count < min(limit.Entries, math.MaxUint16):
+			s.write(k.Splice(len(k.Bytes), 0, size), name, value)
+			binary.NativeEndian.PutUint16(k.Bytes, uint16(count+1))
+			return true
+		}
+		s.Unpack(k)
+	}
+	if added = indexOf(&k.Value).put(k.Arena, s, name, value); added || s == Pairs {
+		k.Changed()
+	}
+	return added
+}
+
+// Delete removes a name, and the key with its last. It reports whether the
+// name was there.
+func (s Shape) Delete(k *engine.Key, name []byte) bool {
+	if k.Form == Packed {
+		_, at, end := s.find(k.Bytes, name)
+		if at == 0 {
+			return false
+		}
+		k.Splice(at, end-at, 0)
+		binary.NativeEndian.PutUint16(k.Bytes, uint16(Len(&k.Value)-1))
+	} else if !indexOf(&k.Value).remove(k.Arena, name) {
+		return false
+	}
+	if k.Changed(); Len(&k.Value) == 0 {
+		k.Delete()
+	}
+	return true
+}
+
+// Encoding names the form as Redis does.
+func Encoding(v *engine.Value) string {
+	if v.Form == Packed {
+		return "listpack"
+	}
+	return "hashtable"
+}
+
+// Storage is the part of an engine.Definition that looks after a dict's memory.
+// Values in forms of the type's own must refer to no other blocks.
+type Storage struct{}
+
+// Free implements engine.Definition.
+func (Storage) Free(v engine.Value) {
+	if v.Form == engine.Indexed {
+		indexOf(&v).Free(v.Arena)
+	}
+}
+
+// MemoryUsage implements engine.Definition.
+func (Storage) MemoryUsage(v engine.Value, samples int) int {
+	if v.Form != engine.Indexed {
+		return 0
+	}
+	return indexOf(&v).memoryUsage(v.Arena, samples)
+}

@@ -1,0 +1,79 @@
+package dict
+
+import (
+	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/table"
+)
+
+// Index is a table of blocks, each holding a stored name and perhaps a stored
+// value. The zero value is empty.
+type Index struct{ table.Table }
+
+// entry views a block without its size, which its strings give.
+func entry(a *arena.Arena, ref arena.Ref) []byte { return a.Bytes(ref, 0, 1<<33) }
+
+func entryName(a *arena.Arena, ref arena.Ref) []byte {
+	name, _ := Cut(entry(a, ref), 0)
+	return name
+}
+
+// Has reports whether the index has a name.
+func (x *Index) Has(a *arena.Arena, name []byte) bool {
+	return x.Find(a, table.Hash(name), name, entryName).Found()
+}
+
+// Add puts in a name with no value, and reports whether it is new.
+func (x *Index) Add(a *arena.Arena, name []byte) bool { return x.put(a, Names, name, nil) }
+
+func (x *Index) put(a *arena.Arena, shape Shape, name, value []byte) (added bool) {
+	hash, size := table.Hash(name), shape.size(name, value)
+	cell := x.Find(a, hash, name, entryName)
+	if !cell.Found() {
+		ref := a.Alloc(size)
+		shape.write(a.Bytes(ref, 0, size), name, value)
+		x.Insert(a, hash, ref, entryName)
+		return true
+	}
+	if shape == Names {
+		return false
+	}
+	block := entry(a, cell.Ref())
+	if _, oldSize := Cut(block, Size(name)); arena.Round(size) == arena.Round(oldSize) {
+		Put(block[Size(name):], value)
+		return false
+	}
+	a.Free(cell.Ref())
+	cell.Set(a.Alloc(size))
+	shape.write(a.Bytes(cell.Ref(), 0, size), name, value)
+	return false
+}
+
+func (x *Index) remove(a *arena.Arena, name []byte) bool {
+	hash := table.Hash(name)
+	cell := x.Find(a, hash, name, entryName)
+	if cell.Found() {
+		ref := cell.Ref()
+		x.Delete(a, hash, cell, entryName)
+		a.Free(ref)
+	}
+	return cell.Found()
+}
+
+// Free releases the index and its entries.
+func (x *Index) Free(a *arena.Arena) {
+	for cell := range x.All(a) {
+		a.Free(cell.Ref())
+	}
+	x.Table.Free(a)
+}
+
+func (x *Index) memoryUsage(a *arena.Arena, samples int) int {
+	bytes, seen := 0, 0
+	for cell := range x.All(a) {
+		bytes += a.Size(cell.Ref())
+		if seen++; seen == samples {
+			break
+		}
+	}
+	return x.MemoryUsage(a) + bytes*x.Len()/max(seen, 1)
+}

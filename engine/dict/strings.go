@@ -1,0 +1,32 @@
+package dict
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Strings are stored one after another, each behind its length as a varint.
+
+// Size returns the bytes that s takes when stored.
+func Size(s []byte) int { return len(s) + (bits.Len(uint(len(s))|1)+6)/7 }
+
+// Put stores s at the front of b, and returns the rest of b.
+func Put(b, s []byte) []byte {
+	n := binary.PutUvarint(b, uint64(len(s)))
+	return b[n+copy(b[n:], s):]
+}
+
+// Append stores s at the end of b.
+func Append(b, s []byte) []byte { return append(binary.AppendUvarint(b, uint64(len(s))), s...) }
+
+// Cut returns the string stored at an offset of b, and the offset after it.
+func Cut(b []byte, at int) (s []byte, next int) {
+	length := 0
+	for shift := 0; ; shift += 7 {
+		digit := int(b[at])
+		length |= digit & 0x7f << (shift & 63)
+		if at++; digit < 0x80 {
+			return b[at : at+length], at + length
+		}
+	}
+}
