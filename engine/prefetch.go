@@ -15,7 +15,10 @@ type Prefetch struct {
 	table *table.Table
 	probe table.Probe
 	ref   arena.Ref
+	form  Form
 }
+
+const lineBytes = 64
 
 // Warm brings into the cache what a batch of lookups will read. Each loop
 // follows one pointer for all of them, so that their misses overlap.
@@ -23,7 +26,7 @@ type Prefetch struct {
 // It holds no lock, and so only glances at memory: a write that races with it
 // costs a wasted prefetch at worst.
 func Warm(stores []*Store, db int, batch []Prefetch) {
-	const lineBytes, maxRecordBytes = 64, 512
+	const maxRecordBytes = 512
 	for i := range batch {
 		p := &batch[i]
 		s := stores[p.Slot&(len(stores)-1)]
@@ -40,7 +43,7 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 		p.ref = p.probe.Candidate(p.arena)
 		p.arena.Prefetch(p.ref, 0)
 	}
-	indexed := false
+	var forms Form
 	for i := range batch {
 		p := &batch[i]
 		l := readLayout(arena.Glance[[3]uint32](p.arena, p.ref, 0))
@@ -48,25 +51,36 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 		for at := lineBytes - uint32(p.ref)*4%lineBytes; at < size; at += lineBytes {
 			p.arena.Prefetch(p.ref, at)
 		}
-		if _, form := l.header.kind(); form&Indexed == 0 || p.Member == nil {
-			p.table = nil
+		if _, p.form = l.header.kind(); p.form&Indexed == 0 || p.Member == nil {
+			p.form = 0
 			continue
 		}
-		indexed, p.table = true, arena.Glance[table.Table](p.arena, p.ref, uint32(l.valueAt()))
+		forms, p.table = forms|p.form, arena.Glance[table.Table](p.arena, p.ref, uint32(l.valueAt()))
 	}
-	if !indexed {
-		return
+	if forms != 0 {
+		warmMembers(batch, forms)
 	}
+}
+
+func warmMembers(batch []Prefetch, forms Form) {
 	for i := range batch {
-		if p := &batch[i]; p.table != nil {
+		if p := &batch[i]; p.form != 0 {
 			p.probe.Start(p.arena, p.table, table.Hash(p.Member))
 		}
 	}
 	for i := range batch {
-		if p := &batch[i]; p.table != nil {
-			ref := p.probe.Candidate(p.arena)
-			p.arena.Prefetch(ref, 0)
-			p.arena.Prefetch(ref, uint32(len(p.Member))+16)
+		if p := &batch[i]; p.form != 0 {
+			p.ref = p.probe.Candidate(p.arena)
+			p.arena.Prefetch(p.ref, 0)
+			p.arena.Prefetch(p.ref, uint32(len(p.Member))+16)
+		}
+	}
+	for i := 0; i < len(batch) && forms&Linked != 0; i++ {
+		if p := &batch[i]; p.form&Linked != 0 {
+			linked := *arena.Glance[arena.Ref](p.arena, p.ref, 0)
+			for at := uint32(0); at < LinkedBytes; at += lineBytes {
+				p.arena.Prefetch(linked, at)
+			}
 		}
 	}
 }

@@ -23,9 +23,15 @@ const (
 	// Indexed is set in a form whose bytes start with a table.Table of the
 	// value's members, so that lookups in it can be prefetched.
 	Indexed Form = 4
+	// Linked is set beside Indexed if each member's block starts with the
+	// reference of another, of LinkedBytes, that is worth prefetching too.
+	Linked Form = 2
 	// Edited is the form of a string that has been changed in place.
 	Edited Form = 1
 )
+
+// LinkedBytes is how much of a Linked block is prefetched.
+const LinkedBytes = 640
 
 // Value is what a key holds.
 type Value struct {

@@ -6,14 +6,20 @@ import (
 
 	"github.com/shoal/shoal/engine/hash"
 	"github.com/shoal/shoal/engine/keys"
+	"github.com/shoal/shoal/engine/list"
 	"github.com/shoal/shoal/engine/set"
+	"github.com/shoal/shoal/engine/sorting"
 	"github.com/shoal/shoal/engine/str"
+	"github.com/shoal/shoal/engine/zset"
 )
 
 // Commands must not be changed.
 var Commands = slices.Concat(
 	keys.Commands,
 	hash.Commands,
+	list.Commands,
 	set.Commands,
+	sorting.Commands,
 	str.Commands,
+	zset.Commands,
 )

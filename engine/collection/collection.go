@@ -72,6 +72,26 @@ func ParseMultiPop(args [][]byte, first, second string) (MultiPop, error) {
 	return pop, err
 }
 
+// FromFirst replies with the name of the first key that exists, followed by
+// what pop writes.
+func (p *MultiPop) FromFirst(c *engine.Call, t engine.Type, pop func(*engine.Key)) error {
+	for _, name := range p.Keys {
+		k, err := c.Write(name, t)
+		if err != nil {
+			return err
+		}
+		if k.Exists() {
+			c.Reply.Array(2)
+			c.Reply.Bulk(name)
+			pop(k)
+			return nil
+		}
+		k.Close()
+	}
+	c.Reply.NullArray()
+	return nil
+}
+
 // ParseRandomCount reads "count [with]" for SRANDMEMBER and its kin. A negative
 // count allows repeats.
 func ParseRandomCount(args [][]byte, with string) (count int64, withValues bool, err error) {

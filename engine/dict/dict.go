@@ -80,8 +80,7 @@ func (s Shape) find(packed, name []byte) (value []byte, at, end int) {
 		if candidate, end = Cut(packed, at); s == Pairs {
 			value, end = Cut(packed, end)
 		}
-		// Names in one dict tend to differ at the end.
-		if n := len(name); len(candidate) == n && (n == 0 || candidate[n-1] == name[n-1] && string(candidate) == string(name)) {
+		if Same(candidate, name) {
 			return value, at, end
 		}
 	}

@@ -30,3 +30,9 @@ func Cut(b []byte, at int) (s []byte, next int) {
 		}
 	}
 }
+
+// Same compares two names of one collection, which tend to differ at the end.
+func Same(a, b []byte) bool {
+	n := len(a)
+	return len(b) == n && (n == 0 || a[n-1] == b[n-1] && string(a) == string(b))
+}

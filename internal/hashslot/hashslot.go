@@ -26,14 +26,15 @@ var crcTables = func() (tables [8][256]uint16) {
 func Of(key []byte) int {
 	crc, mayHaveTag := checksum(key)
 	if mayHaveTag {
-		if tag := hashTag(key); len(tag) > 0 {
+		if tag := Tag(key); len(tag) > 0 {
 			crc, _ = checksum(tag)
 		}
 	}
 	return int(crc % Count)
 }
 
-func hashTag(key []byte) []byte {
+// Tag returns the hash tag of key, which is empty if it has none.
+func Tag(key []byte) []byte {
 	start := -1
 	for i, b := range key {
 		switch {

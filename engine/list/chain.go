@@ -1,0 +1,266 @@
+package list
+
+import (
+	"sort"
+
+	"github.com/shoal/shoal/internal/arena"
+)
+
+// A long list is a chain of chunks, each a run in a block of its own. The
+// chunks are listed in a directory with room at both ends. Each knows the
+// position of its first element on a line that the list slides along, so work
+// at either end renumbers nothing, and an index is a binary search away.
+type chain struct {
+	length, bytes int64
+	directory     arena.Ref
+	// The directory has capacity entries, of which count from first are in use.
+	capacity, first, count uint32
+}
+
+// chunk's run is the part of its block from start to stop. It is never empty.
+type chunk struct {
+	position    int64
+	block       arena.Ref
+	size        uint32
+	start, stop uint32
+	elements    uint32
+}
+
+const (
+	chunkBytes = 2 << 10
+	// A chunk for long elements is made to take several, up to this size.
+	maxChunkBytes = 32 << 10
+)
+
+func (c *chunk) run(a *arena.Arena) []byte {
+	return a.Bytes(c.block, int(c.start), int(c.stop-c.start))
+}
+
+// exactChunk copies a run into a block of its size.
+func exactChunk(a *arena.Arena, run []byte, elements int, position int64) chunk {
+	c := chunk{position: position, block: a.Alloc(len(run)), size: uint32(len(run)), stop: uint32(len(run)), elements: uint32(elements)}
+	copy(c.run(a), run)
+	return c
+}
+
+// tighten gives back the room that a chunk away from the ends will not use.
+func (c *chunk) tighten(a *arena.Arena) {
+	if old := *c; old.stop-old.start < old.size-old.size/8 {
+		*c = exactChunk(a, old.run(a), int(old.elements), old.position)
+		a.Free(old.block)
+	}
+}
+
+func (l *chain) chunks(a *arena.Arena) []chunk {
+	return arena.Slice[chunk](a, l.directory, int(l.capacity))[l.first:][:l.count]
+}
+
+func (l *chain) at(a *arena.Arena, e end) *chunk {
+	chunks := l.chunks(a)
+	return &chunks[int(e)*(len(chunks)-1)]
+}
+
+// recentre moves the chunks to the middle of a directory of twice their number.
+func (l *chain) recentre(a *arena.Arena) {
+	old := *l
+	l.capacity = 2*l.count + 2
+	l.directory, l.first = a.Alloc(int(l.capacity)*arena.SizeOf[chunk]()), l.count/2+1
+	if old.directory != 0 {
+		copy(l.chunks(a), old.chunks(a))
+		a.Free(old.directory)
+	}
+}
+
+// open makes a place for a new chunk at an index, shifting the fewer chunks.
+func (l *chain) open(a *arena.Arena, index int) *chunk {
+	if l.first == 0 || l.first+l.count == l.capacity {
+		l.recentre(a)
+	}
+	l.count++
+	if index < int(l.count)/2 {
+		l.first--
+		copy(l.chunks(a), l.chunks(a)[1:index+1])
+	} else {
+		copy(l.chunks(a)[index+1:], l.chunks(a)[index:])
+	}
+	return &l.chunks(a)[index]
+}
+
+// dropEnd forgets n chunks at one end, whose blocks are gone.
+func (l *chain) dropEnd(a *arena.Arena, e end, n int) {
+	if l.count -= uint32(n); e == head {
+		l.first += uint32(n)
+	}
+	if l.count < l.capacity/8 {
+		l.recentre(a)
+	}
+}
+
+func (l *chain) push(a *arena.Arena, e end, element []byte) {
+	size := uint32(entrySize(element))
+	var c *chunk
+	if l.count > 0 {
+		c = l.at(a, e)
+	}
+	if c == nil || e == head && c.start < size || e == tail && c.size-c.stop < size {
+		c = l.extend(a, e, int(size))
+	}
+	at := c.stop
+	if e == head {
+		c.start, c.position = c.start-size, c.position-1
+		at = c.start
+	} else {
+		c.stop += size
+	}
+	putEntry(a.Bytes(c.block, int(at), int(size)), element)
+	c.elements++
+	l.length, l.bytes = l.length+1, l.bytes+int64(size)
+}
+
+// extend adds an empty chunk, with room for at least one entry, at one end.
+func (l *chain) extend(a *arena.Arena, e end, entryBytes int) *chunk {
+	size := max(chunkBytes, entryBytes*max(1, min(8, maxChunkBytes/entryBytes)))
+	next := chunk{block: a.Alloc(size), size: uint32(size)}
+	if e == head {
+		next.start, next.stop = next.size, next.size
+	}
+	if l.count > 0 {
+		last := l.at(a, e)
+		last.tighten(a)
+		next.position = last.position + int64(e)*int64(last.elements)
+	}
+	c := l.open(a, int(e)*int(l.count))
+	*c = next
+	return c
+}
+
+// drop removes n elements from one end. The list must have that many.
+func (l *chain) drop(a *arena.Arena, e end, n int) {
+	for l.length -= int64(n); n > 0; {
+		c := l.at(a, e)
+		elements, had := int(c.elements), c.stop-c.start
+		if n >= elements {
+			n, l.bytes = n-elements, l.bytes-int64(had)
+			a.Free(c.block)
+			l.dropEnd(a, e, 1)
+			continue
+		}
+		if e == head {
+			c.start, c.position = c.start+uint32(offsetOf(c.run(a), elements, n)), c.position+int64(n)
+		} else {
+			c.stop = c.start + uint32(offsetOf(c.run(a), elements, elements-n))
+		}
+		c.elements, l.bytes = uint32(elements-n), l.bytes-int64(had-(c.stop-c.start))
+		return
+	}
+}
+
+// find returns the index of the chunk with an element, and the element's in it.
+func (l *chain) find(a *arena.Arena, index int) (chunkIndex, n int) {
+	chunks := l.chunks(a)
+	position := chunks[0].position + int64(index)
+	chunkIndex = sort.Search(len(chunks), func(i int) bool { return chunks[i].position > position }) - 1
+	return chunkIndex, int(position - chunks[chunkIndex].position)
+}
+
+// put stores an element at an index, before the one there or in its place.
+func (l *chain) put(a *arena.Arena, index int, element []byte, replace bool) {
+	i, n := l.find(a, index)
+	old := l.chunks(a)[i]
+	run, size, elements := old.run(a), entrySize(element), int(old.elements)
+	at := offsetOf(run, elements, n)
+	rest := at
+	if replace {
+		_, rest = after(run, at)
+	} else {
+		elements++
+	}
+	if rest-at == size {
+		putEntry(run[at:rest], element)
+		return
+	}
+	grown := size - (rest - at)
+	c := chunk{position: old.position, block: a.Alloc(len(run) + grown), elements: uint32(elements)}
+	c.size, c.stop = uint32(len(run)+grown), uint32(len(run)+grown)
+	copy(c.run(a), run[:at])
+	putEntry(c.run(a)[at:at+size], element)
+	copy(c.run(a)[at+size:], run[rest:])
+	a.Free(old.block)
+	l.chunks(a)[i], l.bytes = c, l.bytes+int64(grown)
+	if !replace {
+		l.length++
+		l.renumber(a, i)
+	}
+	l.splitIfLarge(a, i)
+}
+
+// renumber makes room for one more element in a chunk, on the shorter side.
+func (l *chain) renumber(a *arena.Arena, grown int) {
+	chunks := l.chunks(a)
+	moved, by := chunks[grown+1:], int64(1)
+	if grown < len(moved) {
+		moved, by = chunks[:grown+1], -1
+	}
+	for i := range moved {
+		moved[i].position += by
+	}
+}
+
+func (l *chain) splitIfLarge(a *arena.Arena, i int) {
+	old := l.chunks(a)[i]
+	if old.size <= 2*chunkBytes || old.elements < 2 {
+		return
+	}
+	run, half := old.run(a), int(old.elements)/2
+	middle := offsetOf(run, int(old.elements), half)
+	l.chunks(a)[i] = exactChunk(a, run[:middle], half, old.position)
+	*l.open(a, i+1) = exactChunk(a, run[middle:], int(old.elements)-half, old.position+int64(half))
+	a.Free(old.block)
+	l.splitIfLarge(a, i+1)
+	l.splitIfLarge(a, i)
+}
+
+// remove takes out up to limit copies of an element, starting at one end. It
+// touches only the chunks that it has to search.
+func (l *chain) remove(a *arena.Arena, element []byte, from end, limit int) (removed int) {
+	chunks := l.chunks(a)
+	nth := func(n int) *chunk { return &chunks[n+int(from)*(len(chunks)-1-2*n)] }
+	searched := 0
+	for ; searched < len(chunks) && removed < limit; searched++ {
+		c := nth(searched)
+		run := c.run(a)
+		start, stop, n := removeFrom(run, element, from, limit-removed)
+		c.start, c.stop, c.elements = c.start+uint32(start), c.start+uint32(stop), c.elements-uint32(n)
+		removed, l.bytes = removed+n, l.bytes-int64(len(run)-(stop-start))
+	}
+	// Close the gaps outward from the chunks that have not changed.
+	kept := searched
+	for n := searched - 1; n >= 0; n-- {
+		c := *nth(n)
+		if c.elements == 0 {
+			a.Free(c.block)
+			continue
+		}
+		if kept < len(chunks) {
+			inner := nth(kept)
+			if c.position = inner.position - int64(c.elements); from == tail {
+				c.position = inner.position + int64(inner.elements)
+			}
+		}
+		if n > 0 && n < len(chunks)-1 {
+			c.tighten(a)
+		}
+		kept--
+		*nth(kept) = c
+	}
+	l.length -= int64(removed)
+	l.dropEnd(a, from, kept)
+	return removed
+}
+
+func (l *chain) free(a *arena.Arena) {
+	for _, c := range l.chunks(a) {
+		a.Free(c.block)
+	}
+	a.Free(l.directory)
+}

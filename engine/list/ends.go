@@ -1,0 +1,137 @@
+package list
+
+import (
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/collection"
+)
+
+const pushSyntax = "key element [element ...]"
+
+var endCommands = []engine.Command{
+	{Name: "lpush", Arity: -3, Flags: collection.GrowsFast, Keys: collection.Inserts, Run: cmdPush(head, true),
+		Syntax: pushSyntax, Summary: "Adds elements at the head."},
+	{Name: "rpush", Arity: -3, Flags: collection.GrowsFast, Keys: collection.Inserts, Run: cmdPush(tail, true),
+		Syntax: pushSyntax, Summary: "Adds elements at the tail."},
+	{Name: "lpushx", Arity: -3, Flags: collection.GrowsFast, Keys: collection.Inserts, Run: cmdPush(head, false),
+		Syntax: pushSyntax, Summary: "Adds elements at the head of a list that exists."},
+	{Name: "rpushx", Arity: -3, Flags: collection.GrowsFast, Keys: collection.Inserts, Run: cmdPush(tail, false),
+		Syntax: pushSyntax, Summary: "Adds elements at the tail of a list that exists."},
+	{Name: "lpop", Arity: -2, Flags: collection.EditsFast, Keys: collection.Takes, Run: cmdPop(head),
+		Syntax: "key [count]", Summary: "Removes elements from the head, and returns them."},
+	{Name: "rpop", Arity: -2, Flags: collection.EditsFast, Keys: collection.Takes, Run: cmdPop(tail),
+		Syntax: "key [count]", Summary: "Removes elements from the tail, and returns them."},
+	{Name: "lmpop", Arity: -4, Flags: collection.Edits, Keys: []engine.KeySpec{engine.CountedKeys(1, 1, engine.RW|engine.Access|engine.Delete)}, Run: cmdLmpop,
+		Syntax: "numkeys key [key ...] LEFT|RIGHT [COUNT count]", Summary: "Pops from the first of several lists that exists."},
+	{Name: "lmove", Arity: 5, Flags: collection.Grows, Keys: collection.Moves, Run: cmdLmove,
+		Syntax: "source destination LEFT|RIGHT LEFT|RIGHT", Summary: "Pops an element from one list and pushes it on another."},
+	{Name: "rpoplpush", Arity: 3, Flags: collection.Grows, Keys: collection.Moves, Run: func(c *engine.Call) error { return move(c, tail, head) },
+		Syntax: "source destination", Summary: "The old form of LMOVE RIGHT LEFT."},
+}
+
+func cmdPush(e end, create bool) func(*engine.Call) error {
+	return func(c *engine.Call) error {
+		k, err := c.Write(c.Args[1], Type)
+		if err != nil {
+			return err
+		}
+		if create || k.Exists() {
+			for _, element := range c.Args[2:] {
+				push(k, e, element, c.Limits)
+			}
+		}
+		c.Reply.Int(Len(&k.Value))
+		return nil
+	}
+}
+
+func cmdPop(e end) func(*engine.Call) error {
+	return func(c *engine.Call) (err error) {
+		var count int64
+		single := len(c.Args) == 2
+		if len(c.Args) > 3 {
+			return engine.ErrArity(c.Command.Name)
+		}
+		if !single {
+			if count, err = engine.IntAtLeast(c.Args[2], 0, engine.ErrNotPositive); err != nil {
+				return err
+			}
+		}
+		switch k, err := c.Write(c.Args[1], Type); {
+		case err != nil:
+			return err
+		case single && k.Exists():
+			c.Reply.Bulk(peek(&k.Value, e))
+			drop(k, e, 1, c.Limits)
+		case single:
+			c.Reply.Null()
+		case k.Exists():
+			popMany(c, k, e, count)
+		default:
+			c.Reply.NullArray()
+		}
+		return nil
+	}
+}
+
+func popMany(c *engine.Call, k *engine.Key, e end, wanted int64) {
+	count := int(min(wanted, int64(Len(&k.Value))))
+	c.Reply.Array(count)
+	left := count
+	for element := range elementsFrom(&k.Value, e) {
+		if left--; left < 0 {
+			break
+		}
+		c.Reply.Bulk(element)
+	}
+	drop(k, e, count, c.Limits)
+}
+
+func cmdLmpop(c *engine.Call) error {
+	pop, err := collection.ParseMultiPop(c.Args[1:], "left", "right")
+	if err != nil {
+		return err
+	}
+	e := head
+	if pop.Second {
+		e = tail
+	}
+	return pop.FromFirst(c, Type, func(k *engine.Key) { popMany(c, k, e, pop.Count) })
+}
+
+func endNamed(word []byte) (end, bool) {
+	if engine.Is(word, "left") {
+		return head, true
+	}
+	return tail, engine.Is(word, "right")
+}
+
+func cmdLmove(c *engine.Call) error {
+	from, fromOK := endNamed(c.Args[3])
+	to, toOK := endNamed(c.Args[4])
+	if !fromOK || !toOK {
+		return engine.ErrSyntax
+	}
+	return move(c, from, to)
+}
+
+func move(c *engine.Call, from, to end) error {
+	source, err := c.Write(c.Args[1], Type)
+	if err != nil || !source.Exists() {
+		c.Reply.Null()
+		return err
+	}
+	target, err := c.Write(c.Args[2], Type)
+	if err != nil {
+		return err
+	}
+	// The reply has a copy of the element, before its line's end.
+	element := peek(&source.Value, from)
+	c.Reply.Bulk(element)
+	stop := len(c.Reply.Buf) - 2
+	if source != target || from != to && Len(&source.Value) > 1 {
+		drop(source, from, 1, c.Limits)
+		push(target, to, c.Reply.Buf[stop-len(element):stop], c.Limits)
+	}
+	source.Changed()
+	return nil
+}
