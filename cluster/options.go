@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/replication"
 )
@@ -107,7 +108,7 @@ const (
 )
 
 // SlotRange is the slots from First to Last, both included.
-type SlotRange struct{ First, Last int }
+type SlotRange = topology.Range
 
 // NodeInfo describes a node in CLUSTER SLOTS and CLUSTER SHARDS.
 type NodeInfo struct {

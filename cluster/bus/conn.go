@@ -1,0 +1,65 @@
+package bus
+
+import (
+	"errors"
+	"net"
+	"syscall"
+	"time"
+
+	"github.com/shoal/shoal/cluster/topology"
+)
+
+// keepAlive notices within seconds that an idle peer's address is gone.
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 2 * time.Second, Interval: time.Second, Count: 3}
+
+var errBlocked = errors.New("traffic with the node is blocked")
+
+func isAddressInUse(err error) bool { return errors.Is(err, syscall.EADDRINUSE) }
+
+// trackedConn is a greeted connection that the bus can close.
+type trackedConn struct {
+	net.Conn
+	// socket is underneath Conn. Closing it never waits to say goodbye.
+	socket  net.Conn
+	bus     *Bus
+	peer    topology.NodeID
+	cluster topology.ClusterID
+	purpose Purpose
+}
+
+func (c *trackedConn) Close() error {
+	c.bus.mu.Lock()
+	delete(c.bus.conns, c)
+	c.bus.mu.Unlock()
+	return c.socket.Close()
+}
+
+// track admits a connection, unless things have changed since its greeting.
+func (b *Bus) track(c *trackedConn) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.ctx.Err() != nil:
+		return net.ErrClosed
+	case c.purpose != forMessages && b.blockedLocked(c.peer):
+		return errBlocked
+	case c.purpose == forCall:
+	case c.cluster == "" || c.cluster != b.cluster:
+		return errOtherCluster
+	default:
+		b.conns[c] = struct{}{}
+	}
+	return nil
+}
+
+// closeConns calls match with the lock held.
+func (b *Bus) closeConns(match func(*trackedConn) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for c := range b.conns {
+		if match(c) {
+			delete(b.conns, c)
+			c.socket.Close()
+		}
+	}
+}

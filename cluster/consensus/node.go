@@ -1,0 +1,278 @@
+// Package consensus keeps the topology in an etcd Raft group. Every node is in
+// the group: up to five as voters, the rest as learners.
+//
+// A topology is published only once the commit index that covers it is on
+// disk, so a node's view never goes back across a restart. The failover rules
+// rely on that.
+package consensus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shoal/shoal/cluster/topology"
+)
+
+const (
+	// An election starts after 6 to 11 ticks of silence. With 13 ticks to the
+	// failover timeout, Raft has a leader again by the time a takeover needs one.
+	ticksPerTimeout = 13
+	electionTicks   = 6
+	heartbeatTicks  = 2
+	// snapshotEvery is how many entries the file holds at most, roughly.
+	snapshotEvery = 256
+	submitRetry   = 100 * time.Millisecond
+)
+
+// ErrNoQuorum is returned by Submit when it runs out of time. The command may
+// still take effect.
+var ErrNoQuorum = errors.New("a majority of the cluster's voters is out of reach")
+
+// Options configure Start. The functions must not wait.
+type Options struct {
+	Store *Store
+	// Timeout returns the failover timeout, which sets Raft's pace.
+	Timeout func() time.Duration
+	Send    func(to topology.NodeID, message []byte)
+	// Changed is called with each new topology, and when Status changes. Its
+	// first call is during Start.
+	Changed func(*topology.Topology)
+	Logger  *zap.Logger
+}
+
+// Status describes the group as one node sees it.
+type Status struct {
+	Leader topology.NodeID
+	Voters []topology.NodeID
+}
+
+// Node is one member of the group.
+type Node struct {
+	opts   Options
+	self   topology.NodeID
+	events chan func()
+	ctx    context.Context
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	status atomic.Pointer[Status]
+	// touched is when the node last knew the group to have a leader.
+	touched atomic.Pointer[time.Time]
+
+	mu      sync.Mutex
+	waiters map[uint64]chan error
+
+	// The rest belongs to the run goroutine.
+	raft    *raft.RawNode
+	storage *raft.MemoryStorage
+	members *pb.ConfState
+	applied uint64
+	// state is nil until a joiner has its first snapshot.
+	state     *topology.Topology
+	published *topology.Topology
+	// names maps Raft ids to nodes, and heard holds when each last spoke.
+	names map[uint64]topology.NodeID
+	heard map[uint64]time.Time
+	steward
+}
+
+// Start runs the group that the store has founded or joined.
+func Start(opts Options) (*Node, error) {
+	store := opts.Store
+	n := &Node{
+		opts: opts, self: store.ID(), events: make(chan func(), 1024), done: make(chan struct{}),
+		waiters: map[uint64]chan error{}, storage: raft.NewMemoryStorage(),
+		names: map[uint64]topology.NodeID{}, heard: map[uint64]time.Time{},
+	}
+	n.status.Store(&Status{})
+	n.touched.Store(&time.Time{})
+	if store.snapshot != nil {
+		if err := n.restore(store.snapshot); err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", store.path, err)
+		}
+	}
+	if store.hard != nil {
+		must(n.storage.SetHardState(store.hard))
+	}
+	must(n.storage.Append(store.entries))
+	var err error
+	n.raft, err = raft.NewRawNode(&raft.Config{
+		ID: n.self.RaftID(), ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
+		Storage: n.storage, Applied: n.applied,
+		MaxSizePerMsg: 1 << 20, MaxCommittedSizePerReady: 1 << 40, MaxUncommittedEntriesSize: 16 << 20, MaxInflightMsgs: 64,
+		CheckQuorum: true, PreVote: true, StepDownOnRemoval: true,
+		Logger: raftLogger{opts.Logger.Sugar()},
+	})
+	if err != nil {
+		return nil, err
+	}
+	n.ctx, n.stop = context.WithCancel(context.Background())
+	n.drain()
+	n.publish()
+	go n.run()
+	return n, nil
+}
+
+// Close stops the node, and leaves the store to the caller.
+func (n *Node) Close() {
+	n.stop()
+	<-n.done
+}
+
+// Status returns the leader and the voters.
+func (n *Node) Status() Status { return *n.status.Load() }
+
+// Quorum reports whether the node is in touch with a leader.
+func (n *Node) Quorum() bool {
+	return time.Since(*n.touched.Load()) < n.tick()*(electionTicks+1)
+}
+
+func (n *Node) tick() time.Duration { return max(n.opts.Timeout()/ticksPerTimeout, time.Millisecond) }
+
+// post hands work to the run goroutine, or drops it if that is far behind.
+func (n *Node) post(event func()) {
+	select {
+	case n.events <- event:
+	default:
+	}
+}
+
+// Receive takes a message from the bus.
+func (n *Node) Receive(from topology.NodeID, payload []byte) {
+	m := new(pb.Message)
+	if proto.Unmarshal(payload, m) != nil || m.GetTo() != n.self.RaftID() || !plausible(m) {
+		return
+	}
+	n.post(func() {
+		n.names[from.RaftID()], n.heard[from.RaftID()] = from, time.Now()
+		_ = n.raft.Step(m)
+		if kind := m.GetType(); kind == pb.MsgHeartbeat || kind == pb.MsgApp || kind == pb.MsgSnap {
+			n.touched.Store(new(time.Now()))
+		}
+	})
+}
+
+// plausible refuses what could not be applied if it were accepted.
+func plausible(m *pb.Message) bool {
+	switch m.GetType() {
+	case pb.MsgSnap:
+		return json.Unmarshal(m.GetSnapshot().GetData(), new(topology.Topology)) == nil
+	case pb.MsgProp:
+		return len(m.Entries) > 0 && !slices.ContainsFunc(m.Entries, func(e *pb.Entry) bool { return e.GetType() != pb.EntryNormal })
+	}
+	return true
+}
+
+// Propose offers a command and never waits. A node that cannot hear the leader
+// proposes nothing: it would change the cluster without ever learning so.
+func (n *Node) Propose(command topology.Command) {
+	data, err := json.Marshal(command)
+	must(err)
+	n.post(func() {
+		if n.Quorum() {
+			_ = n.raft.Propose(data)
+		}
+	})
+}
+
+// Submit proposes a command until this node has applied and published it, and
+// returns its outcome.
+func (n *Node) Submit(ctx context.Context, command topology.Command) error {
+	command.Request = rand.Uint64() | 1
+	outcome := make(chan error, 1)
+	n.mu.Lock()
+	n.waiters[command.Request] = outcome
+	n.mu.Unlock()
+	defer func() {
+		n.mu.Lock()
+		delete(n.waiters, command.Request)
+		n.mu.Unlock()
+	}()
+	for {
+		retry := submitRetry
+		if !n.Quorum() {
+			retry /= 10
+		}
+		n.Propose(command)
+		select {
+		case err := <-outcome:
+			return err
+		case <-time.After(retry):
+		case <-ctx.Done():
+			return ErrNoQuorum
+		case <-n.ctx.Done():
+			return ErrNoQuorum
+		}
+	}
+}
+
+func (n *Node) settle(request uint64, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if outcome := n.waiters[request]; outcome != nil {
+		delete(n.waiters, request)
+		outcome <- err
+	}
+}
+
+func (n *Node) run() {
+	defer close(n.done)
+	tick := n.tick()
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	if slices.Equal(n.members.GetVoters(), []uint64{n.self.RaftID()}) {
+		_ = n.raft.Campaign()
+	}
+	for n.ctx.Err() == nil {
+		n.drain()
+		if n.tend() {
+			continue
+		}
+		select {
+		case <-ticker.C:
+			n.raft.Tick()
+			if n.leads() {
+				n.touched.Store(new(time.Now()))
+			}
+			if now := n.tick(); now != tick {
+				tick = now
+				ticker.Reset(tick)
+			}
+		case event := <-n.events:
+			event()
+			for range len(n.events) {
+				(<-n.events)()
+			}
+		case <-n.ctx.Done():
+		}
+	}
+}
+
+func (n *Node) leads() bool { return n.raft.BasicStatus().RaftState == raft.StateLeader }
+
+// must is for errors that only a bug can cause.
+func must(err error) {
+	if err != nil {
+		panic("consensus: " + err.Error())
+	}
+}
+
+// raftLogger keeps Raft's running commentary for the debug level.
+type raftLogger struct{ *zap.SugaredLogger }
+
+func (l raftLogger) Info(v ...any)                    { l.Debug(v...) }
+func (l raftLogger) Infof(format string, v ...any)    { l.Debugf(format, v...) }
+func (l raftLogger) Warning(v ...any)                 { l.Debug(v...) }
+func (l raftLogger) Warningf(format string, v ...any) { l.Debugf(format, v...) }
