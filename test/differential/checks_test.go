@@ -1,0 +1,248 @@
+package differential
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// pair is a connection to the server under test and one to Redis.
+type pair struct {
+	subject, redis *client
+	generator      *generator
+}
+
+// A check sends a command to both servers and describes any disagreement.
+type check func(p pair, c command) string
+
+const scratchKey = "scratch"
+
+// checkFor returns nil for the commands whose replies must be equal byte for byte.
+func checkFor(c command) check {
+	switch c.name() {
+	case "SMEMBERS", "SINTER", "SUNION", "SDIFF", "KEYS", "HKEYS", "HVALS", "HGETALL":
+		return pair.unordered
+	case "TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME":
+		return pair.deadline
+	case "SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER", "RANDOMKEY":
+		return pair.randomPick
+	case "SPOP":
+		return pair.randomPop
+	case "SCAN", "HSCAN", "SSCAN", "ZSCAN":
+		return pair.scan
+	case "DUMP":
+		return pair.dump
+	case "OBJECT":
+		return pair.encoding
+	case "SORT", "SORT_RO":
+		return pair.sort
+	}
+	if strings.Contains(c.name(), "LEX") && c.name() != "DELEX" || c.has("BYLEX") {
+		return pair.lexRange
+	}
+	return nil
+}
+
+func (p pair) both(c ...string) (got, want reply) { return p.subject.do(c...), p.redis.do(c...) }
+
+func (p pair) exact(c command) string { return differ(p.both(c...)) }
+
+func differ(got, want reply) string { return contrast(got.String(), want.String()) }
+
+func (p pair) unordered(c command) string {
+	got, want := p.both(c...)
+	size := 1
+	if c.name() == "HGETALL" {
+		size = 2
+	}
+	return contrast(fmt.Sprint(got.header, got.groups(size)), fmt.Sprint(want.header, want.groups(size)))
+}
+
+func (p pair) deadline(c command) string {
+	got, want := p.both(c...)
+	perSecond := int64(1)
+	if c.name()[0] == 'P' {
+		perSecond = 1000
+	}
+	if got.header[0] == ':' && want.header[0] == ':' && nearTime(got.number(), want.number(), perSecond) {
+		return ""
+	}
+	return differ(got, want)
+}
+
+// nearTime allows for the two servers' having read their clocks at different moments.
+func nearTime(got, want, perSecond int64) bool {
+	wasAbsolute := firstDeadline <= want/perSecond && want/perSecond <= firstDeadline+deadlineSpan
+	if got < 0 || want < 0 || wasAbsolute {
+		return got == want
+	}
+	return max(got-want, want-got) <= 5*perSecond
+}
+
+// shape is a reply without its values.
+func shape(r reply) string {
+	if r.isString() || r.header[0] == ',' {
+		return r.header[:1]
+	}
+	var items strings.Builder
+	for _, item := range r.items {
+		items.WriteString(shape(item))
+	}
+	return r.header + "[" + items.String() + "]"
+}
+
+func (p pair) randomPick(c command) string {
+	got, want := p.both(c...)
+	if shape(got) != shape(want) {
+		return differ(got, want)
+	}
+	if want.isString() {
+		got.items = []reply{got}
+	}
+	if len(got.items) == 0 {
+		return ""
+	}
+	everything := command{"KEYS", "*"}
+	if c.name() != "RANDOMKEY" {
+		everything = slices.Concat(c[:2], command{"1000000"}, c[min(3, len(c)):])
+	}
+	size := 1
+	if len(c) == 4 && got.items[0].isString() {
+		size = 2
+	}
+	picked, all := got.groups(size), p.redis.must(everything...).groups(size)
+	for i, item := range picked {
+		if _, found := slices.BinarySearch(all, item); !found {
+			return "picked " + item + ", which is not there"
+		}
+		if c.number(2) > 0 && i > 0 && item == picked[i-1] {
+			return "picked " + item + " twice"
+		}
+	}
+	return ""
+}
+
+// randomPop has Redis pop from a copy, for the reply's shape, and then remove what the subject chose.
+func (p pair) randomPop(c command) string {
+	if len(c) < 2 {
+		return p.exact(c)
+	}
+	p.redis.must("COPY", c[1], scratchKey)
+	got, want := p.subject.do(c...), p.redis.do(slices.Concat(command{c[0], scratchKey}, c[2:])...)
+	p.redis.must("DEL", scratchKey)
+	if shape(got) != shape(want) {
+		return differ(got, want)
+	}
+	if got.isString() {
+		got.items = []reply{got}
+	}
+	for _, member := range got.items {
+		if p.redis.must("SREM", c[1], member.text).number() != 1 {
+			return "popped " + member.String() + ", which is not there"
+		}
+	}
+	// Popping most of a set can change its encoding, which SREM does not; build both afresh.
+	if len(got.items) > 4 {
+		return p.exact(command{"SUNIONSTORE", c[1], c[1]})
+	}
+	return ""
+}
+
+// scan compares what whole iterations find.
+func (p pair) scan(c command) string {
+	cursorAt, size := 2, 1
+	if c.name() == "SCAN" {
+		cursorAt = 1
+	} else if c.name() == "ZSCAN" || c.name() == "HSCAN" && !c.has("NOVALUES") {
+		size = 2
+	}
+	iterate := func(server *client) string {
+		var found []string
+		for next, calls := slices.Clone(c), 0; calls < 100_000; calls++ {
+			r := server.do(next...)
+			if len(r.items) != 2 || !r.items[0].isString() || r.items[1].header[0] != '*' {
+				return r.String()
+			}
+			if c[cursorAt] != "0" {
+				return "a page" // A made-up cursor promises no more.
+			}
+			found = append(found, r.items[1].groups(size)...)
+			if next[cursorAt] = r.items[0].text; next[cursorAt] == "0" {
+				slices.Sort(found)
+				return fmt.Sprint(slices.Compact(found))
+			}
+		}
+		return "an iteration without end on " + server.server.Addr()
+	}
+	return contrast(iterate(p.subject), iterate(p.redis))
+}
+
+// dump has each server restore the other's payload.
+func (p pair) dump(c command) string {
+	got, want := p.both(c...)
+	if !got.isString() || !want.isString() {
+		return differ(got, want)
+	}
+	// Redis orders a large collection at random, which would make a seed's traffic vary.
+	if encoding := p.redis.must("OBJECT", "ENCODING", c[1]).text; encoding != "hashtable" {
+		p.generator.payload = want.text
+	}
+	defer p.both("DEL", scratchKey)
+	original := p.redis.content(c[1])
+	if r := p.subject.do("RESTORE", scratchKey, "0", want.text); r.isError() {
+		return "Redis's payload was refused: " + r.String()
+	}
+	if r := p.redis.do("RESTORE", scratchKey, "0", got.text); r.isError() {
+		return "Redis refused the payload: " + r.String()
+	}
+	return contrast(p.subject.content(scratchKey), original) + contrast(p.redis.content(scratchKey), original)
+}
+
+// encoding excuses the differences that are meant: embstr's limit, and collections that shrink back.
+func (p pair) encoding(c command) string {
+	got, want := p.both(c...)
+	if !got.isString() || !want.isString() || got.text == want.text {
+		return differ(got, want)
+	}
+	if !*encodings {
+		return ""
+	}
+	key := c[2]
+	sizeCommand := map[string]string{"string": "STRLEN", "hash": "HLEN", "list": "LLEN", "set": "SCARD", "zset": "ZCARD"}
+	size := p.redis.must(sizeCommand[p.redis.must("TYPE", key).text], key).number()
+	meant := false
+	switch want.text + " " + got.text {
+	case "raw embstr":
+		meant = size <= 44 && size+int64(len(key)) > 36 // Redis counts the key too.
+	case "hashtable listpack", "skiplist listpack":
+		meant = size < 64
+	case "hashtable intset":
+		meant = size < 256
+	}
+	if meant {
+		return ""
+	}
+	return fmt.Sprintf("%s (of size %d)", differ(got, want), size)
+}
+
+// sort leaves out the orders that Redis does not define: an unsorted set's, and that of tied texts.
+func (p pair) sort(c command) string {
+	by := slices.IndexFunc(c, func(arg string) bool { return strings.EqualFold(arg, "BY") })
+	if by > 1 && by+1 < len(c) {
+		sorts := strings.Contains(c[by+1], "*")
+		if sorts && c.has("ALPHA") || !sorts && p.redis.must("TYPE", c[1]).text == "set" {
+			return ""
+		}
+	}
+	return p.exact(c)
+}
+
+// lexRange leaves out sorted sets of mixed scores, on which such a range is undefined.
+func (p pair) lexRange(c command) string {
+	for _, key := range c[1:min(3, len(c))] {
+		if counted := p.redis.do("ZCOUNT", key, "0", "0"); counted.header != p.redis.do("ZCARD", key).header {
+			return ""
+		}
+	}
+	return p.exact(c)
+}
