@@ -213,7 +213,7 @@ func (p pair) encoding(c command) string {
 	meant := false
 	switch want.text + " " + got.text {
 	case "raw embstr":
-		meant = size <= 44 && size+int64(len(key)) > 36 // Redis counts the key too.
+		meant = size <= 44 && size+int64(len(key)) > 41 // Redis counts the key too.
 	case "hashtable listpack", "skiplist listpack":
 		meant = size < 64
 	case "hashtable intset":
