@@ -1,0 +1,341 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/replication/folder"
+	"github.com/shoal/shoal/replication/lineage"
+	"github.com/shoal/shoal/replication/link"
+)
+
+const (
+	minRedial = 10 * time.Millisecond
+	// A cluster's primary may be only moments from leading.
+	maxClusterRedial = 100 * time.Millisecond
+	maxRedial        = time.Second
+	// Full syncs that cannot be used are spaced further and further apart.
+	minResync, maxResync = time.Second, 5 * time.Minute
+)
+
+// errUnusable marks what another attempt is unlikely to cure.
+var errUnusable = errors.New("the primary's data cannot be used")
+
+// upstream is a replica's side of the link, across reconnections.
+type upstream struct {
+	Source
+	// promote asks the source, a replica of this node, to lead.
+	promote bool
+	cancel  context.CancelFunc
+	done    chan struct{}
+
+	// Under n.mu.
+	state LinkState
+	// streamed is set once the link has been up.
+	streamed bool
+	// asked is set once the source may have been promoted, and rejected once it
+	// is known that it was not.
+	asked, rejected bool
+	// guarded is set while an unrelated data set is being turned down.
+	guarded          bool
+	heard, downSince time.Time
+	hangUp           context.CancelCauseFunc // nil between links
+}
+
+func (n *Node) streaming() bool { return n.upstream != nil && n.upstream.state == LinkConnected }
+
+// follow needs turn.
+func (n *Node) follow(up *upstream) {
+	n.stepDown()
+	ctx, cancel := context.WithCancel(n.ctx)
+	up.cancel, up.done, up.state = cancel, make(chan struct{}), LinkConnect
+	n.locked(func() {
+		n.upstream, n.linked = up, true
+		n.reconsider()
+	})
+	n.logger.Info("following", zap.Stringer("primary", Address{up.Host, up.Port}))
+	go func() {
+		defer close(up.done)
+		n.keepLinked(ctx, up)
+	}()
+}
+
+func (n *Node) keepLinked(ctx context.Context, up *upstream) {
+	redial, resync, longest := minRedial, minResync, maxRedial
+	if n.opts.Cluster {
+		longest = maxClusterRedial
+	}
+	var reported string
+	for {
+		s := &session{n: n, up: up}
+		err := s.run(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if s.streamed {
+			redial, reported = minRedial, ""
+		}
+		pause := redial
+		redial = min(2*redial, longest)
+		if errors.Is(err, errUnusable) {
+			pause, resync = resync, min(2*resync, maxResync)
+		}
+		if cause := rootCause(err); cause != reported {
+			reported = cause
+			n.logger.Warn("no link to the primary", zap.Stringer("primary", Address{up.Host, up.Port}), zap.Error(err))
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// session is one connection to the primary.
+type session struct {
+	n        *Node
+	up       *upstream
+	conn     *link.Conn
+	ctx      context.Context
+	hangUp   context.CancelCauseFunc
+	streamed bool
+
+	received atomic.Int64
+	// The primary wants to hear once wanted is applied, and has heard of reported.
+	wanted, reported atomic.Int64
+}
+
+func (s *session) setState(state LinkState) {
+	n, up := s.n, s.up
+	n.locked(func() {
+		if up.state == LinkConnected {
+			up.downSince = time.Now()
+		}
+		up.state, up.heard, up.hangUp = state, time.Now(), s.hangUp
+		if state == LinkConnect {
+			up.hangUp = nil
+		}
+		n.serving = state == LinkConnected && !n.opts.Cluster
+		up.streamed = up.streamed || state == LinkConnected
+		n.advance()
+	})
+}
+
+func (s *session) run(ctx context.Context) error {
+	n := s.n
+	s.ctx, s.hangUp = context.WithCancelCause(ctx)
+	defer s.hangUp(nil)
+	var stuck error
+	if n.locked(func() { stuck = n.diskStuck() }); stuck != nil {
+		return stuck
+	}
+	s.setState(LinkConnecting)
+	defer s.setState(LinkConnect)
+	conn, err := s.up.Dial(s.ctx)
+	if err != nil {
+		n.locked(func() { s.up.rejected = !s.up.asked })
+		return err
+	}
+	defer conn.Close()
+	context.AfterFunc(s.ctx, func() { conn.Close() })
+	s.conn = link.New(conn)
+
+	if err = s.join(); err == nil {
+		err = s.stream()
+	}
+	if errors.Is(err, errUnusable) {
+		return err
+	}
+	s.hangUp(err)
+	return context.Cause(s.ctx)
+}
+
+// join makes this node's log a prefix of the primary's.
+func (s *session) join() error {
+	n, up := s.n, s.up
+	hello := link.Hello{Version: link.Version, End: n.backlog.End(), ID: n.id}
+	n.locked(func() {
+		hello.Lineage, hello.Port, hello.Promote = n.line, n.settings.Port, up.promote
+		up.asked = true
+	})
+	if err := s.conn.SendHello(hello); err != nil {
+		return err
+	}
+	welcome, err := s.conn.ReadWelcome()
+	if err != nil {
+		return err
+	}
+	n.locked(func() { up.rejected, up.promote = welcome.Refusal != "", up.promote && welcome.Refusal != "" })
+	if err := s.vet(hello, welcome); err != nil {
+		return err
+	}
+	if welcome.Full {
+		return s.fullSync()
+	}
+	return n.setLineage(s.adopt(welcome.Lineage))
+}
+
+// adopt returns the primary's lineage as this node keeps it.
+func (s *session) adopt(line lineage.Lineage) lineage.Lineage {
+	if line.Upstream = ""; !s.n.opts.Cluster {
+		line.Upstream = Address{s.up.Host, s.up.Port}.String()
+	}
+	return line
+}
+
+// vet decides whether to take what the primary offers.
+func (s *session) vet(hello link.Hello, welcome link.Welcome) error {
+	n, ours, theirs := s.n, hello.Lineage, welcome.Lineage
+	if welcome.Refusal != "" {
+		return fmt.Errorf("it refused: %.200s", welcome.Refusal)
+	}
+	shared, related := theirs.Shared(welcome.End, ours, hello.End)
+	continues := related && shared == hello.End
+	epoch, ownEpoch := theirs.At(welcome.End).Epoch, ours.At(hello.End).Epoch
+	guarded := ours.History != theirs.History && ours.Upstream != "" && ours.Upstream == s.adopt(theirs).Upstream && n.keys.KeyCount() > 0
+	n.locked(func() { s.up.guarded = guarded })
+	switch {
+	case !welcome.Full && !continues:
+		return errors.New("it offered to continue a log that is not its own")
+	case epoch < s.up.Epoch:
+		return fmt.Errorf("it leads in epoch %d, before %d", epoch, s.up.Epoch)
+	case n.opts.Cluster && !continues && ours.History == theirs.History && epoch < ownEpoch:
+		return fmt.Errorf("it leads in epoch %d, and this log has reached %d", epoch, ownEpoch)
+	case guarded:
+		return fmt.Errorf("%w: it has lost or replaced its data, so this replica is keeping its own. "+
+			"Run REPLICAOF NO ONE here to serve this copy, or REPLICAOF %s %d to give it up", errUnusable, s.up.Host, s.up.Port)
+	case related && !continues:
+		n.logger.Warn("giving up a tail of the log that the primary lacks", zap.Int64("bytes", hello.End-shared))
+	}
+	return nil
+}
+
+// fullSync takes the whole snapshot in before it touches the data it has.
+func (s *session) fullSync() error {
+	n := s.n
+	s.setState(LinkSync)
+	var logging bool
+	n.locked(func() { logging = n.logging })
+	var file *folder.Draft
+	var err error
+	if logging {
+		file, err = n.store.NewSnapshot()
+	} else {
+		file, err = folder.NewScratch(n.dir)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errUnusable, err)
+	}
+	defer file.Discard()
+
+	ctx, stop := context.WithCancel(s.ctx)
+	defer stop()
+	go s.reportProgress(ctx)
+	sink := &notingWriter{Draft: file}
+	err = s.conn.ReadSnapshot(sink, func(size int) {
+		s.received.Add(int64(size))
+		n.locked(func() { s.up.heard = time.Now() })
+	})
+	if sink.err != nil {
+		return fmt.Errorf("%w: %w", errUnusable, sink.err)
+	}
+	if err != nil {
+		return err
+	}
+	return s.install(file, logging)
+}
+
+// notingWriter tells a failure of the disk from one of the link.
+type notingWriter struct {
+	*folder.Draft
+	err error
+}
+
+func (w *notingWriter) Write(p []byte) (n int, err error) {
+	n, w.err = w.Draft.Write(p)
+	return n, w.err
+}
+
+func (s *session) reportProgress(ctx context.Context) {
+	ticker := time.NewTicker(pollEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		ack := link.Ack{Written: link.None, Synced: link.None, Applied: link.None, Received: s.received.Load()}
+		if s.conn.SendAck(ack) != nil {
+			return
+		}
+	}
+}
+
+// install replaces the data by a snapshot. Only Close interrupts it, so that a
+// change of role finds either the old data or the new.
+func (s *session) install(file *folder.Draft, durable bool) error {
+	n := s.n
+	if err := n.beginSnapshots(s.ctx); err != nil {
+		return err
+	}
+	defer n.endSnapshots()
+	var logging bool
+	if n.locked(func() { logging = n.logging }); logging != durable {
+		return errors.New("appendonly changed during a full sync")
+	}
+	if err := n.Sync(); err != nil {
+		return err
+	}
+	n.startLoading()
+	n.storing.Lock()
+	n.closeDisk()
+	n.storing.Unlock()
+	n.keys.Clear()
+	from, err := n.loadSnapshot(n.ctx, file)
+	if err == nil && from.Lineage.At(from.Offset).ID == "" {
+		err = errors.New("it does not say where in the log it belongs")
+	}
+	if err != nil {
+		n.restore(logging)
+		return fmt.Errorf("%w: loading its snapshot: %w", errUnusable, err)
+	}
+	n.moveTo(from.Mark, s.adopt(from.Lineage))
+	if logging {
+		n.storing.Lock()
+		err = n.replaceLog(file, from.Mark, n.backlog.Open(from.Offset))
+		n.storing.Unlock()
+	}
+	n.finishLoading()
+	n.locked(func() { n.savedChanges -= n.keysLoaded }) // the dump file lacks them
+	n.refreshRole()
+	n.logger.Info("loaded the primary's snapshot", zap.Int64("bytes", file.Written()), zap.Int64("offset", from.Offset))
+	return err
+}
+
+// restore goes back to the data on disk after a snapshot failed to load.
+func (n *Node) restore(logging bool) {
+	n.keys.Clear()
+	if n.ctx.Err() != nil {
+		return
+	}
+	if logging {
+		recovery, err := n.loadLog(n.ctx)
+		if err != nil {
+			n.logger.Error("cannot reload the log; serving nothing until a full sync succeeds", zap.Error(err))
+			n.moveTo(origin{}.Mark, lineage.New())
+			return
+		}
+		n.resumeLog(recovery)
+	} else {
+		n.moveTo(origin{}.Mark, lineage.New())
+	}
+	n.finishLoading()
+	n.refreshRole()
+}

@@ -1,0 +1,200 @@
+package replication
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/redcon"
+	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/replication/link"
+)
+
+// SyncCommand is what a standalone replica sends, with no arguments, to turn a
+// client connection into a link. It waits for the reply before it says more.
+const SyncCommand = "shoalsync"
+
+// replyError is an error whose text is Redis's.
+type replyError string
+
+func (e replyError) Error() string { return string(e) }
+
+const (
+	errReplicaOfInCluster  replyError = "ERR REPLICAOF not allowed in cluster mode."
+	errReplicaOfInFailover replyError = "ERR REPLICAOF not allowed while failing over."
+)
+
+// Address is where a node takes clients.
+type Address struct {
+	Host string
+	Port int
+}
+
+func (a Address) String() string { return net.JoinHostPort(a.Host, strconv.Itoa(a.Port)) }
+
+// ReplicaOf is REPLICAOF; the zero Address is NO ONE. It reports whether the node
+// was following that address already.
+func (n *Node) ReplicaOf(primary Address) (already bool, err error) {
+	if n.opts.Cluster {
+		return false, errReplicaOfInCluster
+	}
+	n.turn.Lock()
+	defer n.turn.Unlock()
+	var leading bool
+	n.locked(func() {
+		up := n.upstream
+		leading, already = n.term.leading, up != nil && !up.guarded && Address{up.Host, up.Port} == primary
+		if n.failover != nil {
+			err = errReplicaOfInFailover
+		}
+	})
+	switch {
+	case err != nil || already:
+		return already, err
+	case primary == Address{} && leading:
+		return false, nil
+	case primary == Address{}:
+		return false, n.leadAlone()
+	}
+	// The order is consent to take whatever that primary has.
+	n.stepDown()
+	n.locked(func() { n.line.Upstream = "" })
+	n.followAddress(primary, false)
+	return false, nil
+}
+
+// leadAlone needs turn. A standalone node has nobody to agree with on whose copy
+// counts, so its commits wait for its own disk and never for a replica.
+func (n *Node) leadAlone() error {
+	var epoch uint64
+	n.locked(func() { epoch = n.line.At(noLimit).Epoch })
+	return n.lead(epoch+1, Rule{Sync: true})
+}
+
+// followAddress needs turn.
+func (n *Node) followAddress(primary Address, promote bool) *upstream {
+	up := &upstream{promote: promote, Source: Source{
+		Host: primary.Host, Port: primary.Port,
+		Dial: func(ctx context.Context) (net.Conn, error) { return n.dial(ctx, primary) },
+	}}
+	n.follow(up)
+	return up
+}
+
+func (n *Node) dial(ctx context.Context, primary Address) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", primary.String())
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	switch s := n.Settings(); {
+	case s.MasterUser != "":
+		err = call(conn, "AUTH", s.MasterUser, s.MasterAuth)
+	case s.MasterAuth != "":
+		err = call(conn, "AUTH", s.MasterAuth)
+	}
+	if err == nil {
+		err = call(conn, SyncCommand)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// call runs a command whose reply is one line, after which the server is silent.
+func call(conn net.Conn, args ...string) error {
+	request := redcon.AppendArray(nil, len(args))
+	for _, arg := range args {
+		request = redcon.AppendBulkString(request, arg)
+	}
+	if _, err := conn.Write(request); err != nil {
+		return err
+	}
+	line, err := bufio.NewReader(conn).ReadSlice('\n')
+	if err != nil {
+		return err
+	}
+	switch reply := strings.TrimSpace(string(line)); {
+	case reply == "+OK":
+		return nil
+	case strings.HasPrefix(reply, "-ERR unknown command"):
+		// The rest would repeat the arguments, and so a password.
+		return errors.New("it is not a Shoal server")
+	default:
+		return fmt.Errorf("it answered %s with %.200q", args[0], reply)
+	}
+}
+
+// ServeSync answers SyncCommand, and feeds the replica until the link breaks.
+// It closes conn.
+func (n *Node) ServeSync(conn net.Conn) {
+	defer conn.Close()
+	if n.opts.Cluster {
+		_, _ = io.WriteString(conn, "-ERR a cluster's nodes replicate over the cluster bus\r\n")
+		return
+	}
+	if _, err := io.WriteString(conn, "+OK\r\n"); err != nil {
+		return
+	}
+	framed, hello, err := greet(conn)
+	if err != nil {
+		n.logger.Debug("a replica did not say hello", zap.Error(err))
+		return
+	}
+	switch {
+	case hello.ID == n.id:
+		err = errors.New("a node cannot be its own replica")
+	case hello.Promote:
+		err = n.acceptPromotion(hello)
+	}
+	if err != nil {
+		refuse(framed, err)
+		return
+	}
+	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+	n.serve(framed, Peer{ID: hello.ID, Host: host, Port: hello.Port}, hello)
+}
+
+func (n *Node) acceptPromotion(hello link.Hello) error {
+	n.turn.Lock()
+	defer n.turn.Unlock()
+	var leading, follows bool
+	n.locked(func() {
+		leading = n.term.leading && n.line.History == hello.Lineage.History
+		follows = n.upstream != nil && n.line.At(noLimit) == hello.Lineage.At(hello.End)
+	})
+	switch {
+	case leading: // the answer to an earlier request was lost
+		return nil
+	case !follows:
+		return errors.New("it is not a replica of this node")
+	}
+	return n.leadAlone()
+}
+
+// goodReplicas needs mu.
+func (n *Node) goodReplicas() int {
+	count := 0
+	for _, f := range n.feeds {
+		if f.streaming() && time.Since(f.heard).Truncate(time.Second) <= n.settings.MinReplicasMaxLag {
+			count++
+		}
+	}
+	return count
+}
+
+func (n *Node) lacksReplicas() bool {
+	s := &n.settings
+	return !n.opts.Cluster && s.MinReplicasToWrite > 0 && s.MinReplicasMaxLag > 0 && n.goodReplicas() < s.MinReplicasToWrite
+}
