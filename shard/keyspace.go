@@ -108,6 +108,13 @@ func (k *Keyspace) eachLane(visit func(*lane)) {
 	}
 }
 
+// Freeze calls during while no command runs.
+func (k *Keyspace) Freeze(during func()) {
+	k.lock(k.allLanes())
+	defer k.unlock(k.allLanes())
+	during()
+}
+
 // Stats describes the keyspace at about one moment.
 type Stats struct {
 	engine.Stats
@@ -117,12 +124,11 @@ type Stats struct {
 	// SnapshotBytes is held by keys that writers have saved for a snapshot.
 	SnapshotBytes int64
 	WatchedKeys   int
-	Lanes         int
 }
 
 // Stats waits for each lane in turn.
 func (k *Keyspace) Stats() Stats {
-	stats := Stats{Databases: make([]engine.Census, k.stores[0].Databases()), Lanes: len(k.lanes)}
+	stats := Stats{Databases: make([]engine.Census, k.stores[0].Databases())}
 	k.eachLane(func(l *lane) {
 		s := l.store
 		stats.Hits += s.Stats.Hits

@@ -19,6 +19,9 @@ func (k *Keyspace) report(l *lane) {
 	}
 }
 
+// RoughBytes returns the size of the data to within a few pages, without waiting.
+func (k *Keyspace) RoughBytes() int64 { return k.roughlyUsed.Load() }
+
 // SetMaxMemory sets the size past which data is refused, or with 0 lifts it.
 func (k *Keyspace) SetMaxMemory(bytes int64) { k.maxMemory.Store(bytes) }
 

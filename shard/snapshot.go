@@ -20,12 +20,12 @@ type Snapshot struct {
 // no command runs.
 func (k *Keyspace) BeginSnapshot(at func()) *Snapshot {
 	k.snapshotting.Lock()
-	k.lock(k.allLanes())
-	defer k.unlock(k.allLanes())
-	for _, store := range k.stores {
-		store.BeginSnapshot()
-	}
-	at()
+	k.Freeze(func() {
+		for _, store := range k.stores {
+			store.BeginSnapshot()
+		}
+		at()
+	})
 	return &Snapshot{keyspace: k}
 }
 

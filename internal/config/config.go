@@ -56,13 +56,17 @@ type Config struct {
 	AppendFsync              string
 	AutoAOFRewritePercentage int
 	AutoAOFRewriteMinSize    int64
+	StopWritesOnBgsaveError  bool
+	LogSalvage               bool
 
 	ReplicaOf          Endpoint // Zero on a primary.
 	MasterAuth         string
 	ReplBacklogSize    int64
+	ReplBacklogLimit   int64
 	ReplTimeout        time.Duration
 	ReplicaAck         bool
 	MinReplicasToWrite int
+	MinReplicasMaxLag  time.Duration
 
 	ClusterEnabled             bool
 	ClusterPort                int // Zero stands for the default; see BusPort.

@@ -28,10 +28,11 @@ const (
 )
 
 const (
-	maxPort   = 65535
-	maxInt32  = math.MaxInt32
-	unbounded = math.MaxInt64
-	megabyte  = 1 << 20
+	maxPort      = 65535
+	maxDatabases = 65536
+	maxInt32     = math.MaxInt32
+	unbounded    = math.MaxInt64
+	megabyte     = 1 << 20
 )
 
 // declare names a parameter "name" or "name alias".
@@ -53,7 +54,7 @@ var table = []*param{
 		"Folder for the node's data."),
 	declare("dbfilename", "dump.rdb", protected, checked("file name", checkFileName, func(c *Config) *string { return &c.DBFilename }),
 		"File in `dir` that SAVE writes."),
-	declare("databases", "16", immutable, integer(1, maxInt32, func(c *Config) *int { return &c.Databases }),
+	declare("databases", "16", immutable, integer(1, maxDatabases, func(c *Config) *int { return &c.Databases }),
 		"Number of databases. A cluster has one."),
 	declare("loglevel", "notice", mutable, enum("debug verbose notice warning nothing", func(c *Config) *string { return &c.LogLevel }),
 		"How much to log."),
@@ -68,7 +69,7 @@ var table = []*param{
 	declare("tcp-keepalive", "300", mutable, duration(time.Second, 0, maxInt32, func(c *Config) *time.Duration { return &c.TCPKeepalive }),
 		"Probe a silent connection after this long; 0 never does."),
 	declare("proto-max-bulk-len", "512mb", mutable, size(megabyte, func(c *Config) *int64 { return &c.ProtoMaxBulkLen }),
-		"Largest argument in a request."),
+		"Largest argument in a request, string, or reply of repeated random picks. Nothing over 2 GB is taken."),
 	declare("client-query-buffer-limit", "1gb", mutable, size(megabyte, func(c *Config) *int64 { return &c.ClientQueryBufferLimit }),
 		"Most unprocessed input that one client may have."),
 	declare("client-output-buffer-limit", "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60", mutable, outputLimits,
@@ -109,19 +110,27 @@ var table = []*param{
 		"Cut the log back with a snapshot when it has grown by this share of the last one; 0 never does."),
 	declare("auto-aof-rewrite-min-size", "64mb", mutable, size(0, func(c *Config) *int64 { return &c.AutoAOFRewriteMinSize }),
 		"Leave a log alone while it is smaller than this."),
+	declare("stop-writes-on-bgsave-error", "yes", mutable, boolean(func(c *Config) *bool { return &c.StopWritesOnBgsaveError }),
+		"Refuse writes while the saves that `save` asks for fail."),
+	declare("log-salvage", "no", immutable, boolean(func(c *Config) *bool { return &c.LogSalvage }),
+		"Start from a damaged log, giving up the writes that follow the damage."),
 
 	declare("replicaof slaveof", "", immutable, primaryAddress,
 		"Start as a replica of this standalone node."),
 	declare("masterauth", "", secret, text(func(c *Config) *string { return &c.MasterAuth }),
 		"Password that a replica gives to its primary."),
-	declare("repl-backlog-size", "1mb", mutable, size(1, func(c *Config) *int64 { return &c.ReplBacklogSize }),
+	declare("repl-backlog-size", "16mb", mutable, size(1, func(c *Config) *int64 { return &c.ReplBacklogSize }),
 		"Recent writes kept so that a replica can resume after a broken link."),
+	declare("repl-backlog-limit", "256mb", mutable, size(megabyte, func(c *Config) *int64 { return &c.ReplBacklogLimit }),
+		"How far the disk or a replica may fall behind before writers wait for it."),
 	declare("repl-timeout", "60", mutable, duration(time.Second, 1, maxInt32, func(c *Config) *time.Duration { return &c.ReplTimeout }),
 		"Drop a replication link that has been silent this long."),
 	declare("replica-ack", "yes", mutable, boolean(func(c *Config) *bool { return &c.ReplicaAck }),
 		"Reply to a write only once the replicas in sync hold it."),
 	declare("min-replicas-to-write min-slaves-to-write", "0", mutable, integer(0, maxInt32, func(c *Config) *int { return &c.MinReplicasToWrite }),
 		"Refuse writes while fewer replicas are in sync."),
+	declare("min-replicas-max-lag min-slaves-max-lag", "10", mutable, duration(time.Second, 0, maxInt32, func(c *Config) *time.Duration { return &c.MinReplicasMaxLag }),
+		"On a standalone node, the silence after which a replica no longer counts for that."),
 
 	declare("cluster-enabled", "no", immutable, boolean(func(c *Config) *bool { return &c.ClusterEnabled }),
 		"Run as a member of a cluster."),
@@ -136,7 +145,7 @@ var table = []*param{
 	declare("cluster-secret", "", immutable|secret|hidden, text(func(c *Config) *string { return &c.ClusterSecret }),
 		"Secret that authenticates and encrypts the bus, in place of `requirepass`."),
 	declare("cluster-secret-file", "", immutable, text(func(c *Config) *string { return &c.ClusterSecretFile }),
-		"File that holds that secret."),
+		"File that holds that secret. A node that finds none writes a random one."),
 	declare("cluster-announce-ip", "", immutable, checked("address or name", checkHost, func(c *Config) *string { return &c.ClusterAnnounceIP }),
 		"Host at which clients and other nodes reach this one."),
 	declare("cluster-announce-port", "0", immutable, port(func(c *Config) *int { return &c.ClusterAnnouncePort }),

@@ -1,0 +1,65 @@
+// Package health asks a node whether it serves.
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/spf13/cobra"
+)
+
+// Command returns the health subcommand.
+func Command() *cobra.Command {
+	return &cobra.Command{
+		Use:   "health [HOST:PORT]",
+		Short: "Exit with 0 if a node serves",
+		Long: "Exits with 0 if the node has loaded its data and, on a cluster, is serving or in sync with every\n" +
+			"slot served. Otherwise it says why not. The password comes from SHOAL_PASSWORD.",
+		Example: "  shoal health\n  shoal health 127.0.0.1:7001",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			address := append(args, "127.0.0.1:6379")[0]
+			client := Connect(address)
+			defer client.Close()
+			if err := Check(command.Context(), client); err != nil {
+				return fmt.Errorf("%s is not ready: %w", address, err)
+			}
+			command.Println(address, "is ready")
+			return nil
+		},
+	}
+}
+
+// Connect returns a client that fails fast, with the environment's password.
+func Connect(address string) *redis.Client {
+	logging.Disable()
+	return redis.NewClient(&redis.Options{
+		Addr: address, Password: os.Getenv("SHOAL_PASSWORD"), Protocol: 2, DisableIdentity: true,
+		MaxRetries: -1, DialerRetries: 1, DialTimeout: time.Second, ReadTimeout: 2 * time.Second,
+	})
+}
+
+// Check returns why the node is not ready, or nil.
+func Check(ctx context.Context, client *redis.Client) error {
+	if err := client.Ping(ctx).Err(); err != nil {
+		return err
+	}
+	info, err := client.ClusterInfo(ctx).Result()
+	if redis.HasErrorPrefix(err, "This instance has cluster support disabled") {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, state, _ := strings.Cut(info, "cluster_ready:")
+	if state, _, _ = strings.Cut(state, "\r\n"); state != "yes" {
+		return errors.New(strings.TrimPrefix(state, "no, "))
+	}
+	return nil
+}

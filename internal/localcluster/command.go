@@ -1,0 +1,116 @@
+package localcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shoal/shoal/internal/health"
+)
+
+// Command returns the cluster subcommand.
+func Command() *cobra.Command {
+	var options Options
+	var port, shards int
+	command := &cobra.Command{
+		Use:   "cluster [flags] [-- --name value ...]",
+		Short: "Run a sharded, replicated cluster on this machine",
+		Long: "Runs a cluster as child processes on 127.0.0.1 until interrupted. Its data stays in the folder for\n" +
+			"the next run. Settings after -- go to every node, and SHOAL_PASSWORD gives them a password.",
+		Example: "  shoal cluster\n  shoal cluster --shards 4 --replicas 2 --dir /tmp/big -- --maxmemory 1gb",
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
+				return fmt.Errorf("unexpected argument %q; the nodes' settings go after --", args[0])
+			}
+			if options.Ports, err = ports(port, shards, options.Replicas); err != nil {
+				return err
+			}
+			if options.Binary, err = os.Executable(); err != nil {
+				return err
+			}
+			options.Args = args
+			return run(command.Context(), options, fmt.Sprintf("--port %d --shards %d --replicas %d", port, shards, options.Replicas), command.OutOrStdout())
+		},
+	}
+	flags := command.Flags()
+	flags.IntVar(&port, "port", 7001, "the first node's port; the others follow it")
+	flags.StringVar(&options.Dir, "dir", "shoal-cluster", "folder for the nodes' data and logs")
+	flags.IntVar(&shards, "shards", 3, "number of shards")
+	flags.IntVar(&options.Replicas, "replicas", 1, "replicas for each shard")
+	return command
+}
+
+func run(ctx context.Context, options Options, layout string, out io.Writer) error {
+	// Starting only some of a folder's nodes would look like losing data.
+	layoutFile, layoutLine := filepath.Join(options.Dir, "layout"), "v1 "+layout
+	stored, err := os.ReadFile(layoutFile)
+	if was := strings.TrimSpace(string(stored)); err == nil && was != layoutLine {
+		return fmt.Errorf("%s holds a cluster made with %s; give those flags, or another --dir", options.Dir, strings.TrimPrefix(was, "v1 "))
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	cluster, err := Start(ctx, options)
+	if err != nil {
+		return err
+	}
+	if err = os.WriteFile(layoutFile, []byte(layoutLine+"\n"), 0o600); err == nil {
+		err = cluster.describe(ctx, options.Dir, out)
+	}
+	if err == nil {
+		err = cluster.watch(ctx, out)
+	}
+	return errors.Join(err, cluster.Stop())
+}
+
+func (c *Cluster) describe(ctx context.Context, dir string, out io.Writer) error {
+	client := health.Connect(c.Nodes[0].Addr())
+	defer client.Close()
+	ranges, err := client.ClusterSlots(ctx).Result()
+	if err != nil {
+		return err
+	}
+	pids := map[string]int{}
+	for _, node := range c.Nodes {
+		pids[node.Addr()] = node.PID()
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "SLOTS\tPRIMARY\tREPLICAS")
+	for _, slots := range ranges {
+		var nodes []string
+		for _, node := range slots.Nodes {
+			nodes = append(nodes, fmt.Sprintf("%s (pid %d)", node.Addr, pids[node.Addr]))
+		}
+		fmt.Fprintf(table, "%d-%d\t%s\t%s\n", slots.Start, slots.End, nodes[0], strings.Join(nodes[1:], ", "))
+	}
+	fmt.Fprintf(table, "\nThe cluster is ready. Connect with: redis-cli -c -p %d\nData and logs are in %s. Ctrl-C stops every node.\n", c.Nodes[0].Port, dir)
+	return table.Flush()
+}
+
+// watch leaves a node that has ended alone, since killing one is how people
+// try a failover.
+func (c *Cluster) watch(ctx context.Context, out io.Writer) error {
+	ended := make(chan int, len(c.Nodes))
+	for i, node := range c.Nodes {
+		go func() {
+			<-node.Exited()
+			ended <- i
+		}()
+	}
+	for range c.Nodes {
+		select {
+		case <-ctx.Done():
+			return nil
+		case i := <-ended:
+			fmt.Fprintf(out, "The node at %s has ended. Its log is in %s.\n", c.Nodes[i].Addr(), c.Nodes[i].Dir)
+		}
+	}
+	return errors.New("every node has ended")
+}

@@ -1,0 +1,85 @@
+// Package node is the body of the command that runs one node.
+package node
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/internal/version"
+	"github.com/shoal/shoal/server"
+)
+
+var (
+	helpFlags    = []string{"-h", "--help"}
+	versionFlags = []string{"-v", "--version"}
+)
+
+// IsSetting reports whether a first argument starts a node's settings.
+func IsSetting(arg string) bool { return strings.HasPrefix(arg, "--") && !slices.Contains(helpFlags, arg) }
+
+// Command returns the root command.
+func Command() *cobra.Command {
+	return &cobra.Command{
+		Use:   "shoal [redis.conf] [--name value ...]",
+		Short: "A clustered in-memory data-structure server for Redis clients",
+		Long: "Runs one Shoal node, configured as redis-server is: by a file, by flags, or both.\n" +
+			"The node is standalone unless cluster-enabled is yes.",
+		Example: `  shoal --port 6379 --dir data
+  shoal redis.conf --maxmemory 4gb
+  shoal --port 7001 --cluster-enabled yes --cluster-replicas 1 --cluster-seeds 127.0.0.1:7001,127.0.0.1:7002`,
+		Args: cobra.ArbitraryArgs, DisableFlagParsing: true, DisableFlagsInUseLine: true, SilenceUsage: true, SilenceErrors: true,
+		RunE: func(command *cobra.Command, args []string) error {
+			switch {
+			case len(args) == 1 && slices.Contains(helpFlags, args[0]):
+				return command.Help()
+			case len(args) == 1 && slices.Contains(versionFlags, args[0]):
+				fmt.Printf("Shoal %s, compatible with Redis %s\n", version.Shoal, version.Redis)
+				return nil
+			}
+			settings, err := config.FromArgs(args)
+			if err != nil {
+				return err
+			}
+			return run(command.Context(), settings)
+		},
+	}
+}
+
+func run(ctx context.Context, settings *config.Config) error {
+	if err := os.MkdirAll(settings.Dir, 0o700); err != nil {
+		return fmt.Errorf("cannot use the folder %s: %w", settings.Dir, err)
+	}
+	output := os.Stdout
+	if settings.LogFile != "" {
+		var err error
+		if output, err = os.OpenFile(settings.Path(settings.LogFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+			return fmt.Errorf("cannot open the logfile: %w", err)
+		}
+		defer output.Close()
+	}
+	format := zap.NewProductionEncoderConfig()
+	format.EncodeTime, format.EncodeLevel, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.CapitalLevelEncoder, zapcore.StringDurationEncoder
+	level := zap.NewAtomicLevel()
+	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(output), level))
+
+	node, err := server.Start(settings, log, level)
+	if err != nil {
+		return err
+	}
+	if path := settings.Path(settings.PIDFile); path != "" {
+		if err := os.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
+			log.Warn("cannot write the pidfile", zap.Error(err))
+		}
+		defer os.Remove(path)
+	}
+	return node.Run(ctx)
+}

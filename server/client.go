@@ -1,0 +1,214 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/rawsock"
+	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/shard"
+)
+
+// client is one connection. Its goroutine alone uses the fields above mu, and
+// alone closes the socket.
+type client struct {
+	server  *Server
+	id      int64
+	conn    *net.TCPConn
+	raw     syscall.RawConn
+	fd      uintptr
+	via     cluster.Listener
+	local   bool
+	created time.Time
+
+	parser  resp.Parser
+	reply   resp.Writer
+	session *shard.Session
+	// work is borrowed while there is input. Between loans, leftover keeps the
+	// start of an unfinished request.
+	work     *workspace
+	leftover []byte
+
+	authenticated bool
+	transaction   *transaction
+	tracking      *tracking
+	// wait, if set, must return before the next request is looked at.
+	wait func(context.Context)
+	// handOver, if set, takes the connection in place of closing it.
+	handOver  func(net.Conn)
+	closing   bool
+	inputOver bool
+
+	// recent is the activity not yet added to shown.
+	recent      counters
+	lastCommand *engine.Command
+
+	// ctx ends when the client is killed.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// alerted is set when killed or pushes need looking at.
+	alerted atomic.Bool
+
+	mu     sync.Mutex
+	shown  clientView
+	output outputQueue
+	pushes invalidations
+}
+
+// counters add up over clients for INFO.
+type counters struct {
+	commands, errors, bytesIn, bytesOut, reads, writes int64
+}
+
+func (c *counters) add(more *counters, times int64) {
+	c.commands += times * more.commands
+	c.errors += times * more.errors
+	c.bytesIn += times * more.bytesIn
+	c.bytesOut += times * more.bytesOut
+	c.reads += times * more.reads
+	c.writes += times * more.writes
+}
+
+// clientView is what other goroutines may know of a client, as of its last batch.
+type clientView struct {
+	counters
+	name, libName, libVersion string
+
+	lastCommand       *engine.Command
+	lastActive        int64 // Unix seconds
+	db, watching      int
+	queued            int // -1 outside MULTI
+	inputBytes        int
+	resp3, readOnly   bool
+	tracking, blocked bool
+}
+
+// publish runs under mu.
+func (c *client) publish() {
+	c.recent.errors += c.session.Failed
+	v := &c.shown
+	v.add(&c.recent, 1)
+	c.recent, c.session.Failed = counters{}, 0
+	v.lastCommand, v.lastActive = c.lastCommand, c.server.unixSeconds.Load()
+	v.db, v.watching, v.queued = c.session.DB(), c.session.Watching(), -1
+	v.resp3, v.readOnly, v.tracking, v.blocked = c.reply.RESP3, c.session.ReadOnly, c.tracking != nil, c.wait != nil
+	if c.transaction != nil {
+		v.queued = len(c.transaction.requests)
+	}
+	if c.work != nil {
+		v.inputBytes = len(c.work.unread())
+	}
+}
+
+// serve runs the connection to its end.
+func (c *client) serve() {
+	defer c.finish()
+	pump := func(uintptr) bool { return c.pump() }
+	for !c.closing {
+		if c.wait != nil {
+			c.waitWhileReading()
+		} else if err := c.raw.Read(pump); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+		_ = c.conn.SetReadDeadline(time.Time{})
+		c.process()
+	}
+}
+
+// pump serves what has arrived, and reports whether serve has something to do.
+// The connection stays within one call of RawConn.Read, since starting another
+// would forget a wake-up that came after the last read.
+func (c *client) pump() bool {
+	for {
+		n, drained, err := rawsock.Receive(c.fd, c.borrow().space(c.parser.Needed()))
+		c.received(n, err)
+		if c.process(); c.closing || c.wait != nil {
+			return true
+		}
+		if drained {
+			c.giveBack()
+			return false
+		}
+	}
+}
+
+func (c *client) received(n int, err error) {
+	c.work.in = c.work.in[:len(c.work.in)+n]
+	c.recent.bytesIn += int64(n)
+	c.recent.reads++
+	c.inputOver = c.inputOver || err != nil
+}
+
+// waitWhileReading runs c.wait. If that takes a while, it goes on taking in
+// requests, so that a client which sends all before it reads is not stuck, and
+// so that it notices a client leaving.
+func (c *client) waitWhileReading() {
+	const patience = 5 * time.Millisecond
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	var stop atomic.Bool
+	var late []byte
+	var lateErr error
+	room := c.server.config.Load().ClientQueryBufferLimit - int64(len(c.work.unread()))
+	stopped := make(chan struct{})
+	reader := time.AfterFunc(patience, func() {
+		defer close(stopped)
+		for buffer := make([]byte, 16<<10); !stop.Load(); {
+			n, err := c.conn.Read(buffer)
+			if late = append(late, buffer[:n]...); int64(len(late)) > room {
+				c.server.dropOverQueryLimit(c)
+				return
+			}
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				_ = c.conn.SetReadDeadline(time.Time{})
+			} else if lateErr = err; err != nil {
+				cancel()
+				return
+			}
+		}
+	})
+	wait := c.wait
+	c.wait = nil
+	if wait(ctx); !reader.Stop() {
+		stop.Store(true)
+		c.interruptRead()
+		<-stopped
+		c.received(copy(c.work.reserve(len(late)), late), lateErr)
+	}
+}
+
+func (c *client) interruptRead() { _ = c.conn.SetReadDeadline(time.Unix(1, 0)) }
+
+// alert makes the client's goroutine look at its pushes and its context.
+func (c *client) alert() {
+	if !c.alerted.Swap(true) {
+		c.interruptRead()
+	}
+}
+
+// kill drops the connection, unsent replies and all. It does not wait.
+func (c *client) kill() {
+	c.cancel()
+	c.alerted.Store(true)
+	_ = c.conn.SetDeadline(time.Unix(1, 0))
+}
+
+func (c *client) finish() {
+	c.session.Reset()
+	c.awaitOutput(c.ctx, 0)
+	c.server.forget(c)
+	if c.handOver != nil && c.ctx.Err() == nil {
+		_ = c.conn.SetDeadline(time.Time{})
+		c.handOver(c.conn)
+	}
+	c.cancel()
+	_ = c.conn.Close()
+}

@@ -1,0 +1,245 @@
+package server
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/num"
+)
+
+const onAllNodes = "request_policy:all_nodes response_policy:all_succeeded"
+
+var clientCommands = []command{group(
+	on(engine.Command{Name: "client", Arity: -2, Categories: engine.InConnection, Summary: "Manages connections."}, nil),
+	on(engine.Command{Name: "client|id", Arity: 2, Flags: anyTime,
+		Summary: "Gives the connection's number."}, (*client).clientID),
+	on(engine.Command{Name: "client|setname", Arity: 3, Flags: anyTime, Tips: onAllNodes,
+		Syntax: "name", Summary: "Names the connection."}, (*client).clientSetname),
+	on(engine.Command{Name: "client|getname", Arity: 2, Flags: anyTime,
+		Summary: "Gives the connection's name."}, (*client).clientGetname),
+	on(engine.Command{Name: "client|setinfo", Arity: 4, Flags: anyTime, Tips: onAllNodes,
+		Syntax: "LIB-NAME name|LIB-VER version", Summary: "Says which library the connection belongs to."}, (*client).clientSetinfo),
+	on(engine.Command{Name: "client|info", Arity: 2, Flags: anyTime, Tips: varies,
+		Summary: "Describes the connection."}, (*client).clientInfo),
+	on(engine.Command{Name: "client|list", Arity: -2, Flags: anyTime | engine.Admin, Tips: varies,
+		Syntax: "[TYPE type|ID id [id ...]]", Summary: "Describes the connections."}, (*client).clientList),
+	on(engine.Command{Name: "client|kill", Arity: -3, Flags: anyTime | engine.Admin,
+		Syntax:  "ip:port|[ID id] [TYPE type] [USER name] [ADDR ip:port] [LADDR ip:port] [MAXAGE seconds] [SKIPME YES|NO]",
+		Summary: "Closes connections."}, (*client).clientKill),
+	on(engine.Command{Name: "client|tracking", Arity: -3, Flags: anyTime,
+		Syntax: "ON|OFF [BCAST] [PREFIX prefix ...] [OPTIN|OPTOUT] [NOLOOP]", Summary: "Has the node push word of changes to cached keys."}, (*client).clientTracking),
+	on(engine.Command{Name: "client|caching", Arity: 3, Flags: anyTime,
+		Syntax: "YES|NO", Summary: "Says whether the next command's keys will be cached."}, (*client).clientCaching),
+)}
+
+const errClientName engine.Error = "ERR Client names cannot contain spaces, newlines or special characters."
+
+// isOneWord keeps what clients call themselves from forging CLIENT LIST's fields.
+func isOneWord(text []byte) bool {
+	return !slices.ContainsFunc(text, func(b byte) bool { return b < '!' || b > '~' })
+}
+
+func (c *client) setShown(field *string, value []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	*field = string(value)
+}
+
+func (c *client) clientID([][]byte) error {
+	c.reply.Int64(c.id)
+	return nil
+}
+
+func (c *client) clientSetname(args [][]byte) error {
+	if !isOneWord(args[2]) {
+		return errClientName
+	}
+	c.setShown(&c.shown.name, args[2])
+	c.reply.OK()
+	return nil
+}
+
+func (c *client) clientGetname([][]byte) error {
+	if c.shown.name == "" {
+		c.reply.Null()
+	} else {
+		c.reply.BulkString(c.shown.name)
+	}
+	return nil
+}
+
+func (c *client) clientSetinfo(args [][]byte) error {
+	field := &c.shown.libName
+	if engine.Is(args[2], "lib-ver") {
+		field = &c.shown.libVersion
+	} else if !engine.Is(args[2], "lib-name") {
+		return engine.Errorf("ERR Unrecognized option '%s'", engine.Quotable(args[2]))
+	}
+	if !isOneWord(args[3]) {
+		return engine.Errorf("ERR %s cannot contain spaces, newlines or special characters.", args[2])
+	}
+	c.setShown(field, args[3])
+	c.reply.OK()
+	return nil
+}
+
+// describe returns the client's line of CLIENT LIST. Any goroutine may call it.
+func (c *client) describe() string {
+	c.mu.Lock()
+	v, unsent, chunks := c.shown, c.output.bytes, len(c.output.chunks)
+	c.mu.Unlock()
+	var flags string
+	for i, set := range []bool{v.queued >= 0, v.blocked, v.tracking, v.readOnly} {
+		if set {
+			flags += "xbtr"[i : i+1]
+		}
+	}
+	if flags == "" {
+		flags = "N"
+	}
+	command, protocol := "NULL", 2
+	if v.lastCommand != nil {
+		command = v.lastCommand.Name
+	}
+	if v.resp3 {
+		protocol = 3
+	}
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=0 psub=0 ssub=0 multi=%d watch=%d "+
+		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=r cmd=%s user=default redir=-1 resp=%d "+
+		"lib-name=%s lib-ver=%s io-thread=0 tot-net-in=%d tot-net-out=%d tot-cmds=%d\n",
+		c.id, c.conn.RemoteAddr(), c.conn.LocalAddr(), c.fd, v.name, int64(time.Since(c.created).Seconds()), c.server.unixSeconds.Load()-v.lastActive,
+		flags, v.db, v.queued, v.watching, v.inputBytes, chunks, unsent, int64(v.inputBytes)+unsent, command, protocol,
+		v.libName, v.libVersion, v.bytesIn, v.bytesOut, v.commands)
+}
+
+func (c *client) showLatest() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.publish()
+}
+
+func (c *client) clientInfo([][]byte) error {
+	c.showLatest()
+	c.reply.Verbatim(c.describe())
+	return nil
+}
+
+// clientFilter is a list of tests that a client must all pass.
+type clientFilter []func(*client) bool
+
+func (f clientFilter) apply(clients []*client) []*client {
+	return slices.DeleteFunc(clients, func(c *client) bool {
+		return slices.ContainsFunc(f, func(test func(*client) bool) bool { return !test(c) })
+	})
+}
+
+// ofType matches only as normal: replication's links are not clients here.
+func ofType(name []byte) (func(*client) bool, error) {
+	if !slices.Contains([]string{"normal", "master", "replica", "slave", "pubsub"}, strings.ToLower(string(name))) {
+		return nil, engine.Errorf("ERR Unknown client type '%s'", engine.Quotable(name))
+	}
+	return func(*client) bool { return engine.Is(name, "normal") }, nil
+}
+
+func (c *client) clientList(args [][]byte) error {
+	var filter clientFilter
+	switch {
+	case len(args) == 2:
+	case len(args) == 4 && engine.Is(args[2], "type"):
+		test, err := ofType(args[3])
+		if err != nil {
+			return err
+		}
+		filter = append(filter, test)
+	case len(args) > 3 && engine.Is(args[2], "id"):
+		ids := map[int64]bool{}
+		for _, arg := range args[3:] {
+			id, ok := num.ParseInt(arg)
+			if !ok {
+				return engine.Error("ERR Invalid client ID")
+			}
+			ids[id] = true
+		}
+		filter = append(filter, func(other *client) bool { return ids[other.id] })
+	default:
+		return engine.ErrSyntax
+	}
+	c.showLatest()
+	var list strings.Builder
+	for _, other := range filter.apply(c.server.allClients()) {
+		list.WriteString(other.describe())
+	}
+	c.reply.Verbatim(list.String())
+	return nil
+}
+
+func killTest(option, value []byte) (func(*client) bool, error) {
+	switch {
+	case engine.Is(option, "id"):
+		id, err := engine.IntAtLeast(value, 1, "ERR client-id should be greater than 0")
+		return func(c *client) bool { return c.id == id }, err
+	case engine.Is(option, "type"):
+		return ofType(value)
+	case engine.Is(option, "addr"):
+		return func(c *client) bool { return c.conn.RemoteAddr().String() == string(value) }, nil
+	case engine.Is(option, "laddr"):
+		return func(c *client) bool { return c.conn.LocalAddr().String() == string(value) }, nil
+	case engine.Is(option, "user") && string(value) == "default":
+		return func(*client) bool { return true }, nil
+	case engine.Is(option, "user"):
+		return nil, engine.Errorf("ERR No such user '%s'", engine.Quotable(value))
+	case engine.Is(option, "maxage"):
+		age, ok := num.ParseInt(value)
+		if !ok {
+			return nil, engine.Error("ERR maxage is not an integer or out of range")
+		}
+		if age <= 0 {
+			return nil, engine.Error("ERR maxage should be greater than 0")
+		}
+		return func(c *client) bool { return int64(time.Since(c.created).Seconds()) >= age }, nil
+	}
+	return nil, engine.ErrSyntax
+}
+
+func (c *client) clientKill(args [][]byte) error {
+	options, byAddress := args[2:], len(args) == 3
+	if byAddress {
+		options = [][]byte{[]byte("addr"), args[2]}
+	}
+	var filter clientFilter
+	skipMe := !byAddress
+	for ; len(options) >= 2; options = options[2:] {
+		if engine.Is(options[0], "skipme") && (engine.Is(options[1], "yes") || engine.Is(options[1], "no")) {
+			skipMe = engine.Is(options[1], "yes")
+			continue
+		}
+		test, err := killTest(options[0], options[1])
+		if err != nil {
+			return err
+		}
+		filter = append(filter, test)
+	}
+	if len(options) > 0 {
+		return engine.ErrSyntax
+	}
+	victims := append(filter, func(other *client) bool { return other != c || !skipMe }).apply(c.server.allClients())
+	for _, victim := range victims {
+		if victim == c {
+			c.closing = true
+		} else {
+			victim.kill()
+		}
+	}
+	switch {
+	case !byAddress:
+		c.reply.Int(len(victims))
+	case len(victims) == 0:
+		return engine.Error("ERR No such client")
+	default:
+		c.reply.OK()
+	}
+	return nil
+}

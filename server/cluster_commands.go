@@ -1,0 +1,199 @@
+package server
+
+import (
+	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/hashslot"
+)
+
+const (
+	errNoCluster engine.Error = "ERR This instance has cluster support disabled"
+	administers               = engine.Admin | engine.Stale | engine.NoAsyncLoading
+)
+
+var clusterCommands = []command{
+	on(engine.Command{Name: "readonly", Arity: 1, Flags: loadingOK | engine.Fast, Categories: engine.InConnection,
+		Summary: "Lets the connection read from a replica."}, setReadOnly(true)),
+	on(engine.Command{Name: "readwrite", Arity: 1, Flags: loadingOK | engine.Fast, Categories: engine.InConnection,
+		Summary: "Undoes READONLY."}, setReadOnly(false)),
+	group(
+		on(engine.Command{Name: "cluster", Arity: -2, Summary: "Describes and changes the cluster."}, nil),
+		describes("info", "Gives the cluster's state.", func(c *client, node *cluster.Cluster) { c.reply.Verbatim(node.Info()) }),
+		describes("nodes", "Lists the nodes, a line each.", func(c *client, node *cluster.Cluster) { c.reply.Verbatim(node.Nodes(c.via)) }),
+		describes("slots", "Lists the ranges of slots and who serves them.", (*client).clusterSlots),
+		describes("shards", "Lists the shards with their slots and nodes.", (*client).clusterShards),
+		describes("myid", "Gives the node's id.", func(c *client, node *cluster.Cluster) { c.reply.BulkString(node.ID()) }),
+		describes("myshardid", "Gives the id of the node's shard.", func(c *client, node *cluster.Cluster) { c.reply.BulkString(node.ShardID()) }),
+		onCluster(engine.Command{Name: "cluster|replicas", Arity: 3, Flags: engine.Admin | loadingOK, Tips: varies,
+			Syntax: "node-id", Summary: "Lists a primary's replicas."}, (*client).clusterReplicas),
+		onCluster(engine.Command{Name: "cluster|slaves", Arity: 3, Flags: engine.Admin | loadingOK, Tips: varies,
+			Syntax: "node-id", Summary: "The old name of REPLICAS."}, (*client).clusterReplicas),
+
+		changes("meet", -4, "ip port [bus-port]", "Joins this node's cluster and another's.", (*cluster.Cluster).Meet),
+		changes("addslots", -3, "slot [slot ...]", "Takes free slots.", (*cluster.Cluster).AddSlots),
+		changes("addslotsrange", -4, "first last [first last ...]", "Takes ranges of free slots.", (*cluster.Cluster).AddSlotsRange),
+		changes("delslots", -3, "slot [slot ...]", "Frees slots.", (*cluster.Cluster).DelSlots),
+		changes("delslotsrange", -4, "first last [first last ...]", "Frees ranges of slots.", (*cluster.Cluster).DelSlotsRange),
+		changes("set-config-epoch", 3, "epoch", "Sets a new node's epoch.", withOneArg((*cluster.Cluster).SetConfigEpoch)),
+		changes("replicate", 3, "node-id", "Makes this node a replica of a primary.", withOneArg((*cluster.Cluster).Replicate)),
+		changes("forget", 3, "node-id", "Removes a node from the cluster.", withOneArg((*cluster.Cluster).Forget)),
+		changes("failover", -2, "[FORCE|TAKEOVER]", "Makes this replica its shard's primary.", clusterFailover),
+
+		command{Command: engine.Command{Name: "cluster|keyslot", Arity: 3, Flags: loadingOK | engine.NoData, Run: clusterKeyslot,
+			Syntax: "key", Summary: "Gives a key's slot."}},
+		command{Command: engine.Command{Name: "cluster|countkeysinslot", Arity: 3, Flags: engine.Stale, Run: clusterCountKeysInSlot,
+			Syntax: "slot", Summary: "Counts this node's keys in a slot."}},
+		command{Command: engine.Command{Name: "cluster|getkeysinslot", Arity: 4, Flags: engine.Stale, Tips: varies, Run: clusterGetKeysInSlot,
+			Syntax: "slot count", Summary: "Lists this node's keys in a slot."}},
+	),
+}
+
+func setReadOnly(readOnly bool) handler {
+	return func(c *client, _ [][]byte) error {
+		if !c.server.config.Load().ClusterEnabled {
+			return errNoCluster
+		}
+		c.session.ReadOnly = readOnly
+		c.reply.OK()
+		return nil
+	}
+}
+
+// onCluster hands a handler the cluster, and the arguments after the subcommand.
+func onCluster(declaration engine.Command, handle func(*client, *cluster.Cluster, []string) error) command {
+	return on(declaration, func(c *client, args [][]byte) error {
+		node, err := c.server.joined()
+		if err != nil {
+			return err
+		}
+		return handle(c, node, texts(args[2:]))
+	})
+}
+
+func describes(name, summary string, describe func(*client, *cluster.Cluster)) command {
+	declaration := engine.Command{Name: "cluster|" + name, Arity: 2, Flags: loadingOK, Summary: summary}
+	if name != "myid" {
+		declaration.Tips = varies
+	}
+	return onCluster(declaration, func(c *client, node *cluster.Cluster, _ []string) error {
+		describe(c, node)
+		return nil
+	})
+}
+
+func changes(name string, arity int, syntax, summary string, change func(*cluster.Cluster, []string) error) command {
+	return onCluster(engine.Command{Name: "cluster|" + name, Arity: arity, Flags: administers, Syntax: syntax, Summary: summary},
+		func(c *client, node *cluster.Cluster, args []string) error { return c.okUnless(change(node, args)) })
+}
+
+func withOneArg(change func(*cluster.Cluster, string) error) func(*cluster.Cluster, []string) error {
+	return func(node *cluster.Cluster, args []string) error { return change(node, args[0]) }
+}
+
+func clusterFailover(node *cluster.Cluster, args []string) error {
+	switch {
+	case len(args) == 0:
+		return node.Failover(cluster.FailoverHandover)
+	case len(args) == 1 && engine.Is([]byte(args[0]), "force"):
+		return node.Failover(cluster.FailoverForce)
+	case len(args) == 1 && engine.Is([]byte(args[0]), "takeover"):
+		return node.Failover(cluster.FailoverTakeover)
+	}
+	return engine.ErrSyntax
+}
+
+func (c *client) clusterReplicas(node *cluster.Cluster, args []string) error {
+	lines, err := node.Replicas(args[0], c.via)
+	c.replyStrings(lines)
+	return err
+}
+
+func (c *client) clusterSlots(node *cluster.Cluster) {
+	w, entries := &c.reply, node.Slots(c.via)
+	w.Array(len(entries))
+	for _, entry := range entries {
+		w.Array(2 + len(entry.Nodes))
+		w.Int(entry.First)
+		w.Int(entry.Last)
+		for _, member := range entry.Nodes {
+			w.Array(4)
+			w.BulkString(member.Host)
+			w.Int(member.Port)
+			w.BulkString(member.ID)
+			w.Map(0)
+		}
+	}
+}
+
+func (c *client) clusterShards(node *cluster.Cluster) {
+	w, shards := &c.reply, node.Shards(c.via)
+	w.Array(len(shards))
+	for _, shard := range shards {
+		w.Map(2)
+		w.BulkString("slots")
+		w.Array(2 * len(shard.Slots))
+		for _, slots := range shard.Slots {
+			w.Int(slots.First)
+			w.Int(slots.Last)
+		}
+		w.BulkString("nodes")
+		w.Array(len(shard.Nodes))
+		for _, member := range shard.Nodes {
+			w.Map(7)
+			c.replyField("id", member.ID)
+			c.replyIntField("port", int64(member.Port))
+			c.replyField("ip", member.Host)
+			c.replyField("endpoint", member.Host)
+			c.replyField("role", member.Role)
+			c.replyIntField("replication-offset", member.ReplicationOffset)
+			c.replyField("health", member.Health)
+		}
+	}
+}
+
+func clusterKeyslot(c *engine.Call) error {
+	if !c.Clustered {
+		return errNoCluster
+	}
+	c.Reply.Int(hashslot.Of(c.Args[2]))
+	return nil
+}
+
+func slotArg(c *engine.Call, outOfRange engine.Error) (int, error) {
+	if !c.Clustered {
+		return 0, errNoCluster
+	}
+	slot, err := engine.Int(c.Args[2])
+	if slot < 0 || slot >= hashslot.Count {
+		return 0, outOfRange
+	}
+	return int(slot), err
+}
+
+func clusterCountKeysInSlot(c *engine.Call) error {
+	slot, err := slotArg(c, "ERR Invalid slot")
+	c.Reply.Int(c.SlotKeyCount(slot))
+	return err
+}
+
+func clusterGetKeysInSlot(c *engine.Call) error {
+	const errRange = "ERR Invalid slot or number of keys"
+	slot, err := slotArg(c, errRange)
+	if err != nil {
+		return err
+	}
+	limit, err := engine.Int(c.Args[3])
+	if limit < 0 {
+		return engine.Error(errRange)
+	}
+	mark, count := c.Reply.Mark(), 0
+	for name := range c.SlotKeys(slot) {
+		if int64(count) == limit {
+			break
+		}
+		c.Reply.Bulk(name)
+		count++
+	}
+	c.Reply.Before(mark, func() { c.Reply.Array(count) })
+	return err
+}

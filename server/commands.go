@@ -1,0 +1,88 @@
+package server
+
+import (
+	"slices"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/builtin"
+)
+
+// handler runs a command that concerns the connection or the node rather than
+// the data. Like an engine command, it writes one reply or returns an error. It
+// holds no lane.
+type handler func(c *client, args [][]byte) error
+
+// command is a declaration with its handlers, by command name.
+type command struct {
+	engine.Command
+	handlers map[string]handler
+}
+
+func on(declaration engine.Command, handle handler) command {
+	return command{declaration, map[string]handler{declaration.Name: handle}}
+}
+
+// group gives a command its subcommands.
+func group(parent command, subcommands ...command) command {
+	parent.Subcommands = declarations(subcommands, parent.handlers)
+	parent.Command = engine.WithHelp(parent.Command)
+	return parent
+}
+
+func family(category engine.Categories, commands ...command) []command {
+	for i := range commands {
+		commands[i].Categories |= category
+	}
+	return commands
+}
+
+// declarations parts commands from their handlers, which it adds to a map.
+func declarations(commands []command, handlers map[string]handler) (declared []engine.Command) {
+	for _, c := range commands {
+		declared = append(declared, c.Command)
+		for name, handle := range c.handlers {
+			handlers[name] = handle
+		}
+	}
+	return declared
+}
+
+func commandTable() (*engine.Index, map[string]handler) {
+	handlers := map[string]handler{}
+	own := declarations(slices.Concat(
+		connectionCommands, clientCommands, transactionCommands, commandCommands, configCommands,
+		infoCommands, clusterCommands, replicationCommands, persistenceCommands, debugCommands,
+	), handlers)
+	return engine.NewIndex(builtin.Commands, own), handlers
+}
+
+func texts(args [][]byte) []string {
+	converted := make([]string, len(args))
+	for i, arg := range args {
+		converted[i] = string(arg)
+	}
+	return converted
+}
+
+// okUnless replies OK if err is nil, and returns err.
+func (c *client) okUnless(err error) error {
+	c.reply.OK()
+	return err
+}
+
+func (c *client) replyStrings(values []string) {
+	c.reply.Array(len(values))
+	for _, value := range values {
+		c.reply.BulkString(value)
+	}
+}
+
+func (c *client) replyField(name, value string) {
+	c.reply.BulkString(name)
+	c.reply.BulkString(value)
+}
+
+func (c *client) replyIntField(name string, value int64) {
+	c.reply.BulkString(name)
+	c.reply.Int64(value)
+}

@@ -1,0 +1,123 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"go.uber.org/zap/zapcore"
+
+	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/config"
+)
+
+const configures = anyTime | engine.Admin
+
+var configCommands = []command{group(
+	on(engine.Command{Name: "config", Arity: -2, Summary: "Reads and changes settings."}, nil),
+	on(engine.Command{Name: "config|get", Arity: -3, Flags: configures,
+		Syntax: "pattern [pattern ...]", Summary: "Gives the settings whose names match."}, (*client).configGet),
+	on(engine.Command{Name: "config|set", Arity: -4, Flags: configures, Tips: onAllNodes,
+		Syntax: "name value [name value ...]", Summary: "Changes settings on this node, all or none."}, (*client).configSet),
+	on(engine.Command{Name: "config|resetstat", Arity: 2, Flags: configures, Tips: onAllNodes,
+		Summary: "Zeroes INFO's counters."}, (*client).configResetstat),
+)}
+
+func (c *client) configGet(args [][]byte) error {
+	pairs := c.server.config.Load().Get(texts(args[2:]))
+	c.reply.Map(len(pairs) / 2)
+	for _, text := range pairs {
+		c.reply.BulkString(text)
+	}
+	return nil
+}
+
+func (c *client) configSet(args [][]byte) error {
+	s := c.server
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	if err := s.whileLoading(); err != nil {
+		return err
+	}
+	old := s.config.Load()
+	next, err := old.With(texts(args[2:]), c.local)
+	if err == nil {
+		err = s.reconfigure(old, next)
+	}
+	return c.okUnless(err)
+}
+
+func (c *client) configResetstat([][]byte) error {
+	c.showLatest()
+	c.server.resetStats()
+	c.reply.OK()
+	return nil
+}
+
+// reconfigure runs under configuring. After an error, old is still in force.
+func (s *Server) reconfigure(old, next *config.Config) error {
+	changed := next.Changed(old)
+	if slices.Contains(changed, "dir") {
+		return config.ApplyError("dir", errors.New("the node's log lives there; stop the node, move the folder and start it again"))
+	}
+	i := slices.IndexFunc(changed, func(name string) bool { return name == "port" || name == "bind" })
+	if i >= 0 {
+		if err := s.rebind(old, next); err != nil {
+			return config.ApplyError(changed[i], err)
+		}
+	}
+	if err := s.replication.Configure(replicationSettings(next)); err != nil {
+		if i >= 0 {
+			_ = s.rebind(next, old)
+		}
+		return config.ApplyError("appendonly", err)
+	}
+	s.apply(next)
+	for _, warning := range next.Weakened() {
+		if !slices.Contains(old.Weakened(), warning) {
+			s.log.Warn(warning)
+		}
+	}
+	return nil
+}
+
+func (s *Server) rebind(old, next *config.Config) error {
+	if old.ClusterEnabled {
+		return errors.New("a cluster's node takes a new address only at a restart")
+	}
+	if s.ctx.Err() != nil {
+		return errors.New("the node is shutting down")
+	}
+	s.stopListening()
+	if err := s.listen(next); err != nil {
+		return cmp.Or(s.listen(old), err)
+	}
+	return nil
+}
+
+// apply puts in force the settings that cannot fail.
+func (s *Server) apply(cfg *config.Config) {
+	s.config.Store(cfg)
+	s.logLevel.SetLevel(map[string]zapcore.Level{
+		"debug": zapcore.DebugLevel, "verbose": zapcore.DebugLevel, "notice": zapcore.InfoLevel,
+		"warning": zapcore.WarnLevel, "nothing": zapcore.FatalLevel,
+	}[cfg.LogLevel])
+	s.keyspace.SetMaxMemory(cfg.MaxMemory)
+	s.keyspace.SetLimits(engine.Limits{
+		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,
+		IntsetEntries: cfg.SetMaxIntsetEntries, SetEntries: cfg.SetMaxListpackEntries, SetValueBytes: cfg.SetMaxListpackValue,
+		SortedSetEntries: cfg.ZSetMaxListpackEntries, SortedSetValueBytes: cfg.ZSetMaxListpackValue,
+		ListSize: cfg.ListMaxListpackSize, StringBytes: min(cfg.ProtoMaxBulkLen, engine.MaxStringBytes),
+	})
+	if node := s.cluster.Load(); node != nil {
+		node.Configure(clusterSettings(cfg))
+	}
+}
+
+func clusterSettings(cfg *config.Config) cluster.Settings {
+	return cluster.Settings{
+		FailoverTimeout: cfg.FailoverTimeout, NodeTimeout: cfg.ClusterNodeTimeout, RequireFullCoverage: cfg.ClusterRequireFullCoverage,
+		ReplicaAck: cfg.ReplicaAck, MinReplicasToWrite: cfg.MinReplicasToWrite,
+	}
+}

@@ -1,0 +1,145 @@
+package server
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"time"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/num"
+	"github.com/shoal/shoal/internal/version"
+)
+
+const greets = anyTime | engine.Fast | engine.NoAuth | engine.AllowBusy
+
+var connectionCommands = append(family(engine.InConnection,
+	on(engine.Command{Name: "ping", Arity: -1, Flags: engine.Fast, Tips: "request_policy:all_shards response_policy:all_succeeded",
+		Syntax: "[message]", Summary: "Checks that the node answers."}, (*client).ping),
+	on(engine.Command{Name: "echo", Arity: 2, Flags: engine.Loading | engine.Stale | engine.Fast,
+		Syntax: "message", Summary: "Returns the message."}, (*client).ping),
+	on(engine.Command{Name: "hello", Arity: -1, Flags: greets,
+		Syntax: "[protocol [AUTH username password] [SETNAME name]]", Summary: "Chooses the protocol and describes the node."}, (*client).hello),
+	on(engine.Command{Name: "auth", Arity: -2, Flags: greets,
+		Syntax: "[username] password", Summary: "Authenticates the connection."}, (*client).auth),
+	on(engine.Command{Name: "reset", Arity: 1, Flags: greets,
+		Summary: "Returns the connection to its first state."}, (*client).reset),
+	on(engine.Command{Name: "quit", Arity: -1, Flags: greets,
+		Summary: "Closes the connection."}, (*client).quit),
+), on(engine.Command{Name: "time", Arity: 1, Flags: engine.Loading | engine.Stale | engine.Fast, Tips: varies,
+	Summary: "Gives the node's time in seconds and microseconds."}, (*client).time))
+
+const varies = "nondeterministic_output"
+
+func (c *client) ping(args [][]byte) error {
+	switch len(args) {
+	case 1:
+		c.reply.Status("PONG")
+	case 2:
+		c.reply.Bulk(args[1])
+	default:
+		return engine.ErrArity("ping")
+	}
+	return nil
+}
+
+func (c *client) time([][]byte) error {
+	now := time.Now().UnixMicro()
+	c.reply.Array(2)
+	c.reply.BulkInt(now / 1e6)
+	c.reply.BulkInt(now % 1e6)
+	return nil
+}
+
+func (c *client) quit([][]byte) error {
+	c.closing = true
+	c.reply.OK()
+	return nil
+}
+
+func (c *client) reset([][]byte) error {
+	c.transaction, c.tracking, c.reply.RESP3 = nil, nil, false
+	c.session.Reset()
+	c.authenticated = c.server.config.Load().RequirePass == ""
+	c.setShown(&c.shown.name, nil)
+	c.reply.Status("RESET")
+	return nil
+}
+
+func (c *client) auth(args [][]byte) error {
+	switch {
+	case len(args) > 3:
+		return engine.ErrSyntax
+	case len(args) == 3:
+		return c.okUnless(c.authenticate(args[1], args[2]))
+	case c.server.config.Load().RequirePass == "":
+		return engine.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	}
+	return c.okUnless(c.authenticate([]byte("default"), args[1]))
+}
+
+func (c *client) authenticate(user, password []byte) error {
+	required := c.server.config.Load().RequirePass
+	// Comparing digests hides the password's length as well.
+	given, wanted := sha256.Sum256(password), sha256.Sum256([]byte(required))
+	if string(user) != "default" || required != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
+		return engine.Error("WRONGPASS invalid username-password pair or user is disabled.")
+	}
+	c.authenticated = true
+	return nil
+}
+
+func (c *client) hello(args [][]byte) error {
+	protocol := c.protocol()
+	if len(args) > 1 {
+		var ok bool
+		if protocol, ok = num.ParseInt(args[1]); !ok {
+			return engine.Error("ERR Protocol version is not an integer or out of range")
+		}
+		if protocol != 2 && protocol != 3 {
+			return engine.Error("NOPROTO unsupported protocol version")
+		}
+	}
+	var credentials, name [][]byte
+	for rest := args[min(2, len(args)):]; len(rest) > 0; {
+		switch {
+		case engine.Is(rest[0], "auth") && len(rest) >= 3:
+			credentials, rest = rest[1:3], rest[3:]
+		case engine.Is(rest[0], "setname") && len(rest) >= 2:
+			if name, rest = rest[1:2], rest[2:]; !isOneWord(name[0]) {
+				return errClientName
+			}
+		default:
+			return engine.Errorf("ERR Syntax error in HELLO option '%s'", engine.Quotable(rest[0]))
+		}
+	}
+	if credentials != nil {
+		if err := c.authenticate(credentials[0], credentials[1]); err != nil {
+			return err
+		}
+	}
+	if !c.authenticated && c.server.config.Load().RequirePass != "" {
+		return engine.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> " +
+			"option can be used to authenticate the client and select the RESP protocol version at the same time")
+	}
+	if name != nil {
+		c.setShown(&c.shown.name, name[0])
+	}
+	c.reply.RESP3 = protocol == 3
+	c.reply.Map(7)
+	c.replyField("server", "redis")
+	c.replyField("version", version.Redis)
+	c.replyIntField("proto", protocol)
+	c.replyIntField("id", c.id)
+	c.replyField("mode", c.server.mode())
+	c.replyField("role", map[bool]string{true: "master", false: "replica"}[c.server.isPrimary()])
+	c.reply.BulkString("modules")
+	c.reply.Array(0)
+	return nil
+}
+
+func (c *client) protocol() int64 {
+	if c.reply.RESP3 {
+		return 3
+	}
+	return 2
+}

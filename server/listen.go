@@ -1,0 +1,161 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/internal/rawsock"
+)
+
+const deniedReply = "-DENIED Redis is running in protected mode because protected mode is enabled and no password is set for the default user. " +
+	"Only connections from the loopback interface are accepted. Set a password with requirepass or SHOAL_PASSWORD, " +
+	"or, if nobody else can reach this node, set protected-mode to no.\r\n"
+
+// listen opens every client port on every bind address, or none.
+func (s *Server) listen(cfg *config.Config) error {
+	for via, port := range []int{cluster.Internal: cfg.Port, cluster.External: cfg.ExternalPort} {
+		for _, bind := range cfg.Bind {
+			if port == 0 {
+				break
+			}
+			host, optional := strings.CutPrefix(bind, "-")
+			listener, err := listenOn(host, port)
+			if optional && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
+				continue
+			}
+			if err != nil {
+				s.stopListening()
+				return fmt.Errorf("cannot listen on port %d: %w", port, err)
+			}
+			s.listeners = append(s.listeners, listener)
+			s.running.Go(func() { s.accept(listener, cluster.Listener(via)) })
+		}
+	}
+	if len(s.listeners) == 0 {
+		return fmt.Errorf("nothing to listen on with port %d and bind %q", cfg.Port, strings.Join(cfg.Bind, " "))
+	}
+	return nil
+}
+
+func listenOn(host string, port int) (net.Listener, error) {
+	network := "tcp4"
+	if strings.Contains(host, ":") {
+		network = "tcp6"
+	}
+	options := net.ListenConfig{KeepAlive: -1}
+	options.SetMultipathTCP(false)
+	return options.Listen(context.Background(), network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)))
+}
+
+func (s *Server) stopListening() {
+	for _, listener := range s.listeners {
+		_ = listener.Close()
+	}
+	s.listeners = nil
+}
+
+func (s *Server) accept(listener net.Listener, via cluster.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			s.log.Warn("cannot accept a client", zap.Error(err))
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		if refusal := s.admit(conn.(*net.TCPConn), via); refusal != "" {
+			s.stats.rejectedClients.Add(1)
+			_, _ = conn.Write([]byte(refusal))
+			_ = conn.Close()
+		}
+	}
+}
+
+// admit starts serving a connection, or returns the reply that refuses it.
+func (s *Server) admit(conn *net.TCPConn, via cluster.Listener) (refusal string) {
+	cfg := s.config.Load()
+	local := conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback()
+	if cfg.ProtectedMode && cfg.RequirePass == "" && !local {
+		return deniedReply
+	}
+	c := &client{server: s, conn: conn, via: via, local: local, created: time.Now(), authenticated: cfg.RequirePass == ""}
+	c.raw, _ = conn.SyscallConn()
+	_ = c.raw.Control(func(fd uintptr) {
+		c.fd = fd
+		rawsock.Prepare(fd)
+	})
+	if cfg.TCPKeepalive > 0 {
+		_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: cfg.TCPKeepalive, Interval: max(time.Second, cfg.TCPKeepalive/3), Count: 3})
+	}
+	c.session = s.keyspace.NewSession(&c.reply)
+	c.publish()
+
+	s.clientsMu.Lock()
+	defer s.clientsMu.Unlock()
+	if s.ctx.Err() != nil {
+		return "-ERR the server is shutting down\r\n"
+	}
+	if len(s.clients) >= cfg.MaxClients {
+		return "-ERR max number of clients reached\r\n"
+	}
+	s.lastClientID++
+	s.stats.acceptedClients.Add(1)
+	c.id, s.clients[s.lastClientID] = s.lastClientID, c
+	c.ctx, c.cancel = context.WithCancel(s.ctx)
+	s.running.Go(c.serve)
+	return ""
+}
+
+func (s *Server) forget(c *client) {
+	c.showLatest()
+	s.clientsMu.Lock()
+	defer s.clientsMu.Unlock()
+	delete(s.clients, c.id)
+	s.departed.add(&c.shown.counters, 1)
+}
+
+// allClients lists the clients, oldest first.
+func (s *Server) allClients() []*client {
+	s.clientsMu.Lock()
+	clients := slices.Collect(maps.Values(s.clients))
+	s.clientsMu.Unlock()
+	slices.SortFunc(clients, func(a, b *client) int { return cmp.Compare(a.id, b.id) })
+	return clients
+}
+
+func (s *Server) dropOverQueryLimit(c *client) {
+	s.log.Warn("closing a client over client-query-buffer-limit", zap.Stringer("address", c.conn.RemoteAddr()))
+	s.stats.queryLimitCloses.Add(1)
+	c.kill()
+}
+
+// dropStalled closes the clients that are idle, or behind, for too long.
+func (s *Server) dropStalled(now time.Time) {
+	cfg := s.config.Load()
+	if cfg.Timeout == 0 && cfg.OutputLimits.Normal.SoftBytes == 0 {
+		return
+	}
+	for _, c := range s.allClients() {
+		c.mu.Lock()
+		idle := time.Duration(now.Unix()-c.shown.lastActive) * time.Second
+		if !c.enforceOutputLimit(now) && cfg.Timeout > 0 && idle > cfg.Timeout && !c.shown.blocked {
+			c.kill()
+		}
+		c.mu.Unlock()
+	}
+}

@@ -1,0 +1,98 @@
+package server
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/internal/config"
+)
+
+// join takes the node into its cluster, once its data is loaded.
+func (s *Server) join() error {
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	cfg := s.config.Load()
+	secret, err := s.busSecret(cfg)
+	if err != nil {
+		return fmt.Errorf("cluster-secret-file: %w", err)
+	}
+	options := cluster.Options{
+		Dir: cfg.Dir, Bind: cfg.Bind, Port: cfg.Port, BusPort: cfg.BusPort(),
+		AnnounceHost: cfg.ClusterAnnounceIP, AnnouncePort: cfg.ClusterAnnouncePort, AnnounceBusPort: cfg.ClusterAnnounceBusPort,
+		ExternalHost: cfg.ExternalAnnounceHost, ExternalPort: cmp.Or(cfg.ExternalAnnouncePort, cfg.ExternalPort),
+		Replicas: cfg.ClusterReplicas, Zone: cfg.ClusterZone, Secret: secret,
+		Settings: clusterSettings(cfg), Logger: s.log, Replication: s.replication, Keyspace: s.keyspace,
+	}
+	for _, seed := range cfg.ClusterSeeds {
+		options.Seeds = append(options.Seeds, fmt.Sprintf("%s@%d", seed.Addr(), seed.BusPort))
+	}
+	node, err := cluster.Start(options)
+	if err == nil {
+		s.cluster.Store(node)
+	}
+	return err
+}
+
+// joined returns the cluster, or the reply to give without it.
+func (s *Server) joined() (*cluster.Cluster, error) {
+	if node := s.cluster.Load(); node != nil {
+		return node, nil
+	}
+	if s.config.Load().ClusterEnabled {
+		return nil, errLoading
+	}
+	return nil, errNoCluster
+}
+
+func (s *Server) redirect(slot int, via cluster.Listener) error {
+	node, err := s.joined()
+	if err != nil {
+		return err
+	}
+	return node.Redirect(slot, via)
+}
+
+func (s *Server) busSecret(cfg *config.Config) (string, error) {
+	if cfg.ClusterSecret != "" || cfg.ClusterSecretFile == "" {
+		return cmp.Or(cfg.ClusterSecret, cfg.RequirePass), nil
+	}
+	path := cfg.Path(cfg.ClusterSecretFile)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = createSecret(path); err == nil {
+			s.log.Info("made a new bus secret, which every node of the cluster must share", zap.String("file", path))
+		}
+		if err == nil || errors.Is(err, fs.ErrExist) {
+			content, err = os.ReadFile(path)
+		}
+	}
+	secret := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	if err == nil && secret == "" {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	return secret, err
+}
+
+// createSecret links a finished file into place, so that of several nodes
+// starting on one volume, one wins and none reads half a secret.
+func createSecret(path string) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".secret-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(rand.Text() + rand.Text() + "\n")
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Link(file.Name(), path)
+}

@@ -1,0 +1,151 @@
+package server
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/internal/rawsock"
+)
+
+// maxQueuedBytes is how far a client's requests may run ahead of its reading
+// their replies. Past it they wait, in the far smaller form they came in.
+const maxQueuedBytes = 64 << 20
+
+// outputQueue holds the replies that the socket would not take at once. While
+// it has any, a goroutine of its own writes them.
+type outputQueue struct {
+	chunks net.Buffers
+	// bytes includes the chunks being written.
+	bytes int64
+	// progress is closed when bytes has fallen, if anybody is waiting.
+	progress chan struct{}
+	// overSoftSince is zero while the queue is within its soft limit.
+	overSoftSince time.Time
+}
+
+// flush sends the replies so far, once what they tell of has committed.
+func (c *client) flush() {
+	if c.alerted.Load() && c.alerted.Swap(false) {
+		if c.ctx.Err() != nil {
+			c.abort()
+		}
+		c.writePushes()
+	}
+	if c.session.Settle() != nil {
+		// Whether the commands took effect is unknown, so no reply would be true.
+		c.abort()
+	}
+	out := c.reply.Buf
+	c.reply.Buf = out[:0]
+	if len(out) > 0 {
+		c.recent.bytesOut += int64(len(out))
+		c.recent.writes++
+	}
+	c.mu.Lock()
+	c.publish()
+	idle := c.output.bytes == 0
+	c.mu.Unlock()
+	if idle && len(out) > 0 {
+		n, err := rawsock.Send(c.fd, out)
+		if out = out[n:]; err != nil {
+			c.abort()
+			return
+		}
+	}
+	if len(out) > 0 {
+		c.enqueue(out)
+	}
+}
+
+// abort ends the connection without the replies that have not been sent.
+func (c *client) abort() { c.reply.Buf, c.closing = c.reply.Buf[:0], true }
+
+func (c *client) enqueue(out []byte) {
+	const gatherBytes = 64 << 10
+	limit := c.server.config.Load().OutputLimits.Normal
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	q := &c.output
+	if q.bytes == 0 {
+		go c.writeQueue()
+	}
+	q.bytes += int64(len(out))
+	switch last := len(q.chunks) - 1; {
+	case len(out) > maxPooledBytes:
+		q.chunks, c.reply.Buf = append(q.chunks, out), nil
+	case last >= 0 && len(q.chunks[last]) < gatherBytes:
+		q.chunks[last] = append(q.chunks[last], out...)
+	default:
+		q.chunks = append(q.chunks, append([]byte(nil), out...))
+	}
+	if c.enforceOutputLimit(time.Now()) {
+		c.closing = true
+	} else if room := max(maxQueuedBytes, limit.HardBytes, limit.SoftBytes); q.bytes > room && c.wait == nil {
+		// A client that has stopped sending is still owed its replies.
+		c.wait = func(context.Context) { c.awaitOutput(c.ctx, room/2) }
+	}
+}
+
+// enforceOutputLimit runs under mu, and reports whether it killed the client.
+func (c *client) enforceOutputLimit(now time.Time) bool {
+	q, limit := &c.output, c.server.config.Load().OutputLimits.Normal
+	if limit.SoftBytes == 0 || q.bytes < limit.SoftBytes {
+		q.overSoftSince = time.Time{}
+	} else if q.overSoftSince.IsZero() {
+		q.overSoftSince = now
+	}
+	over := limit.HardBytes > 0 && q.bytes >= limit.HardBytes || !q.overSoftSince.IsZero() && now.Sub(q.overSoftSince) > limit.SoftFor
+	if over && c.ctx.Err() == nil {
+		c.server.log.Warn("closing a client over client-output-buffer-limit", zap.Stringer("address", c.conn.RemoteAddr()))
+		c.server.stats.outputLimitCloses.Add(1)
+		c.kill()
+	}
+	return over
+}
+
+func (c *client) writeQueue() {
+	const chunksAtOnce = 16
+	q := &c.output
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(q.chunks) > 0 {
+		count := min(len(q.chunks), chunksAtOnce)
+		next := q.chunks[:count:count]
+		q.chunks = q.chunks[count:]
+		c.mu.Unlock()
+		n, err := next.WriteTo(c.conn)
+		c.mu.Lock()
+		if err != nil {
+			// bytes stays up, so that nothing more is sent after the gap.
+			q.chunks = nil
+			c.kill()
+			return
+		}
+		if q.bytes -= n; q.progress != nil {
+			close(q.progress)
+			q.progress = nil
+		}
+	}
+	q.chunks = nil
+}
+
+// awaitOutput waits until at most that many bytes are unsent.
+func (c *client) awaitOutput(ctx context.Context, atMost int64) {
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		if c.output.bytes <= atMost {
+			c.mu.Unlock()
+			return
+		}
+		progress := make(chan struct{})
+		c.output.progress = progress
+		c.mu.Unlock()
+		select {
+		case <-progress:
+		case <-ctx.Done():
+		}
+	}
+}

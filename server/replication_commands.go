@@ -1,0 +1,185 @@
+package server
+
+import (
+	"context"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/internal/num"
+	"github.com/shoal/shoal/replication"
+)
+
+const (
+	steers   = engine.Admin | engine.NoScript | engine.Stale
+	waitTips = "request_policy:all_shards response_policy:agg_min"
+)
+
+var replicationCommands = []command{
+	on(engine.Command{Name: "role", Arity: 1, Flags: anyTime | engine.Fast, Categories: engine.InAdmin | engine.InDangerous,
+		Summary: "Says whether the node is a primary or a replica, and of whom."}, (*client).role),
+	on(engine.Command{Name: "wait", Arity: 3, Flags: engine.Blocking, Categories: engine.InConnection, Tips: waitTips,
+		Syntax: "numreplicas timeout", Summary: "Waits until replicas have applied the connection's writes."}, (*client).waitForReplicas),
+	on(engine.Command{Name: "waitaof", Arity: 4, Flags: engine.Blocking, Categories: engine.InConnection, Tips: waitTips,
+		Syntax: "numlocal numreplicas timeout", Summary: "Waits until the connection's writes are synced to disk."}, (*client).waitForDisks),
+	on(engine.Command{Name: "replicaof", Arity: 3, Flags: steers | engine.NoAsyncLoading,
+		Syntax: "host port|NO ONE", Summary: "Makes a standalone node follow another Shoal node, or lead."}, (*client).replicaof),
+	on(engine.Command{Name: "slaveof", Arity: 3, Flags: steers | engine.NoAsyncLoading,
+		Syntax: "host port|NO ONE", Summary: "The old name of REPLICAOF."}, (*client).replicaof),
+	on(engine.Command{Name: "failover", Arity: -1, Flags: steers,
+		Syntax: "[TO host port [FORCE]] [TIMEOUT milliseconds] [ABORT]", Summary: "Swaps a standalone primary with a replica."}, (*client).failover),
+	on(engine.Command{Name: replication.SyncCommand, Arity: 1, Flags: saves | engine.NoMulti,
+		Summary: "Turns the connection into a standalone replica's link. For Shoal's own use."}, (*client).sync),
+}
+
+func replicationSettings(cfg *config.Config) replication.Settings {
+	settings := replication.Settings{
+		AppendOnly: cfg.AppendOnly, AppendFsync: replication.Fsync(cfg.AppendFsync),
+		RewritePercent: cfg.AutoAOFRewritePercentage, RewriteMinBytes: cfg.AutoAOFRewriteMinSize,
+		DBFilename: cfg.DBFilename, StopWritesOnSaveError: cfg.StopWritesOnBgsaveError,
+		BacklogBytes: cfg.ReplBacklogSize, BacklogLimitBytes: cfg.ReplBacklogLimit, Timeout: cfg.ReplTimeout,
+		Port: cfg.Port, MasterAuth: cfg.MasterAuth, MinReplicasToWrite: cfg.MinReplicasToWrite, MinReplicasMaxLag: cfg.MinReplicasMaxLag,
+	}
+	for _, point := range cfg.Save {
+		settings.Save = append(settings.Save, replication.SavePoint(point))
+	}
+	return settings
+}
+
+func (c *client) role([][]byte) error {
+	w, state := &c.reply, c.server.replication.Replication()
+	if state.Primary != (replication.Address{}) {
+		w.Array(5)
+		c.replyField("slave", state.Primary.Host)
+		w.Int(state.Primary.Port)
+		c.replyIntField(string(state.Link), state.Offset)
+		return nil
+	}
+	w.Array(3)
+	c.replyIntField("master", state.Offset)
+	w.Array(len(state.Replicas))
+	for _, replica := range state.Replicas {
+		c.replyStrings([]string{replica.Host, strconv.Itoa(replica.Port), strconv.FormatInt(replica.Offset, 10)})
+	}
+	return nil
+}
+
+// withTimeout is later, for at most the milliseconds that arg gives.
+func (c *client) withTimeout(arg []byte, reply func(context.Context) error) error {
+	millis, ok := num.ParseInt(arg)
+	switch {
+	case !ok:
+		return engine.Error("ERR timeout is not an integer or out of range")
+	case millis < 0:
+		return engine.Error("ERR timeout is negative")
+	case millis > math.MaxInt64-time.Now().UnixMilli():
+		return engine.Error("ERR timeout is out of range")
+	case millis == 0 || millis > math.MaxInt64/int64(time.Millisecond):
+		return c.later(reply)
+	}
+	return c.later(func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Duration(millis)*time.Millisecond)
+		defer cancel()
+		return reply(ctx)
+	})
+}
+
+func (c *client) waitForReplicas(args [][]byte) error {
+	wanted, err := engine.Int(args[1])
+	if err != nil {
+		return err
+	}
+	return c.withTimeout(args[2], func(ctx context.Context) error {
+		count, err := c.server.replication.Wait(ctx, c.session.LastWrite(), int(wanted))
+		c.reply.Int(count)
+		return err
+	})
+}
+
+func (c *client) waitForDisks(args [][]byte) error {
+	wantLocal, err := engine.IntBetween(args[1], 0, 1)
+	if err != nil {
+		return err
+	}
+	wanted, err := engine.IntAtLeast(args[2], 0, engine.ErrNotPositive)
+	if err != nil {
+		return err
+	}
+	return c.withTimeout(args[3], func(ctx context.Context) error {
+		local, count, err := c.server.replication.WaitAOF(ctx, c.session.LastWrite(), wantLocal == 1, int(wanted))
+		c.reply.Array(2)
+		c.reply.Flag(local)
+		c.reply.Int(count)
+		return err
+	})
+}
+
+func addressArgs(host, port []byte, invalid engine.Error) (replication.Address, error) {
+	number, ok := num.ParseInt(port)
+	if !ok || number < 1 || number > math.MaxUint16 {
+		return replication.Address{}, invalid
+	}
+	if len(host) == 0 || !isOneWord(host) {
+		return replication.Address{}, engine.Error("ERR Invalid host")
+	}
+	return replication.Address{Host: string(host), Port: int(number)}, nil
+}
+
+func (c *client) replicaof(args [][]byte) (err error) {
+	var primary replication.Address
+	if !engine.Is(args[1], "no") || !engine.Is(args[2], "one") {
+		if primary, err = addressArgs(args[1], args[2], "ERR Invalid master port"); err != nil {
+			return err
+		}
+	}
+	// The writes before it must commit while the node still leads.
+	return c.later(func(context.Context) error {
+		already, err := c.server.replication.ReplicaOf(primary)
+		if already {
+			c.reply.Status("OK Already connected to specified master")
+			return err
+		}
+		return c.okUnless(err)
+	})
+}
+
+func (c *client) failover(args [][]byte) (err error) {
+	if c.server.config.Load().ClusterEnabled {
+		return engine.Error("ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.")
+	}
+	if len(args) == 2 && engine.Is(args[1], "abort") {
+		return c.okUnless(c.server.replication.AbortFailover())
+	}
+	var options replication.FailoverOptions
+	for rest := args[1:]; len(rest) > 0 && err == nil; {
+		switch {
+		case engine.Is(rest[0], "timeout") && len(rest) > 1 && options.Timeout == 0:
+			var millis int64
+			if millis, err = engine.Int(rest[1]); err == nil && millis <= 0 {
+				err = engine.Error("ERR FAILOVER timeout must be greater than 0")
+			}
+			options.Timeout, rest = time.Duration(min(millis, math.MaxInt32))*time.Millisecond, rest[2:]
+		case engine.Is(rest[0], "to") && len(rest) > 2 && options.To.Port == 0:
+			options.To, err = addressArgs(rest[1], rest[2], engine.ErrNotInteger)
+			rest = rest[3:]
+		case engine.Is(rest[0], "force") && !options.Force:
+			options.Force, rest = true, rest[1:]
+		default:
+			err = engine.ErrSyntax
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.okUnless(c.server.replication.Failover(options))
+}
+
+func (c *client) sync([][]byte) error {
+	if c.server.config.Load().ClusterEnabled {
+		return engine.Error("ERR a cluster's replicas connect over its bus")
+	}
+	c.handOver, c.closing = c.server.replication.ServeSync, true
+	return nil
+}

@@ -1,0 +1,203 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/internal/version"
+	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/shard"
+)
+
+// report is an INFO being written. Each of its sections lists its fields.
+type report struct {
+	*Server
+	out strings.Builder
+	cfg *config.Config
+	now time.Time
+	// data waits for the lanes, so only the sections that need it ask.
+	data func() shard.Stats
+}
+
+func newReport(s *Server) *report {
+	return &report{Server: s, cfg: s.config.Load(), now: time.Now(), data: sync.OnceValue(s.keyspace.Stats)}
+}
+
+// secondsSince is -1 for the zero time.
+func (r *report) secondsSince(t time.Time) int64 {
+	if t.IsZero() {
+		return -1
+	}
+	return int64(max(0, r.now.Sub(t).Seconds()))
+}
+
+func (r *report) server() {
+	executable, _ := os.Executable()
+	r.text("redis_version", version.Redis)
+	r.text("shoal_version", version.Shoal)
+	r.text("redis_mode", r.mode())
+	r.text("os", runtime.GOOS+" "+runtime.GOARCH)
+	r.count("arch_bits", strconv.IntSize)
+	r.text("go_version", runtime.Version())
+	r.count("process_id", os.Getpid())
+	r.text("run_id", r.runID)
+	r.count("tcp_port", r.cfg.Port)
+	r.number("server_time_usec", r.now.UnixMicro())
+	r.number("uptime_in_seconds", r.secondsSince(r.began))
+	r.number("uptime_in_days", r.secondsSince(r.began)/(24*60*60))
+	r.text("executable", executable)
+	r.text("config_file", r.cfg.File)
+}
+
+func (r *report) clients() {
+	census := r.countClients()
+	r.count("connected_clients", census.connected)
+	r.count("maxclients", r.cfg.MaxClients)
+	r.count("blocked_clients", census.blocked)
+	r.count("tracking_clients", census.tracking)
+	r.count("watching_clients", census.watching)
+}
+
+func (r *report) memory() {
+	data, backlog := r.data(), r.replication.BacklogBytes()
+	uncounted := backlog + data.SnapshotBytes
+	used := data.UsedBytes + uncounted
+	r.size("used_memory", used)
+	r.size("used_memory_peak", r.stats.notePeak(used))
+	r.number("used_memory_dataset", data.UsedBytes)
+	r.size("maxmemory", r.cfg.MaxMemory)
+	r.text("maxmemory_policy", r.cfg.MaxMemoryPolicy)
+	r.number("mem_not_counted_for_evict", uncounted)
+	r.number("mem_replication_backlog", backlog)
+	r.number("mem_clients_normal", r.countClients().bufferBytes)
+	r.text("mem_allocator", "shoal-arena")
+	// Only Linux says what is resident.
+	var virtual, resident int64
+	statm, _ := os.ReadFile("/proc/self/statm")
+	if _, err := fmt.Sscan(string(statm), &virtual, &resident); err == nil {
+		resident *= int64(os.Getpagesize())
+		r.size("used_memory_rss", resident)
+		r.textf("mem_fragmentation_ratio", "%.2f", float64(resident)/float64(cmp.Or(used, resident)))
+	}
+}
+
+func (r *report) persistence() {
+	p := r.replication.Persistence()
+	r.flag("loading", p.Loading || r.whileLoading() != nil)
+	r.flag("async_loading", false)
+	r.number("rdb_changes_since_last_save", p.ChangesSinceSave)
+	r.number("rdb_last_save_time", p.LastSave.Unix())
+	r.number("rdb_last_load_keys_loaded", p.KeysLoaded)
+	r.job(p.Saves, "rdb_bgsave_in_progress", "rdb_saves", "rdb_last_bgsave_status", "rdb_last_bgsave_time_sec", "rdb_current_bgsave_time_sec")
+	r.flag("aof_enabled", p.AppendOnly)
+	r.job(p.Rewrites, "aof_rewrite_in_progress", "aof_rewrites", "aof_last_bgrewrite_status", "aof_last_rewrite_time_sec", "aof_current_rewrite_time_sec")
+	r.flag("aof_rewrite_scheduled", false) // One that waits its turn counts as in progress.
+	r.status("aof_last_write_status", p.DiskErr)
+	if p.AppendOnly {
+		r.number("aof_current_size", p.CurrentBytes)
+		r.number("aof_base_size", p.BaseBytes)
+		r.number("aof_buffer_length", p.UnwrittenBytes)
+		r.number("aof_unsynced_bytes", p.UnsyncedBytes)
+	}
+	if p.Loading {
+		done := float64(p.LoadedBytes) / float64(max(p.LoadBytes, p.LoadedBytes, 1))
+		r.number("loading_start_time", p.LoadBegan.Unix())
+		r.number("loading_total_bytes", p.LoadBytes)
+		r.number("loading_loaded_bytes", p.LoadedBytes)
+		r.textf("loading_loaded_perc", "%.2f", 100*done)
+		r.number("loading_eta_seconds", int64(r.now.Sub(p.LoadBegan).Seconds()*(1-done)/max(done, 0.001)))
+	}
+}
+
+func (r *report) job(job replication.JobInfo, running, count, status, lastTook, runningFor string) {
+	r.flag(running, !job.Running.IsZero())
+	r.number(count, job.Count)
+	r.status(status, job.LastErr)
+	r.number(lastTook, int64(job.LastTook.Seconds())-int64(bit(job.Count == 0)))
+	r.number(runningFor, r.secondsSince(job.Running))
+}
+
+func (r *report) counts() {
+	census, data, links := r.countClients(), r.data(), r.replication.Replication()
+	commands, in, out := r.stats.sinceReset(&census)
+	r.number("total_connections_received", r.stats.acceptedClients.Load())
+	r.number("total_commands_processed", census.commands)
+	r.number("instantaneous_ops_per_sec", int64(commands))
+	r.number("total_net_input_bytes", census.bytesIn)
+	r.number("total_net_output_bytes", census.bytesOut)
+	r.textf("instantaneous_input_kbps", "%.2f", in)
+	r.textf("instantaneous_output_kbps", "%.2f", out)
+	r.number("rejected_connections", r.stats.rejectedClients.Load())
+	r.number("sync_full", links.FullSyncs)
+	r.number("sync_partial_ok", links.PartialSyncs)
+	r.number("sync_partial_err", links.RefusedPartialSyncs)
+	r.number("expired_keys", data.Expired)
+	r.number("evicted_keys", 0) // The one policy is noeviction.
+	r.number("keyspace_hits", data.Hits)
+	r.number("keyspace_misses", data.Misses)
+	r.count("total_watched_keys", data.WatchedKeys)
+	r.number("total_error_replies", census.errors)
+	r.number("total_reads_processed", census.reads)
+	r.number("total_writes_processed", census.writes)
+	r.number("client_query_buffer_limit_disconnections", r.stats.queryLimitCloses.Load())
+	r.number("client_output_buffer_limit_disconnections", r.stats.outputLimitCloses.Load())
+}
+
+func (r *report) links() {
+	state := r.replication.Replication()
+	following, up := state.Primary != replication.Address{}, state.Link == replication.LinkConnected
+	r.text("role", []string{"master", "slave"}[bit(following)])
+	if following {
+		r.text("master_host", state.Primary.Host)
+		r.count("master_port", state.Primary.Port)
+		r.text("master_link_status", []string{"down", "up"}[bit(up)])
+		r.number("master_last_io_seconds_ago", r.secondsSince(state.LastHeard))
+		r.flag("master_sync_in_progress", state.Link == replication.LinkSync)
+		r.number("slave_read_repl_offset", state.Received)
+		r.number("slave_repl_offset", state.Offset)
+		if r.flag("slave_read_only", true); !up {
+			r.number("master_link_down_since_seconds", r.secondsSince(state.DownSince))
+		}
+	}
+	if r.count("connected_slaves", len(state.Replicas)); r.cfg.MinReplicasToWrite > 0 {
+		r.count("min_slaves_good_slaves", state.GoodReplicas)
+	}
+	for i, replica := range state.Replicas {
+		r.textf("slave"+strconv.Itoa(i), "ip=%s,port=%d,state=%s,offset=%d,lag=%d", replica.Host, replica.Port, replica.State, replica.Offset, int64(replica.Lag.Seconds()))
+	}
+	r.text("master_failover_state", state.FailoverState)
+	r.text("master_replid", state.ID)
+	r.text("master_replid2", state.PreviousID)
+	r.number("master_repl_offset", state.Offset)
+	r.number("second_repl_offset", state.PreviousEnd)
+	r.number("committed_repl_offset", state.Committed)
+	r.flag("repl_backlog_active", state.BacklogActive)
+	r.number("repl_backlog_size", r.cfg.ReplBacklogSize)
+	r.number("repl_backlog_first_byte_offset", state.BacklogStart)
+	r.number("repl_backlog_histlen", state.Received-state.BacklogStart)
+}
+
+func (r *report) cpu() {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	r.textf("used_cpu_sys", "%d.%06d", usage.Stime.Sec, usage.Stime.Usec)
+	r.textf("used_cpu_user", "%d.%06d", usage.Utime.Sec, usage.Utime.Usec)
+}
+
+func (r *report) clusterMode() { r.flag("cluster_enabled", r.cfg.ClusterEnabled) }
+
+func (r *report) databases() {
+	for db, census := range r.data().Databases {
+		if census.Keys > 0 {
+			r.textf("db"+strconv.Itoa(db), "keys=%d,expires=%d,avg_ttl=%d,subexpiry=0", census.Keys, census.Volatile, census.MeanTTL(r.now.UnixMilli()))
+		}
+	}
+}

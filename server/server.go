@@ -1,0 +1,179 @@
+// Package server makes a node out of a keyspace, its replication and its
+// cluster, and serves it to Redis clients.
+//
+// Each connection has a goroutine, which parses what has arrived, runs it as a
+// batch and writes the replies once. The commands declared here are those about
+// the connection or the node; the data's are the engine's.
+//
+// Invariant: no reply leaves before shard.Session.Settle has allowed it.
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/internal/version"
+	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/shard"
+)
+
+const errLoading engine.Error = "LOADING Redis is loading the dataset in memory"
+
+// Server is one node.
+type Server struct {
+	log      *zap.Logger
+	logLevel zap.AtomicLevel
+	commands *engine.Index
+	handlers map[string]handler
+	runID    string
+	began    time.Time
+
+	keyspace    *shard.Keyspace
+	replication *replication.Node
+	// cluster is nil on a standalone node, and until the data is loaded.
+	cluster atomic.Pointer[cluster.Cluster]
+
+	config atomic.Pointer[config.Config]
+	// configuring guards listeners, and orders changes of config.
+	configuring sync.Mutex
+	listeners   []net.Listener
+
+	unixSeconds atomic.Int64
+	// started is closed once the data is loaded and the cluster joined.
+	started chan struct{}
+	// shutdown takes SHUTDOWN's order.
+	shutdown chan shutdownOrder
+	// ctx ends when the clients must go.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	clientsMu    sync.Mutex
+	clients      map[int64]*client
+	lastClientID int64
+	departed     counters
+	stats        stats
+}
+
+// Start takes the node's folder and ports. Clients get LOADING until Run has
+// loaded the data. Run must follow, and sets logLevel from the settings.
+func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Server, error) {
+	if cfg.ClusterEnabled && cfg.ReplicaOf.Host != "" {
+		return nil, errors.New("replicaof is not allowed with cluster-enabled yes")
+	}
+	runID := make([]byte, 20)
+	_, _ = rand.Read(runID)
+	s := &Server{
+		log: log, logLevel: logLevel, runID: hex.EncodeToString(runID), began: time.Now(),
+		started: make(chan struct{}), shutdown: make(chan shutdownOrder), clients: map[int64]*client{},
+	}
+	s.commands, s.handlers = commandTable()
+	s.unixSeconds.Store(s.began.Unix())
+	var err error
+	if s.keyspace, err = shard.New(shard.Options{Databases: cfg.Databases, Clustered: cfg.ClusterEnabled}); err != nil {
+		return nil, err
+	}
+	s.apply(cfg)
+	if s.replication, err = replication.Open(replication.Options{
+		Dir: cfg.Dir, Keyspace: s.keyspace, Logger: log, Cluster: cfg.ClusterEnabled,
+		ReplicaOf: replication.Address(cfg.ReplicaOf), Salvage: cfg.LogSalvage, Settings: replicationSettings(cfg),
+	}); err != nil {
+		s.keyspace.Close()
+		return nil, err
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	if err := s.listen(cfg); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	s.running.Go(s.tick)
+	log.Info("Shoal is starting", zap.String("version", version.Shoal), zap.Int("pid", os.Getpid()), zap.String("dir", cfg.Dir))
+	for _, warning := range cfg.Weakened() {
+		log.Warn(warning)
+	}
+	return s, nil
+}
+
+// Run loads the data and serves it until ctx ends or a client sends SHUTDOWN.
+func (s *Server) Run(ctx context.Context) error {
+	err := s.replication.Load(ctx)
+	if err == nil && s.config.Load().ClusterEnabled {
+		err = s.join()
+	}
+	if err != nil {
+		if ctx.Err() != nil {
+			err = nil
+		}
+		return errors.Join(err, s.close())
+	}
+	close(s.started)
+	s.log.Info("ready to accept connections", zap.Int("port", s.config.Load().Port), zap.String("mode", s.mode()))
+	for signalled := ctx.Done(); ; {
+		var order shutdownOrder
+		select {
+		case <-signalled:
+			signalled = nil
+		case order = <-s.shutdown:
+		}
+		err := s.prepareToStop(order)
+		if err == nil {
+			return s.close()
+		}
+		s.log.Error("cannot shut down without losing data, so the node goes on; SHUTDOWN NOSAVE stops it regardless", zap.Error(err))
+		if order.failed != nil {
+			close(order.failed)
+		}
+	}
+}
+
+func (s *Server) close() error {
+	s.configuring.Lock()
+	s.stopListening()
+	s.clientsMu.Lock()
+	s.cancel()
+	s.clientsMu.Unlock()
+	s.configuring.Unlock()
+	for _, c := range s.allClients() {
+		c.kill()
+	}
+	var err error
+	if node := s.cluster.Load(); node != nil {
+		err = node.Close()
+	}
+	err = errors.Join(err, s.replication.Close())
+	s.running.Wait()
+	s.keyspace.Close()
+	return err
+}
+
+// whileLoading returns the reply to a command that needs the data loaded.
+func (s *Server) whileLoading() error {
+	select {
+	case <-s.started:
+		return nil
+	default:
+		return errLoading
+	}
+}
+
+func (s *Server) mode() string {
+	if s.config.Load().ClusterEnabled {
+		return "cluster"
+	}
+	return "standalone"
+}
+
+func (s *Server) isPrimary() bool {
+	return s.replication.Replication().Primary == replication.Address{}
+}

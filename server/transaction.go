@@ -1,0 +1,171 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/shard"
+)
+
+const anyTime = engine.NoScript | engine.Loading | engine.Stale
+
+var transactionCommands = family(engine.InTransaction,
+	on(engine.Command{Name: "multi", Arity: 1, Flags: anyTime | engine.Fast | engine.AllowBusy,
+		Summary: "Starts queueing commands for EXEC."}, (*client).multi),
+	on(engine.Command{Name: "exec", Arity: 1, Flags: anyTime | engine.SkipSlowlog,
+		Summary: "Runs the queued commands as one step."}, (*client).exec),
+	on(engine.Command{Name: "discard", Arity: 1, Flags: anyTime | engine.Fast | engine.AllowBusy,
+		Summary: "Drops the queued commands."}, (*client).discard),
+	on(engine.Command{Name: "watch", Arity: -2, Flags: anyTime | engine.Fast | engine.AllowBusy, Keys: []engine.KeySpec{engine.KeyRange(1, -1, 1, engine.RO)},
+		Syntax: "key [key ...]", Summary: "Makes the next EXEC fail if any of the keys changes first."}, (*client).watch),
+	on(engine.Command{Name: "unwatch", Arity: 1, Flags: anyTime | engine.Fast | engine.AllowBusy,
+		Summary: "Forgets the watched keys."}, (*client).unwatch),
+)
+
+// transaction is what a client has queued since MULTI.
+type transaction struct {
+	requests []shard.Request
+	bytes    int64
+	// spoilt is set once a command has been refused.
+	spoilt bool
+}
+
+// steersTransaction reports whether a command runs at once even after MULTI.
+func steersTransaction(command *engine.Command) bool {
+	switch command.Name {
+	case "multi", "exec", "discard", "watch", "quit", "reset":
+		return true
+	}
+	return false
+}
+
+func (c *client) multi([][]byte) error {
+	if c.transaction != nil {
+		return engine.Error("ERR MULTI calls can not be nested")
+	}
+	c.transaction = &transaction{}
+	c.reply.OK()
+	return nil
+}
+
+func (c *client) endTransaction() {
+	c.transaction = nil
+	c.session.Unwatch()
+}
+
+func (c *client) discard([][]byte) error {
+	if c.transaction == nil {
+		return engine.Error("ERR DISCARD without MULTI")
+	}
+	c.endTransaction()
+	c.reply.OK()
+	return nil
+}
+
+func (c *client) watch(args [][]byte) error {
+	if c.transaction != nil {
+		return engine.Error("ERR WATCH inside MULTI is not allowed")
+	}
+	if err := c.session.Watch(shard.Request{Command: c.lastCommand, Args: args}, &c.work.ahead); err != nil {
+		return c.explain(err)
+	}
+	c.reply.OK()
+	return nil
+}
+
+func (c *client) unwatch([][]byte) error {
+	c.session.Unwatch()
+	c.reply.OK()
+	return nil
+}
+
+// spoilTransaction notes a refusal, and returns the reply to it.
+func (c *client) spoilTransaction(command *engine.Command, refusal error) error {
+	if command != nil && command.Name == "exec" {
+		c.endTransaction()
+		return engine.Error("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(refusal.Error(), "ERR "))
+	}
+	if c.transaction != nil {
+		c.transaction.spoilt = true
+	}
+	return refusal
+}
+
+func (c *client) queue(r *shard.Request) error {
+	const requestOverheadBytes = 64
+	err := c.explain(c.session.Check(*r, &c.work.ahead))
+	if r.Command.Flags&engine.NoMulti != 0 {
+		err = engine.Error("ERR Command not allowed inside a transaction")
+	}
+	if errors.Is(err, errRetry) {
+		return err
+	}
+	if err != nil {
+		return c.spoilTransaction(r.Command, err)
+	}
+	copied, args := bytes.Join(r.Args, nil), make([][]byte, len(r.Args))
+	t := c.transaction
+	t.bytes += int64(len(copied) + 24*len(args) + requestOverheadBytes)
+	for i, arg := range r.Args {
+		args[i], copied = copied[:len(arg):len(arg)], copied[len(arg):]
+	}
+	t.requests = append(t.requests, shard.Request{Command: r.Command, Args: args})
+	c.reply.Status("QUEUED")
+	return nil
+}
+
+func (c *client) exec([][]byte) error {
+	t := c.transaction
+	if t == nil {
+		return engine.Error("ERR EXEC without MULTI")
+	}
+	if t.spoilt {
+		c.endTransaction()
+		return engine.Error("EXECABORT Transaction discarded because of previous errors.")
+	}
+	var later []postponed
+	refusal := c.session.Transact(t.requests, &c.work.ahead, func(r *shard.Request) {
+		later = append(later, postponed{r, c.reply.Mark()})
+	})
+	switch err := c.explain(refusal); {
+	case errors.Is(err, errRetry):
+		return err
+	case errors.Is(refusal, shard.ErrElsewhere) || errors.Is(refusal, shard.ErrCrossSlot):
+		c.endTransaction()
+		return err
+	case err != nil:
+		return c.spoilTransaction(c.lastCommand, err)
+	}
+	c.runPostponed(later)
+	c.endTransaction()
+	return nil
+}
+
+// postponed is a queued command of the server's own, and its reply's place.
+// Such commands may take lanes, so they run once the data commands have.
+type postponed struct {
+	*shard.Request
+	mark int
+}
+
+func (c *client) runPostponed(later []postponed) {
+	if len(later) == 0 {
+		return
+	}
+	start := later[0].mark
+	replies := slices.Clone(c.reply.Buf[start:])
+	c.reply.Buf = c.reply.Buf[:start]
+	copied := 0
+	for _, p := range later {
+		c.reply.Buf, copied = append(c.reply.Buf, replies[copied:p.mark-start]...), p.mark-start
+		mark := c.reply.Mark()
+		if err := c.server.handlers[p.Command.Name](c, p.Args); err != nil {
+			c.reply.Buf = c.reply.Buf[:mark]
+			c.refuse(err)
+		}
+	}
+	c.reply.Buf = append(c.reply.Buf, replies[copied:]...)
+}
