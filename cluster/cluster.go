@@ -82,8 +82,8 @@ type snapshot struct {
 
 // Start opens the bus and begins to look for the cluster. It does not wait for it.
 func Start(opts Options) (_ *Cluster, err error) {
-	if opts.Settings.FailoverTimeout <= 0 || opts.Settings.NodeTimeout <= 0 || opts.Replicas < 0 {
-		return nil, errors.New("the cluster's timeouts must be positive, and its replicas not negative")
+	if opts.Settings.FailoverTimeout <= 0 || opts.Replicas < 0 {
+		return nil, errors.New("failover-timeout must be positive, and cluster-replicas not negative")
 	}
 	if len(opts.Bind) == 0 {
 		opts.Bind = []string{"127.0.0.1"}
@@ -195,7 +195,7 @@ func (c *Cluster) self() topology.Node {
 	}}
 }
 
-// Configure changes the settings. Its timeouts must be positive.
+// Configure changes the settings. FailoverTimeout must be positive.
 func (c *Cluster) Configure(settings Settings) {
 	c.settings.Store(&settings)
 	c.driver.Do(func(m *failover.Machine) { m.Configure(settings.failover()) })

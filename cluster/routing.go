@@ -148,7 +148,7 @@ func (c *Cluster) Ready() error {
 		return errors.New("not serving yet")
 	case own.Primary != c.id && (!s.state.InSync || len(own.Slots) > 0 && s.state.Gate.Slots == nil):
 		return errors.New("not in sync with the primary")
-	case !raft.Quorum() || len(raft.Status().Voters) < min(3, consensus.VotersFor(len(s.Nodes))):
+	case !raft.Quorum() || len(raft.Status().Voters) < min(3, consensus.VotersFor(s.Present())):
 		return errors.New("too few voters are in reach")
 	}
 	for _, span := range s.Spans() {

@@ -79,20 +79,18 @@ func (h host) Source(term failover.Term) replication.Source {
 	}
 }
 
-// Admit refuses before it opens, and closes before it stops refusing.
 func (h host) Admit(gate failover.Gate) {
 	keyspace, old := h.opts.Keyspace, h.admitted
 	h.admitted = gate
 	if gate.TooFewReplicas && !old.TooFewReplicas {
 		keyspace.SetWriteRefusal(errNoReplicas)
+	} else if !gate.TooFewReplicas && old.TooFewReplicas {
+		keyspace.SetWriteRefusal(nil)
 	}
 	if gate.Slots == nil && old.Slots != nil {
 		keyspace.SetSlots(new(hashslot.Set))
 	} else if gate.Slots != old.Slots {
 		keyspace.SetSlots(gate.Slots)
-	}
-	if !gate.TooFewReplicas && old.TooFewReplicas {
-		keyspace.SetWriteRefusal(nil)
 	}
 }
 

@@ -91,6 +91,10 @@ func (b *Bus) dial(ctx context.Context, address string, purpose Purpose, to topo
 	defer cancel()
 	defer context.AfterFunc(b.ctx, cancel)()
 	dialer := net.Dialer{Timeout: connectTimeout, KeepAliveConfig: keepAlive, Control: b.checkTarget}
+	if purpose == forCall {
+		// A seed's name may be slow to resolve.
+		dialer.Timeout = 0
+	}
 	socket, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err

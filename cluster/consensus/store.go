@@ -250,7 +250,7 @@ func (s *Store) save(m *pb.Message) error {
 		s.Close()
 		return fmt.Errorf("cannot write %s: %w", s.path, err)
 	}
-	s.contents = next
+	s.hard, s.entries = next.hard, next.entries
 	return nil
 }
 

@@ -26,8 +26,8 @@ const (
 // Any of its proposals may commit until the version moves.
 type membership struct {
 	version uint64
-	// pending lists the nodes that have been proposed for adding.
-	pending []topology.NodeID
+	// pending and doomed list the nodes proposed for adding and for removal.
+	pending, doomed []topology.NodeID
 	// proposed is the last set proposed, and firstProposed when any first was.
 	proposed      []topology.NodeID
 	firstProposed time.Duration
@@ -82,23 +82,10 @@ func (m *Machine) stepMembership() bool {
 		p.membership = membership{version: shard.Version}
 	}
 
-	wanted := make([]topology.NodeID, 0, len(m.view.Members))
-	kept := 0
-	for _, id := range m.view.Members {
-		switch {
-		case id == m.self:
-			wanted = append(wanted, id)
-		case !m.healthy(id):
-			p.followers[id].stage = behind
-		case shard.Lists(id):
-			wanted = append(wanted, id)
-			kept++
-		case m.advance(id):
-			wanted = append(wanted, id)
-		}
-	}
-	p.tooFew = kept < m.settings.MinReplicas
-	p.tookWrites = p.tookWrites || p.serving && !p.tooFew
+	wanted, kept := m.wantedSet()
+	p.tooFew = m.settings.MinReplicas > 0 && (!p.serving || kept < m.settings.MinReplicas)
+	p.open = p.serving
+	p.tookWrites = p.tookWrites || !p.tooFew
 	p.wantsAlone = p.wantsAlone || len(wanted) == 1 && len(shard.InSync) > 1
 	m.require()
 
@@ -116,9 +103,38 @@ func (m *Machine) stepMembership() bool {
 			return false
 		}
 	}
-	if len(wanted) == 1 && p.wantsAlone && !p.synced && m.keeps(syncBeforeAlone) || !m.proposalDue() {
-		return true
+	unsynced := len(wanted) == 1 && p.wantsAlone && !p.synced && m.keeps(syncBeforeAlone)
+	if !unsynced && m.proposalDue() {
+		m.proposeSet(wanted)
 	}
+	return true
+}
+
+// wantedSet returns what the in-sync set should be, and how many of the replicas
+// now in it are sure to stay.
+func (m *Machine) wantedSet() (wanted []topology.NodeID, kept int) {
+	p, shard := m.primary, m.view.Shard
+	wanted = make([]topology.NodeID, 0, len(m.view.Members))
+	for _, id := range m.view.Members {
+		switch {
+		case id == m.self:
+			wanted = append(wanted, id)
+		case !m.healthy(id):
+			p.followers[id].stage = behind
+		case shard.Lists(id):
+			wanted = append(wanted, id)
+			if !slices.Contains(p.doomed, id) {
+				kept++
+			}
+		case m.advance(id):
+			wanted = append(wanted, id)
+		}
+	}
+	return wanted, kept
+}
+
+func (m *Machine) proposeSet(wanted []topology.NodeID) {
+	p, shard := m.primary, m.view.Shard
 	if p.proposed == nil {
 		p.firstProposed = m.Now
 	}
@@ -128,8 +144,12 @@ func (m *Machine) stepMembership() bool {
 			p.pending = append(p.pending, id)
 		}
 	}
+	for _, id := range shard.InSync {
+		if !slices.Contains(wanted, id) && !slices.Contains(p.doomed, id) {
+			p.doomed = append(p.doomed, id)
+		}
+	}
 	m.out.Propose(topology.Command{SetInSync: &topology.SetInSync{Shard: shard.ID, Version: shard.Version, InSync: wanted}})
-	return true
 }
 
 func (m *Machine) require() {

@@ -20,6 +20,8 @@ type primary struct {
 	// serving is set for good once earlier primaries are fenced off and the
 	// inherited log has committed.
 	serving bool
+	// open follows serving by a step, once tooFew has been worked out anew.
+	open bool
 	// required and lease are what replication was last told.
 	required replication.Rule
 	lease    time.Duration
@@ -51,7 +53,7 @@ type follower struct {
 // primary, which may have used its up already.
 func (m *Machine) newPrimary(former topology.NodeID) *primary {
 	p := &primary{followers: map[topology.NodeID]*follower{}, inherited: -1, leaseFloor: m.Now}
-	p.version = m.view.Shard.Version
+	p.version, p.tooFew = m.view.Shard.Version, m.settings.MinReplicas > 0
 	if old := m.peers[former]; old != nil {
 		p.followers[former] = &follower{grantedAt: old.heardAt, progressAt: m.Now}
 	}
@@ -69,6 +71,11 @@ func (m *Machine) follower(id topology.NodeID) *follower {
 
 func (m *Machine) stepPrimary() {
 	p := m.primary
+	// As a replica, the node may have followed a later epoch than it knew of.
+	if !m.leads() && m.task.Kind != Lead && m.Log.Position.Epoch >= m.view.Shard.Epoch && m.keeps(restartNeedsTakeover) {
+		m.resign()
+		return
+	}
 	if m.leads() {
 		if p.inherited < 0 {
 			p.inherited = m.Log.Position.Offset
@@ -155,7 +162,8 @@ func (m *Machine) allWrote(offset int64) bool {
 // cutOff reports whether the primary can neither reach a replica that it waits
 // for nor have it removed. Its clients are better sent away than left waiting.
 func (m *Machine) cutOff() bool {
-	if m.primary.handover == nil && m.superseded() {
+	// In a handover the news is expected, and Raft is only a moment behind it.
+	if h := m.primary.handover; m.superseded() && (h == nil || m.Now > h.began+2*m.settings.beatInterval()) {
 		return true
 	}
 	return !m.Quorum && slices.ContainsFunc(m.awaited(), func(id topology.NodeID) bool {
@@ -198,7 +206,8 @@ func (m *Machine) stepLease() {
 		if p.serving = fenced && committed && until > m.Now && !m.Log.Short; !p.serving {
 			return
 		}
-		p.nextBeat, m.hurryUntil = m.Now, 0
+		// Step again at once, since serving changes what the set should be.
+		p.nextBeat, m.hurryUntil, m.wakeAt = m.Now, 0, m.Now
 	}
 	if p.handover != nil && p.handover.yielded && m.keeps(dropLeasesToYield) {
 		until = 0

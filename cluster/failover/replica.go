@@ -79,6 +79,8 @@ func (m *Machine) handleBeat(from topology.NodeID, beat Header, twoWay bool) {
 	// A primary that cannot hear is no use, however loud it is.
 	if twoWay {
 		r.primaryHeardAt = m.Now
+	} else if m.primaryQuiet() {
+		beat.Lease = 0
 	}
 	sinceStart := beat.EchoBoot == m.boot
 	if sinceStart && beat.Serving && r.target == nil {
@@ -134,8 +136,7 @@ func (m *Machine) stepReplica() {
 		r.phase = Isolated
 	}
 
-	quiet := m.Now > r.primaryHeardAt+2*m.settings.beatInterval()
-	if r.announce || (lost || quiet) && m.Now >= r.nextAsk {
+	if r.announce || (lost || m.primaryQuiet()) && m.Now >= r.nextAsk {
 		r.announce, r.nextAsk = false, m.Now+m.settings.beatInterval()
 		for _, id := range m.view.Members {
 			if id != m.self {
@@ -143,6 +144,11 @@ func (m *Machine) stepReplica() {
 			}
 		}
 	}
+}
+
+// primaryQuiet reports whether a heartbeat is overdue.
+func (m *Machine) primaryQuiet() bool {
+	return m.Now > m.replica.primaryHeardAt+2*m.settings.beatInterval()
 }
 
 func (m *Machine) primaryLost() bool {

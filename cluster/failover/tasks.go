@@ -33,7 +33,7 @@ func (m *Machine) nextTask() Task {
 		return Task{Kind: Admit, Gate: gate}
 	case follow && m.following != term:
 		return Task{Kind: Follow, Term: term}
-	case m.leading != Term{} && !m.leads(), p == nil && !follow && m.following != Term{}:
+	case m.leading != Term{} && !m.leads(), !follow && m.following != Term{}:
 		return Task{Kind: Idle}
 	case m.paused && !pause:
 		return Task{Kind: Resume}
@@ -57,8 +57,8 @@ func (m *Machine) wantedGate() Gate {
 	case p == nil && m.replica.readable:
 		return Gate{Slots: m.view.Slots}
 	case p == nil:
-		return Gate{}
-	case p.serving && p.handover == nil:
+		return Gate{TooFewReplicas: m.gate.TooFewReplicas && m.leading != Term{}}
+	case p.open && p.handover == nil:
 		return Gate{Slots: m.view.Slots, TooFewReplicas: p.tooFew}
 	}
 	return Gate{TooFewReplicas: p.tooFew}
@@ -71,17 +71,14 @@ func (m *Machine) Done(err error) {
 	current := p != nil && task.Term == m.term()
 	if err != nil {
 		m.retryAt = m.Now + m.settings.beatInterval()
-		if task.Kind == Lead {
-			m.following = Term{}
-			if current {
-				p.failed = true
-			}
+		if task.Kind == Lead && current {
+			p.failed = true
 		}
 		return
 	}
 	switch task.Kind {
 	case Lead:
-		m.leading, m.following = task.Term, Term{}
+		m.leading = task.Term
 		if current {
 			p.failed, p.required = false, task.Rule
 		}

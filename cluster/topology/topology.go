@@ -77,6 +77,17 @@ func (t *Topology) Members(shard ShardID) []NodeID { return t.members[shard] }
 // NodeIDs lists every node in order of id.
 func (t *Topology) NodeIDs() []NodeID { return slices.Sorted(maps.Keys(t.Nodes)) }
 
+// Present counts the nodes that no other has displaced.
+func (t *Topology) Present() int {
+	count := 0
+	for _, node := range t.Nodes {
+		if !node.Displaced {
+			count++
+		}
+	}
+	return count
+}
+
 // ShardOf returns the shard that a node belongs to.
 func (t *Topology) ShardOf(id NodeID) (Shard, bool) {
 	shard, ok := t.Shards[t.Nodes[id].Shard]
