@@ -297,7 +297,7 @@ func (c *Cluster) await(ctx context.Context, limit time.Duration, done func(*sna
 		case <-ctx.Done():
 		case <-c.ctx.Done():
 		}
-		return false
+		return done(c.seen.Load())
 	}
 }
 

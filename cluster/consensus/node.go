@@ -79,6 +79,9 @@ type Node struct {
 	storage *raft.MemoryStorage
 	members *pb.ConfState
 	applied uint64
+	// timer fires when Raft is owed ticksDue ticks.
+	timer    *time.Timer
+	ticksDue int
 	// state is nil until a joiner has its first snapshot.
 	state     *topology.Topology
 	published *topology.Topology
@@ -118,6 +121,7 @@ func Start(opts Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	n.timer, n.ticksDue = time.NewTimer(n.tick()), 1
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.drain()
 	n.publish()
@@ -159,7 +163,10 @@ func (n *Node) Receive(from topology.NodeID, payload []byte) {
 		n.names[from.RaftID()], n.heard[from.RaftID()] = from, time.Now()
 		_ = n.raft.Step(m)
 		if kind := m.GetType(); kind == pb.MsgHeartbeat || kind == pb.MsgApp || kind == pb.MsgSnap {
-			n.touched.Store(new(time.Now()))
+			if n.raft.BasicStatus().Lead == from.RaftID() {
+				n.touched.Store(new(time.Now()))
+				n.tickIn(electionTicks)
+			}
 		}
 	})
 }
@@ -229,9 +236,7 @@ func (n *Node) settle(request uint64, err error) {
 
 func (n *Node) run() {
 	defer close(n.done)
-	tick := n.tick()
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
+	defer n.timer.Stop()
 	if slices.Equal(n.members.GetVoters(), []uint64{n.self.RaftID()}) {
 		_ = n.raft.Campaign()
 	}
@@ -241,14 +246,15 @@ func (n *Node) run() {
 			continue
 		}
 		select {
-		case <-ticker.C:
-			n.raft.Tick()
+		case <-n.timer.C:
+			for range n.ticksDue {
+				n.raft.Tick()
+			}
 			if n.leads() {
 				n.touched.Store(new(time.Now()))
-			}
-			if now := n.tick(); now != tick {
-				tick = now
-				ticker.Reset(tick)
+				n.tickIn(heartbeatTicks)
+			} else {
+				n.tickIn(1)
 			}
 		case event := <-n.events:
 			event()
@@ -258,6 +264,14 @@ func (n *Node) run() {
 		case <-n.ctx.Done():
 		}
 	}
+}
+
+// tickIn sleeps through ticks in which Raft would do nothing, and gives it them
+// all at once. A follower that hears its leader is thus never woken by time.
+func (n *Node) tickIn(ticks int) {
+	n.ticksDue = ticks
+	// Followers hear a heartbeat together, and must not stand together.
+	n.timer.Reset(time.Duration(ticks)*n.tick() - rand.N(n.tick()/2) + n.tick()/4)
 }
 
 func (n *Node) leads() bool { return n.raft.BasicStatus().RaftState == raft.StateLeader }

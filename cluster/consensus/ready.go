@@ -68,6 +68,7 @@ func (n *Node) drain() {
 		if ready.SoftState != nil && n.leads() {
 			n.steward = steward{since: time.Now(), retiring: n.retiring}
 			n.touched.Store(new(time.Now()))
+			n.tickIn(1)
 		}
 		if ready.SoftState != nil || hasSnapshot || len(outcomes) > 0 {
 			n.publish()

@@ -166,7 +166,11 @@ func (m *Machine) healthy(id topology.NodeID) bool {
 	// A replica that is leaving stays until clients are served again, and for
 	// good if the whole shard is stopping.
 	leaving := peer.last.Leaving && m.primary.serving && !m.leaving
-	return !peer.gone && !leaving && !peer.last.DiskFailed && !m.expired(f.grantedAt) && !m.expired(f.progressAt)
+	// One whose log goes past this term's start must reload, which takes too long
+	// to wait for.
+	position := peer.last.Position
+	reloads := !f.link.Streaming && position.Epoch < m.view.Shard.Epoch && position.Offset > m.primary.inherited && m.view.Shard.Lists(id)
+	return !peer.gone && !leaving && !reloads && !peer.last.DiskFailed && !m.expired(f.grantedAt) && !m.expired(f.progressAt)
 }
 
 // advance takes a replica outside the set one stage further if it can, and

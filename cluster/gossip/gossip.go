@@ -78,6 +78,8 @@ func Start(opts Options) (*Gossip, error) {
 	// Packets already travel by TCP, and compressing one costs more than sending it.
 	config.DisableTcpPings, config.EnableCompression = true, false
 	config.SuspicionMaxTimeoutMult = 2
+	// Nothing urgent rides on gossip, and an idle node should seldom wake.
+	config.GossipInterval = 500 * time.Millisecond
 	var err error
 	if g.list, err = memberlist.Create(config); err != nil {
 		stop()
