@@ -140,7 +140,7 @@ func refuse(conn *link.Conn, why error) {
 
 func (n *Node) serve(conn *link.Conn, peer Peer, hello link.Hello) {
 	f := &feed{
-		Peer: peer, n: n, conn: conn, wake: newSignal(), overdue: newSignal(), heard: time.Now(),
+		Peer: peer, n: n, conn: conn, wake: newSignal(), overdue: newSignal(), heard: time.Now(), seenAt: link.None,
 		ack: link.Ack{Written: link.None, Synced: link.None, Applied: link.None},
 	}
 	f.nudge = time.AfterFunc(forever, f.overdue.raise)

@@ -92,10 +92,10 @@ func (n *Node) tendLinks(now time.Time) bool {
 			f.hangUp(errSilent)
 		}
 		place := int64(link.None)
-		if f.cursor != nil {
+		if f.cursor != nil && f.cursor.Offset() < end {
 			place = f.cursor.Offset()
 		}
-		if place != f.seenAt || place == end || place == link.None {
+		if place != f.seenAt || place == link.None {
 			f.seenAt, f.seenSince = place, now
 		}
 		// The cluster decides about a replica that commits wait for.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -56,7 +57,8 @@ func (b *Backlog) Append(db int, entry []byte) int64 {
 	if db != b.db {
 		b.db = db
 		command := redcon.AppendBulkString(redcon.AppendArray(b.scratch[:0], 2), "SELECT")
-		end = b.put(end, redcon.AppendBulkInt(command, int64(db)))
+		var digits [20]byte
+		end = b.put(end, redcon.AppendBulk(command, strconv.AppendInt(digits[:0], int64(db), 10)))
 	}
 	end = b.put(end, entry)
 	b.end.Store(end)

@@ -121,7 +121,12 @@ func openScanner(dir folder.Folder, s segment) (*scanner, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := bufio.NewReaderSize(io.NewSectionReader(f, 0, math.MaxInt64), headerBytes+maxPayloadBytes)
+	content, err := folder.Reader(f)
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	in := bufio.NewReaderSize(content, headerBytes+int(min(content.Size(), maxPayloadBytes)))
 	return &scanner{file: f, in: in, tag: binary.BigEndian.AppendUint64(nil, s.tag)}, nil
 }
 
@@ -132,9 +137,12 @@ func (s *scanner) peek() (record, error) {
 		return record{}, err
 	}
 	if !bytes.HasPrefix(header, s.tag) {
+		if err == nil && s.nearlyTagged(header) {
+			return record{}, errBadRecord
+		}
 		return record{}, errNoRecord
 	}
-	if err != nil || binary.BigEndian.Uint32(header[12:]) > maxPayloadBytes {
+	if err != nil || int64(binary.BigEndian.Uint32(header[12:])) > int64(s.in.Size()-headerBytes) {
 		return record{}, errBadRecord
 	}
 	b, err := s.in.Peek(headerBytes + int(binary.BigEndian.Uint32(header[12:])))
@@ -149,6 +157,17 @@ func (s *scanner) peek() (record, error) {
 		synced:  int64(binary.BigEndian.Uint64(b[24:])),
 		payload: b[headerBytes:],
 	}, nil
+}
+
+// nearlyTagged tells a damaged tag from a stale record, whose tag is all other.
+func (s *scanner) nearlyTagged(header []byte) bool {
+	same := 0
+	for i, b := range s.tag {
+		if b != 0 && header[i] == b {
+			same++
+		}
+	}
+	return same > len(s.tag)/2
 }
 
 func (s *scanner) skip(n int) {
