@@ -96,7 +96,12 @@ type ScanOptions struct {
 
 // Cursor reads a scan's cursor.
 func Cursor(arg []byte) (uint64, error) {
-	cursor, err := strconv.ParseUint(strings.TrimPrefix(string(arg), "+"), 10, 64)
+	// Redis lets a cursor have leading spaces, and a sign unless it is negative.
+	text := strings.TrimPrefix(strings.TrimLeft(string(arg), " \t\n\v\f\r"), "+")
+	if text == "-0" {
+		text = "0"
+	}
+	cursor, err := strconv.ParseUint(text, 10, 64)
 	if err != nil {
 		return 0, Error("ERR invalid cursor")
 	}

@@ -15,11 +15,15 @@ func (v Value) AppendDump(b []byte) []byte {
 // Load gives a key that does not exist a stored value. It still does not exist
 // after an error, or if the value is an empty collection.
 func (k *Key) Load(from *rdb.Value, deadline int64) error {
+	return k.load(from, deadline, k.call.Limits)
+}
+
+func (k *Key) load(from *rdb.Value, deadline int64, limits *Limits) error {
 	for _, definition := range definitions {
 		if definition.Kind() != from.Kind {
 			continue
 		}
-		err := definition.Load(k, from, k.call.Limits)
+		err := definition.Load(k, from, limits)
 		if err == nil {
 			err = from.Err()
 		}
@@ -59,7 +63,7 @@ func (k *Key) Restore(from *rdb.Value, deadline int64) error {
 	return nil
 }
 
-// adopt takes over a value from the same arena, with the blocks it refers to.
+// adopt takes over a value, with any blocks of the same arena that it refers to.
 func (k *Key) adopt(v Value, deadline int64) {
 	k.freeValue()
 	k.reshape(v.Type, v.Form, 0, 0, len(v.Bytes), deadline)
@@ -68,14 +72,15 @@ func (k *Key) adopt(v Value, deadline int64) {
 
 // CopyFrom gives the key a copy of another key's value and deadline.
 func (k *Key) CopyFrom(source *Key) {
-	if source.Type == String {
+	if source.Type.Definition().MemoryUsage(source.Value, 1) == 0 {
 		k.adopt(source.Value, source.deadline)
 		return
 	}
 	k.Delete()
 	from, err := rdb.OpenDump(source.AppendDump(nil))
 	if err == nil {
-		err = k.Load(from, source.deadline)
+		// With no room in the compact forms, the copy keeps the large one.
+		err = k.load(from, source.deadline, &Limits{})
 	}
 	if err != nil {
 		panic(fmt.Sprintf("engine: a %s cannot read what it saved: %v", source.Type.Definition().Name(), err))

@@ -28,6 +28,9 @@ const (
 	Linked Form = 2
 	// Edited is the form of a string that has been changed in place.
 	Edited Form = 1
+	// Decimal is the form of a whole number that was computed as a float, which
+	// Redis does not call an int.
+	Decimal Form = 2
 )
 
 // LinkedBytes is how much of a Linked block is prefetched.
@@ -115,7 +118,7 @@ func (stringDefinition) Encoding(v Value, _ *Limits) string {
 	if v.Form == Edited || len(v.Bytes) > maxEmbeddedBytes {
 		return "raw"
 	}
-	if _, ok := num.ParseInt(v.Bytes); ok {
+	if _, ok := num.ParseInt(v.Bytes); ok && v.Form != Decimal {
 		return "int"
 	}
 	return "embstr"

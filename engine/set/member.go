@@ -27,11 +27,15 @@ var memberCommands = []engine.Command{
 
 func cmdSadd(c *engine.Call, k *engine.Key) {
 	members, added := c.Args[2:], 0
+	existed := k.Exists()
+	if existed {
+		expect(k, len(members), c.Limits)
+	}
 	for i, member := range members {
 		if add(k, member, c.Limits) {
 			added++
 		}
-		if i == 0 && len(members) > 1 {
+		if i == 0 && !existed {
 			expect(k, len(members), c.Limits)
 		}
 	}

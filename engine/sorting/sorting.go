@@ -109,8 +109,8 @@ func (o *options) weigh(c *engine.Call, elements []element) error {
 		if e.weight = e.text; o.by != nil {
 			e.weight = follow(c, o.by, e.text)
 		}
-		if !o.alpha {
-			e.number, ok = num.ParseWeight(e.weight)
+		if !o.alpha && e.weight != nil {
+			e.number, ok = num.ParseFloat(e.weight)
 		}
 		if !ok {
 			return engine.Error("ERR One or more scores can't be converted into double")

@@ -84,6 +84,12 @@ func floatValue(k *engine.Key) (num.Extended, error) {
 	return extended(k.Bytes)
 }
 
+func markDecimal(k *engine.Key) {
+	if _, whole := num.ParseInt(k.Bytes); whole {
+		k.SetForm(engine.Decimal)
+	}
+}
+
 func cmdIncrbyfloat(c *engine.Call) error {
 	k, err := c.Write(c.Args[1], engine.String)
 	if err != nil {
@@ -103,6 +109,7 @@ func cmdIncrbyfloat(c *engine.Call) error {
 	}
 	c.Scratch = sum.Append(c.Scratch[:0])
 	store(c, k, c.Scratch, 0, true)
+	markDecimal(k)
 	c.Reply.Bulk(c.Scratch)
 	return nil
 }

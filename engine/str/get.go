@@ -144,8 +144,8 @@ func cmdDelex(c *engine.Call) error {
 		if k.Type != engine.String {
 			return engine.Error("ERR Key should be of string type if conditions are specified")
 		}
-		o := options{condition: conditionNamed(c.Args[2]), operand: c.Args[3]}
-		if o.condition < ifEqual {
+		o := options{comparison: conditionNamed(c.Args[2]), operand: c.Args[3]}
+		if o.comparison < ifEqual {
 			return engine.Error("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
 		}
 		var err error

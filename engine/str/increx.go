@@ -176,6 +176,7 @@ func (x *increx) addFloat(c *engine.Call) error {
 	}
 	if c.Scratch = result.Append(c.Scratch[:0]); !skip {
 		x.store(c, k)
+		markDecimal(k)
 	}
 	c.Reply.DoubleText(c.Scratch)
 	c.Reply.DoubleText(applied.Append(c.Scratch[:0]))

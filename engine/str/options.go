@@ -58,11 +58,12 @@ func expiryNamed(arg []byte) expiry {
 
 // options are those of SET and its kin.
 type options struct {
-	condition condition
-	expiry    expiry
-	get       bool
-	operand   []byte // of the condition
-	time      []byte // of the expiry
+	// presence is NX or XX, and comparison one of the others.
+	presence, comparison condition
+	expiry               expiry
+	get                  bool
+	operand              []byte // of the comparison
+	time                 []byte // of the expiry
 }
 
 // dialect says which options a command takes, beyond the four with a time.
@@ -86,12 +87,15 @@ func (o *options) parse(args [][]byte, d dialect) error {
 				operand = &o.time
 			}
 		} else if cond := conditionNamed(args[i]); cond != always {
-			if o.condition != always && o.condition != cond || d&takesPresence == 0 || cond >= ifEqual && d&takesComparison == 0 {
+			// Redis takes NX or XX after a comparison, though not before one.
+			field, allowed := &o.presence, d&takesPresence != 0
+			if cond >= ifEqual {
+				field, allowed, operand = &o.comparison, d&takesComparison != 0 && o.presence == always, &o.operand
+			}
+			if !allowed || *field != always && *field != cond {
 				return engine.ErrSyntax
 			}
-			if o.condition = cond; cond >= ifEqual {
-				operand = &o.operand
-			}
+			*field = cond
 		} else if o.get = true; !engine.Is(args[i], "get") || d&takesComparison == 0 {
 			return engine.ErrSyntax
 		}
@@ -123,22 +127,22 @@ func (o *options) deadline(c *engine.Call) (int64, error) {
 // allow tests the condition.
 func (o *options) allow(k *engine.Key) (bool, error) {
 	switch {
-	case o.condition == always:
+	case o.presence != always && k.Exists() != (o.presence == ifPresent):
+		return false, nil
+	case o.comparison == always:
 		return true, nil
 	case !k.Exists():
-		return o.condition == ifAbsent || o.condition == ifUnequal || o.condition == ifDigestUnequal, nil
-	case o.condition < ifEqual:
-		return o.condition == ifPresent, nil
+		return o.comparison == ifUnequal || o.comparison == ifDigestUnequal, nil
 	case k.Type != engine.String:
 		return false, engine.ErrWrongType
-	case o.condition < ifDigestEqual:
-		return bytes.Equal(k.Bytes, o.operand) == (o.condition == ifEqual), nil
+	case o.comparison < ifDigestEqual:
+		return bytes.Equal(k.Bytes, o.operand) == (o.comparison == ifEqual), nil
 	}
 	sum := digest(k.Bytes)
 	if len(o.operand) != len(sum) {
 		return false, engine.Error("ERR must be exactly 16 hexadecimal characters")
 	}
-	return engine.Is(o.operand, string(sum[:])) == (o.condition == ifDigestEqual), nil
+	return engine.Is(o.operand, string(sum[:])) == (o.comparison == ifDigestEqual), nil
 }
 
 func digest(value []byte) (text [16]byte) {

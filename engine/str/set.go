@@ -147,7 +147,7 @@ func cmdMsetex(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	allowed := o.condition == always || allExist(c, pairs, o.condition == ifPresent)
+	allowed := o.presence == always || allExist(c, pairs, o.presence == ifPresent)
 	for i := 0; allowed && i < len(pairs); i += 2 {
 		k := c.WriteAny(c.DB, pairs[i])
 		store(c, k, pairs[i+1], deadline, o.expiry == keep)

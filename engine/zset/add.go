@@ -78,6 +78,9 @@ func cmdAdd(implied addFlags) func(*engine.Call) error {
 }
 
 func add(c *engine.Call, k *engine.Key, flags addFlags, pairs [][]byte, scores []float64) error {
+	if len(scores) > c.Limits.SortedSetEntries && (k.Exists() || flags&onlyOld == 0) {
+		unpack(k) // Redis goes by how many were offered.
+	}
 	count := 0
 	for i, score := range scores {
 		member := pairs[2*i+1]
@@ -100,9 +103,6 @@ func add(c *engine.Call, k *engine.Key, flags addFlags, pairs [][]byte, scores [
 		if !old.found || flags&countChanged != 0 && score != old.score {
 			count++
 		}
-	}
-	if len(scores) > c.Limits.SortedSetEntries && k.Exists() && k.Form == packed {
-		unpack(k) // Redis goes by how many were offered.
 	}
 	if flags&increment != 0 {
 		c.Reply.Null()

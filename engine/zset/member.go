@@ -1,6 +1,9 @@
 package zset
 
 import (
+	"math"
+	"strconv"
+
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
 	"github.com/shoal/shoal/internal/num"
@@ -115,7 +118,11 @@ func cmdZscan(c *engine.Call) error {
 	return collection.Scan(c, Type, func(k *engine.Key, cursor uint64, options *engine.ScanOptions) (next uint64, count int) {
 		visit := func(member []byte, score float64) bool {
 			if options.Matches(member) {
-				c.Scratch = num.AppendFloat(c.Scratch[:0], score)
+				if k.Form == packed || math.IsInf(score, 0) {
+					c.Scratch = num.AppendFloat(c.Scratch[:0], score)
+				} else { // Here alone, Redis prints seventeen digits.
+					c.Scratch = strconv.AppendFloat(c.Scratch[:0], score, 'g', 17, 64)
+				}
 				c.Reply.Bulk(member)
 				c.Reply.Bulk(c.Scratch)
 				count += 2

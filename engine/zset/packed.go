@@ -31,6 +31,9 @@ func (p packedSet) read(at int) (member []byte, score float64, next int) {
 func packedSize(member []byte) int { return dict.Size(member) + scoreBytes }
 
 func writePacked(b, member []byte, score float64) {
+	if score == 0 {
+		score = 0 // Redis's compact form has no negative zero.
+	}
 	binary.NativeEndian.PutUint64(dict.Put(b, member), math.Float64bits(score))
 }
 

@@ -138,11 +138,14 @@ func cmdZrangestore(c *engine.Call) error {
 func store(c *engine.Call, items iter.Seq2[[]byte, float64]) {
 	var members []byte
 	var scores []float64
+	longest := 0
 	for member, score := range items {
-		members, scores = dict.Append(members, member), append(scores, score)
+		members, scores, longest = dict.Append(members, member), append(scores, score), max(longest, len(member))
 	}
 	k := c.WriteAny(c.DB, c.Args[1])
-	k.Delete()
+	if k.Delete(); len(scores) > c.Limits.SortedSetEntries || longest > c.Limits.SortedSetValueBytes {
+		unpack(k)
+	}
 	at := 0
 	for _, score := range scores {
 		var member []byte

@@ -2,7 +2,7 @@
 //
 // Items are ordered by score, then by member. A small set is a packedSet and a
 // large one a tree; this file hides which, and everything else works by rank.
-// No score is NaN or negative zero.
+// No score is NaN.
 package zset
 
 import (
@@ -101,9 +101,6 @@ func countBelow(v *engine.Value, b *bound) (count int) {
 // put gives a member a score, creating the set if need be. old is what find
 // returned for the member, which must not lie in the set itself.
 func put(k *engine.Key, old item, member []byte, score float64, limits *engine.Limits) {
-	if score == 0 {
-		score = 0 // Not negative zero.
-	}
 	if !k.Exists() {
 		clear(k.Create(Type, packed, countBytes))
 	}
@@ -126,7 +123,15 @@ func put(k *engine.Key, old item, member []byte, score float64, limits *engine.L
 	k.Changed()
 }
 
+// unpack makes the set a tree, creating it if need be. A new one must get an
+// item before the command ends.
 func unpack(k *engine.Key) {
+	if !k.Exists() {
+		clear(k.Create(Type, packed, countBytes))
+	}
+	if k.Form != packed {
+		return
+	}
 	var t tree
 	for member, score := range allItems(&k.Value) {
 		t.add(k.Arena, member, score)
@@ -200,6 +205,9 @@ func (definition) Load(k *engine.Key, from *rdb.Value, limits *engine.Limits) er
 	for next, ok := from.Next(); ok; next, ok = from.Next() {
 		if find(&k.Value, next.Member).found {
 			return errors.New("a member appears twice")
+		}
+		if next.Score == 0 && math.Signbit(next.Score) {
+			unpack(k) // Only a tree keeps that sign.
 		}
 		put(k, item{}, next.Member, next.Score, limits)
 	}

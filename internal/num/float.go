@@ -20,21 +20,11 @@ func ParseFloat(text []byte) (float64, bool) {
 // ParseBound reads one end of a range of scores, which Redis takes more
 // loosely: it may be empty, start with spaces or overflow.
 func ParseBound(text []byte) (float64, bool) {
-	value, _, ok := parseLoosely(text)
-	return value, ok
-}
-
-// ParseWeight reads a number for SORT, which is as loose but must be in range.
-func ParseWeight(text []byte) (float64, bool) {
-	value, inRange, ok := parseLoosely(text)
-	return value, ok && inRange
-}
-
-func parseLoosely(text []byte) (value float64, inRange, ok bool) {
 	if n, ok := ParseInt(text); ok || len(text) == 0 {
-		return float64(n), true, true
+		return float64(n), true
 	}
-	return strtod(bytes.TrimLeft(text, " \t\n\v\f\r"))
+	value, _, ok := strtod(bytes.TrimLeft(text, " \t\n\v\f\r"))
+	return value, ok
 }
 
 func strtod(text []byte) (value float64, inRange, ok bool) {

@@ -3,6 +3,7 @@ package differential
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -37,10 +38,39 @@ func checkFor(c command) check {
 	case "SORT", "SORT_RO":
 		return pair.sort
 	}
+	if tripsRedis(c) {
+		return pair.harmless
+	}
 	if strings.Contains(c.name(), "LEX") && c.name() != "DELEX" || c.has("BYLEX") {
 		return pair.lexRange
 	}
 	return nil
+}
+
+// tripsRedis picks out two requests that Redis 8.8 gets wrong. LSET cuts a huge
+// index down to 32 bits, and SET GET answers a malformed digest twice.
+func tripsRedis(c command) bool {
+	if c.name() == "LSET" && len(c) == 4 {
+		index, err := strconv.ParseInt(c[2], 10, 64)
+		return err == nil && index != int64(int32(index))
+	}
+	for i := 3; i+1 < len(c) && c.name() == "SET" && c.has("GET"); i++ {
+		if (strings.EqualFold(c[i], "IFDEQ") || strings.EqualFold(c[i], "IFDNE")) && len(c[i+1]) != 16 {
+			return true
+		}
+	}
+	return false
+}
+
+// harmless sends such a request only if its key exists, when it must be refused.
+func (p pair) harmless(c command) string {
+	if p.redis.must("EXISTS", c[1]).number() == 0 || c.has("NX") {
+		return ""
+	}
+	if got := p.subject.do(c...); got.header[0] != '-' {
+		return "got " + got.String() + ", want an error"
+	}
+	return ""
 }
 
 func (p pair) both(c ...string) (got, want reply) { return p.subject.do(c...), p.redis.do(c...) }
@@ -214,6 +244,8 @@ func (p pair) encoding(c command) string {
 	switch want.text + " " + got.text {
 	case "raw embstr":
 		meant = size <= 44 && size+int64(len(key)) > 41 // Redis counts the key too.
+	case "quicklist listpack":
+		meant = size <= 128 // Redis converts before an insertion that then does not happen.
 	case "hashtable listpack", "skiplist listpack":
 		meant = size < 64
 	case "hashtable intset":
@@ -234,7 +266,18 @@ func (p pair) sort(c command) string {
 			return ""
 		}
 	}
+	if len(c) > 1 && p.redis.must("TYPE", c[1]).text == "zset" && p.redis.must("OBJECT", "ENCODING", c[1]).text == "listpack" {
+		defer p.repack(c[1])
+	}
 	return p.exact(c)
+}
+
+// repack undoes a side effect of Redis's SORT, which leaves a small sorted set a skiplist.
+func (p pair) repack(key string) {
+	if p.redis.must("TYPE", key).text == "zset" {
+		deadline := strconv.FormatInt(max(0, p.redis.must("PEXPIRETIME", key).number()), 10)
+		p.redis.must("RESTORE", key, deadline, p.redis.must("DUMP", key).text, "REPLACE", "ABSTTL")
+	}
 }
 
 // lexRange leaves out sorted sets of mixed scores, on which such a range is undefined.
