@@ -63,6 +63,8 @@ type Cluster struct {
 	view    failover.View
 	// admitted is what the keyspace was last told. Only the driver uses it.
 	admitted failover.Gate
+	// heldLinks maps a replica to its newest link that has yet to be served.
+	heldLinks sync.Map
 
 	ctx       context.Context
 	stop      context.CancelFunc

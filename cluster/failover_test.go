@@ -51,6 +51,20 @@ func TestReplicaReplacesAPartitionedPrimary(t *testing.T) {
 	}
 }
 
+// Its messages still arrive, so it could have its replicas removed.
+func TestDeafRaftLeaderProposesNothing(t *testing.T) {
+	t.Parallel()
+	nodes := form(t, seeded(t, 3, 2))
+	primary := nodes[slices.IndexFunc(nodes, func(n *testNode) bool { return n.id == n.raft.Load().Status().Leader })]
+	_ = primary.Failover(FailoverHandover)
+	until(t, "the leader is the primary", func() bool { return primary.data.serves(0) })
+	allReady(t, nodes...)
+	isolate(primary, nodes, true, false)
+	until(t, "a replica serves", func() bool {
+		return slices.ContainsFunc(nodes, func(n *testNode) bool { return n != primary && n.data.serves(0) })
+	})
+}
+
 func TestHealthyShardNeedsNoQuorum(t *testing.T) {
 	t.Parallel()
 	nodes := form(t, seeded(t, 6, 1))

@@ -127,10 +127,12 @@ func (h handler) Stream(from topology.NodeID, purpose bus.Purpose, conn net.Conn
 	// A replica may learn of a change a moment before its primary does. Holding
 	// the link spares it a wait before the next attempt.
 	var replica topology.Node
-	if h.await(h.ctx, time.Second, func(s *snapshot) bool {
+	h.heldLinks.Store(from, conn)
+	leading := h.await(h.ctx, time.Second, func(s *snapshot) bool {
 		replica = s.Nodes[from]
 		return s.state.Leading && replica.Shard == s.Nodes[h.id].Shard
-	}) {
+	})
+	if latest := h.heldLinks.CompareAndDelete(from, conn); leading && latest {
 		h.opts.Replication.ServeReplica(conn, replication.Peer{ID: string(from), Host: replica.Host, Port: replica.Port})
 	}
 }

@@ -251,7 +251,7 @@ func (n *Node) run() {
 				n.raft.Tick()
 			}
 			if n.leads() {
-				n.touched.Store(new(time.Now()))
+				n.touched.Store(new(n.majorityHeard()))
 				n.tickIn(heartbeatTicks)
 			} else {
 				n.tickIn(1)
@@ -272,6 +272,22 @@ func (n *Node) tickIn(ticks int) {
 	n.ticksDue = ticks
 	// Followers hear a heartbeat together, and must not stand together.
 	n.timer.Reset(time.Duration(ticks)*n.tick() - rand.N(n.tick()/2) + n.tick()/4)
+}
+
+// majorityHeard returns the time since which a majority of the voters have
+// spoken. Raft lets a leader that hears nothing go on for longer, and what it
+// proposed meanwhile would be committed by the next.
+func (n *Node) majorityHeard() time.Time {
+	times := make([]time.Time, 0, maxVoters+1)
+	for _, voter := range n.members.Voters {
+		if voter == n.self.RaftID() {
+			times = append(times, time.Now())
+		} else {
+			times = append(times, n.heard[voter])
+		}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times[(len(times)-1)/2]
 }
 
 func (n *Node) leads() bool { return n.raft.BasicStatus().RaftState == raft.StateLeader }
