@@ -162,10 +162,10 @@ func (n *Node) serve(conn *link.Conn, peer Peer, hello link.Hello) {
 	}()
 	f.hangUp(f.send(hello))
 	<-listening
+	if f.cursor != nil {
+		f.cursor.Close()
+	}
 	n.locked(func() {
-		if f.cursor != nil {
-			f.cursor.Close()
-		}
 		n.feeds = slices.DeleteFunc(n.feeds, func(other *feed) bool { return other == f })
 		n.reconsider()
 	})
@@ -271,10 +271,9 @@ func (f *feed) send(hello link.Hello) error {
 
 // pin opens the cursor, if the backlog holds offset.
 func (f *feed) pin(offset int64) bool {
-	f.n.mu.Lock()
-	defer f.n.mu.Unlock()
-	f.cursor = f.n.backlog.Open(offset)
-	return f.cursor != nil
+	cursor := f.n.backlog.Open(offset)
+	f.n.locked(func() { f.cursor = cursor })
+	return cursor != nil
 }
 
 // catchUp sends from the disk what the backlog no longer holds.

@@ -142,7 +142,6 @@ func (n *Node) Close() error {
 		}
 		n.closeDisk()
 	}
-	n.backlog.SetHistory(0)
 	if n.lock != nil {
 		n.lock.Close()
 	}

@@ -4,7 +4,8 @@
 //   - The bytes from Start to End are held, and every open Cursor is in between.
 //   - Bytes at or past a Cursor stay in place, so its owner reads them unlocked.
 //
-// Nothing here waits. The bound on its size is the caller's to keep, by holding
+// Nothing here waits but for the lock, which Append holds for as long as an entry
+// takes to copy; the methods that only report do not take it. The bound on its size is the caller's to keep, by holding
 // writers back while End is too far past Oldest.
 package backlog
 
@@ -36,16 +37,16 @@ type Backlog struct {
 	oldest atomic.Int64 // written under mu; valid while pinned
 	pinned atomic.Bool
 	mapped atomic.Int64
-
-	mu    sync.Mutex
-	start int64
-	db    int
-	// chunks[i] holds the offsets of chunk number start/ChunkBytes + i.
-	chunks [][]byte
-	room   []byte // the unwritten part of the last chunk
-	spare  [][]byte
+	start  atomic.Int64 // written under mu
 	// history is how much is kept behind End for readers yet to come.
-	history int64
+	history atomic.Int64
+
+	mu sync.Mutex
+	db int
+	// chunks[i] holds the offsets of chunk number start/ChunkBytes + i.
+	chunks  [][]byte
+	room    []byte // the unwritten part of the last chunk
+	spare   [][]byte
 	cursors []*Cursor
 	scratch [48]byte
 }
@@ -120,11 +121,11 @@ func (b *Backlog) release(chunks [][]byte, maxSpare int) {
 
 // trim releases the chunks that neither a cursor nor the history needs.
 func (b *Backlog) trim() {
-	keep := min(b.Oldest(), b.end.Load()-b.history)
-	if n := keep/ChunkBytes - b.start/ChunkBytes; n > 0 {
+	keep := min(b.Oldest(), b.end.Load()-b.history.Load())
+	if n := keep/ChunkBytes - b.Start()/ChunkBytes; n > 0 {
 		b.release(b.chunks[:n], maxSpareChunks)
 		b.chunks = b.chunks[:copy(b.chunks, b.chunks[n:])]
-		b.start = keep - keep%ChunkBytes
+		b.start.Store(keep - keep%ChunkBytes)
 	}
 }
 
@@ -143,11 +144,7 @@ func (b *Backlog) Oldest() int64 {
 func (b *Backlog) MappedBytes() int64 { return b.mapped.Load() }
 
 // Start returns the offset of the first byte held.
-func (b *Backlog) Start() int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.start
-}
+func (b *Backlog) Start() int64 { return b.start.Load() }
 
 // DB returns the database that Append left the stream in, or NoDB.
 func (b *Backlog) DB() int {
@@ -157,12 +154,7 @@ func (b *Backlog) DB() int {
 }
 
 // SetHistory keeps at least n bytes behind End from now on.
-func (b *Backlog) SetHistory(n int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.history = n
-	b.trim()
-}
+func (b *Backlog) SetHistory(n int64) { b.history.Store(n) }
 
 // Truncate moves End back, and with it any cursor beyond. Those cursors' owners
 // must not be reading.
@@ -174,10 +166,10 @@ func (b *Backlog) Truncate(end int64) {
 	}
 	b.db, b.room = NoDB, nil
 	keep := 0
-	if end <= b.start {
-		b.start = end
+	if end <= b.Start() {
+		b.start.Store(end)
 	} else {
-		keep = int((end-1)/ChunkBytes-b.start/ChunkBytes) + 1
+		keep = int((end-1)/ChunkBytes-b.Start()/ChunkBytes) + 1
 		b.room = b.chunks[keep-1][(end-1)%ChunkBytes+1:]
 	}
 	b.release(b.chunks[keep:], maxSpareChunks)
@@ -199,7 +191,8 @@ func (b *Backlog) Reset(offset int64) {
 	}
 	b.release(slices.Concat(b.chunks, b.spare), 0)
 	b.chunks, b.spare, b.room = nil, nil, nil
-	b.start, b.db = offset, NoDB
+	b.db = NoDB
+	b.start.Store(offset)
 	b.end.Store(offset)
 }
 

@@ -16,7 +16,7 @@ type Cursor struct {
 func (b *Backlog) Open(offset int64) *Cursor {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if offset < b.start || offset > b.end.Load() {
+	if offset < b.Start() || offset > b.end.Load() {
 		return nil
 	}
 	c := &Cursor{b: b}
@@ -38,7 +38,7 @@ func (c *Cursor) Peek(limit int64) []byte {
 		return nil
 	}
 	b.mu.Lock()
-	rest := b.chunks[offset/ChunkBytes-b.start/ChunkBytes][offset%ChunkBytes:]
+	rest := b.chunks[offset/ChunkBytes-b.Start()/ChunkBytes][offset%ChunkBytes:]
 	b.mu.Unlock()
 	return rest[:min(n, int64(len(rest)))]
 }
