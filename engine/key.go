@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/table"
 )
 
@@ -71,7 +72,7 @@ func (k *Key) Create(t Type, form Form, size int) []byte {
 func (k *Key) SetString(value []byte, deadline int64) {
 	k.freeValue()
 	k.reshape(String, 0, 0, 0, len(value), deadline)
-	copy(k.Bytes, value)
+	piecewise.Copy(k.Bytes, value)
 }
 
 // Reform changes the form of an existing value, and replaces its bytes with
@@ -167,8 +168,8 @@ func (k *Key) reshape(t Type, form Form, head, tail, gap int, deadline int64) {
 		copy(value[head+gap:], oldValue[len(oldValue)-tail:])
 	}
 	if !inPlace {
-		copy(block[next.nameAt:], k.name)
-		copy(value, oldValue[:head])
+		piecewise.Copy(block[next.nameAt:], k.name)
+		piecewise.Copy(value, oldValue[:head])
 		k.link(next.ref)
 	}
 	k.record, k.Bytes, k.Type, k.Form = next, value, t, form

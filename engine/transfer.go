@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/rdb"
 )
 
@@ -41,7 +42,7 @@ func (k *Key) load(from *rdb.Value, deadline int64, limits *Limits) error {
 // the key is as it was.
 func (k *Key) Restore(from *rdb.Value, deadline int64) error {
 	before, beforeDeadline := k.Value, k.deadline
-	before.Bytes = append([]byte(nil), k.Bytes...)
+	before.Bytes = piecewise.Append(nil, k.Bytes)
 	existed, noted, changed := k.Exists(), k.noted, k.call.changed
 	if existed {
 		k.remove()
@@ -67,7 +68,7 @@ func (k *Key) Restore(from *rdb.Value, deadline int64) error {
 func (k *Key) adopt(v Value, deadline int64) {
 	k.freeValue()
 	k.reshape(v.Type, v.Form, 0, 0, len(v.Bytes), deadline)
-	copy(k.Bytes, v.Bytes)
+	piecewise.Copy(k.Bytes, v.Bytes)
 }
 
 // CopyFrom gives the key a copy of another key's value and deadline.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/rawsock"
 	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/shard"
@@ -163,7 +164,7 @@ func (c *client) waitWhileReading() {
 		defer close(stopped)
 		for buffer := make([]byte, 16<<10); !stop.Load(); {
 			n, err := c.conn.Read(buffer)
-			if late = append(late, buffer[:n]...); int64(len(late)) > room {
+			if late = piecewise.Append(late, buffer[:n]); int64(len(late)) > room {
 				c.server.dropOverQueryLimit(c)
 				return
 			}
@@ -181,7 +182,7 @@ func (c *client) waitWhileReading() {
 		stop.Store(true)
 		c.interruptRead()
 		<-stopped
-		c.received(copy(c.work.reserve(len(late)), late), lateErr)
+		c.received(piecewise.Copy(c.work.reserve(len(late)), late), lateErr)
 	}
 }
 

@@ -1,12 +1,12 @@
 package server
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -106,11 +106,15 @@ func (c *client) queue(r *shard.Request) error {
 	if err != nil {
 		return c.spoilTransaction(r.Command, err)
 	}
-	copied, args := bytes.Join(r.Args, nil), make([][]byte, len(r.Args))
-	t := c.transaction
-	t.bytes += int64(len(copied) + 24*len(args) + requestOverheadBytes)
+	size := 0
+	for _, arg := range r.Args {
+		size += len(arg)
+	}
+	t, copied, args := c.transaction, make([]byte, size), make([][]byte, len(r.Args))
+	t.bytes += int64(size + 24*len(args) + requestOverheadBytes)
 	for i, arg := range r.Args {
-		args[i], copied = copied[:len(arg):len(arg)], copied[len(arg):]
+		n := piecewise.Copy(copied, arg)
+		args[i], copied = copied[:n:n], copied[n:]
 	}
 	t.requests = append(t.requests, shard.Request{Command: r.Command, Args: args})
 	c.reply.Status("QUEUED")

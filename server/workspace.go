@@ -3,6 +3,7 @@ package server
 import (
 	"sync"
 
+	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -53,7 +54,7 @@ func (w *workspace) reserve(n int) []byte {
 		if cap(w.in)-len(unread) < n {
 			w.in = make([]byte, 0, len(unread)+n)
 		}
-		w.in, w.consumed = append(w.in[:0], unread...), 0
+		w.in, w.consumed = piecewise.Append(w.in[:0], unread), 0
 	}
 	return w.in[len(w.in):][:n]
 }

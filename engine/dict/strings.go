@@ -3,6 +3,8 @@ package dict
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 // Strings are stored one after another, each behind its length as a varint.
@@ -13,11 +15,11 @@ func Size(s []byte) int { return len(s) + (bits.Len(uint(len(s))|1)+6)/7 }
 // Put stores s at the front of b, and returns the rest of b.
 func Put(b, s []byte) []byte {
 	n := binary.PutUvarint(b, uint64(len(s)))
-	return b[n+copy(b[n:], s):]
+	return b[n+piecewise.Copy(b[n:], s):]
 }
 
 // Append stores s at the end of b.
-func Append(b, s []byte) []byte { return append(binary.AppendUvarint(b, uint64(len(s))), s...) }
+func Append(b, s []byte) []byte { return piecewise.Append(binary.AppendUvarint(b, uint64(len(s))), s) }
 
 // Cut returns the string stored at an offset of b, and the offset after it.
 func Cut(b []byte, at int) (s []byte, next int) {

@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 // A long list is a chain of chunks, each a run in a block of its own. The
@@ -39,7 +40,7 @@ func (c *chunk) run(a *arena.Arena) []byte {
 // exactChunk copies a run into a block of its size.
 func exactChunk(a *arena.Arena, run []byte, elements int, position int64) chunk {
 	c := chunk{position: position, block: a.Alloc(len(run)), size: uint32(len(run)), stop: uint32(len(run)), elements: uint32(elements)}
-	copy(c.run(a), run)
+	piecewise.Copy(c.run(a), run)
 	return c
 }
 
@@ -182,9 +183,9 @@ func (l *chain) put(a *arena.Arena, index int, element []byte, replace bool) {
 	grown := size - (rest - at)
 	c := chunk{position: old.position, block: a.Alloc(len(run) + grown), elements: uint32(elements)}
 	c.size, c.stop = uint32(len(run)+grown), uint32(len(run)+grown)
-	copy(c.run(a), run[:at])
+	piecewise.Copy(c.run(a), run[:at])
 	putEntry(c.run(a)[at:at+size], element)
-	copy(c.run(a)[at+size:], run[rest:])
+	piecewise.Copy(c.run(a)[at+size:], run[rest:])
 	a.Free(old.block)
 	l.chunks(a)[i], l.bytes = c, l.bytes+int64(grown)
 	if !replace {

@@ -1,6 +1,9 @@
 package str
 
-import "github.com/shoal/shoal/engine"
+import (
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/piecewise"
+)
 
 var editCommands = []engine.Command{
 	{Name: "append", Arity: 3, Flags: growsFast, Keys: engine.OneKey(engine.RW | engine.Insert), Run: cmdAppend,
@@ -51,9 +54,9 @@ func overwrite(c *engine.Call, k *engine.Key, offset int64, text []byte) error {
 	k.SetForm(engine.Edited)
 	if length, end := len(k.Bytes), int(offset)+len(text); end > length {
 		k.Splice(length, 0, end-length)
-		clear(k.Bytes[length:max(length, int(offset))])
+		piecewise.Clear(k.Bytes[length:max(length, int(offset))])
 	}
-	copy(k.Bytes[offset:], text)
+	piecewise.Copy(k.Bytes[offset:], text)
 	k.Changed()
 	return nil
 }

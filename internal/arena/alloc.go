@@ -6,13 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// classState names a class's spans by their first pages.
-type classState struct {
-	// open starts the list of the spans with room.
-	open uint32
-	// spare is an empty span that stays open until Trim, so that a block which
-	// comes and goes does not take and return pages each time.
-	spare uint32
+// spares are the spans that emptied last. They stay open, so that a block
+// which comes and goes does not take and return pages each time. There are few,
+// since a growing value leaves an empty span in every class that it passes.
+type spares struct {
+	heads [4]uint32
+	next  uint8
 }
 
 // page describes one page. Only head and class are kept for a page that is
@@ -35,13 +34,13 @@ func (a *Arena) Alloc(size int) Ref {
 	}
 	index := classOf(size)
 	class := classes[index]
-	head := a.classes[index].open
+	head := a.open[index]
 	if head == 0 {
 		head = a.openSpan(index)
 	}
 	span := &a.pages.info[head]
 	if span.live == 0 {
-		a.classes[index].spare = 0
+		a.spares.forget(head)
 	}
 	ref := span.free
 	if ref != 0 {
@@ -82,8 +81,7 @@ func (a *Arena) Free(ref Ref) {
 		a.link(head)
 	}
 	if span.live--; span.live == 0 {
-		a.dropSpare(&a.classes[span.class])
-		a.classes[span.class].spare = head
+		a.replaceSpare(head)
 	}
 }
 
@@ -97,31 +95,39 @@ func (a *Arena) openSpan(class int) uint32 {
 	return head
 }
 
-func (a *Arena) dropSpare(state *classState) {
-	if state.spare == 0 {
-		return
+func (s *spares) forget(head uint32) {
+	for i := range s.heads {
+		if s.heads[i] == head {
+			s.heads[i] = 0
+		}
 	}
-	span := &a.pages.info[state.spare]
-	a.unlink(span)
-	a.pages.give(state.spare, uint32(classes[span.class].pages))
-	state.spare = 0
+}
+
+// replaceSpare closes the oldest spare to make room for another.
+func (a *Arena) replaceSpare(head uint32) {
+	oldest := &a.spares.heads[int(a.spares.next)%len(a.spares.heads)]
+	if a.spares.next++; *oldest != 0 {
+		span := &a.pages.info[*oldest]
+		a.unlink(span)
+		a.pages.give(*oldest, uint32(classes[span.class].pages))
+	}
+	*oldest = head
 }
 
 func (a *Arena) link(head uint32) {
 	span := &a.pages.info[head]
-	state := &a.classes[span.class]
-	span.prev, span.next = 0, state.open
+	span.prev, span.next = 0, a.open[span.class]
 	if span.next != 0 {
 		a.pages.info[span.next].prev = head
 	}
-	state.open = head
+	a.open[span.class] = head
 }
 
 func (a *Arena) unlink(span *page) {
 	if span.prev != 0 {
 		a.pages.info[span.prev].next = span.next
 	} else {
-		a.classes[span.class].open = span.next
+		a.open[span.class] = span.next
 	}
 	if span.next != 0 {
 		a.pages.info[span.next].prev = span.prev
@@ -155,8 +161,8 @@ func (a *Arena) freeMapping(ref Ref) {
 // Trim returns to the system the pages that have stayed free since the call
 // before.
 func (a *Arena) Trim() {
-	for i := range a.classes {
-		a.dropSpare(&a.classes[i])
+	for range a.spares.heads {
+		a.replaceSpare(0)
 	}
 	a.pages.trim()
 }

@@ -40,8 +40,10 @@ type Arena struct {
 	base unsafe.Pointer
 	used int64
 
-	pages   pageHeap
-	classes [classCount]classState
+	pages pageHeap
+	// open starts each class's list of spans with room, by their first pages.
+	open   [classCount]uint32
+	spares spares
 
 	large     [][]byte
 	freeLarge []Ref
@@ -77,7 +79,7 @@ func (a *Arena) Reset() {
 		}
 	}
 	a.large, a.freeLarge, a.used = nil, nil, 0
-	a.classes = [classCount]classState{}
+	a.open, a.spares = [classCount]uint32{}, spares{}
 	a.pages.reset()
 }
 

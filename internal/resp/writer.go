@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/redcon"
 
 	"github.com/shoal/shoal/internal/num"
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 // Writer appends replies to Buf. The RESP3 types fall back to their RESP2
@@ -42,7 +43,7 @@ func (w *Writer) Flag(set bool) {
 }
 
 // Bulk writes a binary-safe string.
-func (w *Writer) Bulk(value []byte) { w.Buf = redcon.AppendBulk(w.Buf, value) }
+func (w *Writer) Bulk(value []byte) { w.Buf = appendBulk(w.Buf, value) }
 
 // BulkString writes a binary-safe string.
 func (w *Writer) BulkString(value string) { w.Buf = redcon.AppendBulkString(w.Buf, value) }
@@ -135,11 +136,22 @@ func (w *Writer) Before(mark int, write func()) {
 	copy(w.Buf[mark:], header)
 }
 
+func appendBulk(b, value []byte) []byte {
+	const framingBytes = 32
+	if b = piecewise.Grow(b, len(value)+framingBytes); len(value) <= piecewise.Bytes {
+		return redcon.AppendBulk(b, value)
+	}
+	start := len(b)
+	b = redcon.AppendArray(b, len(value))
+	b[start] = '$'
+	return append(piecewise.Append(b, value), "\r\n"...)
+}
+
 // AppendCommand encodes a request or a log entry.
 func AppendCommand(b []byte, name string, args ...[]byte) []byte {
 	b = redcon.AppendBulkString(redcon.AppendArray(b, 1+len(args)), name)
 	for _, arg := range args {
-		b = redcon.AppendBulk(b, arg)
+		b = appendBulk(b, arg)
 	}
 	return b
 }
