@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shoal/shoal/internal/drill"
 	"github.com/shoal/shoal/internal/health"
 	"github.com/shoal/shoal/internal/localcluster"
 	"github.com/shoal/shoal/internal/node"
@@ -17,7 +18,7 @@ import (
 
 func main() {
 	root := node.Command()
-	subcommands := []*cobra.Command{localcluster.Command(), health.Command()}
+	subcommands := []*cobra.Command{localcluster.Command(), health.Command(), drill.Command()}
 	// Only the first argument can name a subcommand: later ones are settings,
 	// and a folder may well be called "cluster".
 	if len(os.Args) < 2 || !node.IsSetting(os.Args[1]) {

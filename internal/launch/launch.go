@@ -176,6 +176,18 @@ func (s *Server) Kill() {
 	}
 }
 
+// Wipe kills the server and empties its folder of all but what it has printed.
+func (s *Server) Wipe() error {
+	s.Kill()
+	entries, err := os.ReadDir(s.Dir)
+	for _, entry := range entries {
+		if entry.Name() != logName {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(s.Dir, entry.Name())))
+		}
+	}
+	return err
+}
+
 // Close kills the server and removes its folder, if that is temporary.
 func (s *Server) Close() {
 	s.Kill()

@@ -11,11 +11,11 @@ import (
 	"github.com/shoal/shoal/internal/config"
 )
 
-// Client ports come from below the range that the kernel gives to outgoing
-// connections, so that none is taken while its server restarts.
+// Ports and their bus ports lie below the range that the kernel gives to
+// outgoing connections, so that none is taken while its server restarts.
 const (
-	firstPort = 24100
-	portCount = 900
+	firstPort = 20100
+	portCount = 1800
 )
 
 var ports = struct {

@@ -1,0 +1,85 @@
+package traffic
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Member is a line of CLUSTER NODES.
+type Member struct {
+	ID, Addr string
+	// Follows is the id of a replica's primary, and otherwise empty.
+	Follows string
+	Myself  bool
+	// Failed is set for a node that is flagged as failed, or has no address.
+	Failed bool
+	Epoch  uint64
+	// Slots has the first and last slot of each range.
+	Slots [][2]int
+}
+
+// Owns reports whether the member is the primary of a slot.
+func (m Member) Owns(slot int) bool {
+	return slices.ContainsFunc(m.Slots, func(r [2]int) bool { return r[0] <= slot && slot <= r[1] })
+}
+
+// View is one node's picture of the cluster.
+type View []Member
+
+// Ask returns a node's view.
+func Ask(ctx context.Context, node *redis.Client) (View, error) {
+	text, err := node.ClusterNodes(ctx).Result()
+	if err != nil {
+		return nil, err
+	}
+	return parseView(text)
+}
+
+func parseView(text string) (view View, err error) {
+	for line := range strings.Lines(text) {
+		fields := strings.Fields(line)
+		if len(fields) < 8 {
+			return nil, fmt.Errorf("CLUSTER NODES has a short line: %q", line)
+		}
+		flags := strings.Split(fields[2], ",")
+		member := Member{ID: fields[0], Follows: strings.TrimPrefix(fields[3], "-"), Myself: slices.Contains(flags, "myself")}
+		member.Addr, _, _ = strings.Cut(fields[1], "@")
+		member.Failed = slices.Contains(flags, "fail") || slices.Contains(flags, "noaddr") || strings.HasPrefix(member.Addr, ":")
+		if member.Epoch, err = strconv.ParseUint(fields[6], 10, 64); err != nil {
+			return nil, fmt.Errorf("CLUSTER NODES has a bad epoch: %q", line)
+		}
+		for _, span := range fields[8:] {
+			var first, last int
+			// A slot on the move is in brackets, and scans as nothing.
+			if scanned, _ := fmt.Sscanf(span, "%d-%d", &first, &last); scanned > 0 {
+				member.Slots = append(member.Slots, [2]int{first, max(first, last)})
+			}
+		}
+		view = append(view, member)
+	}
+	return view, nil
+}
+
+// Self returns the line of the node that was asked.
+func (v View) Self() Member { return v.find(func(m Member) bool { return m.Myself }) }
+
+// Owner returns a slot's primary, or the zero Member.
+func (v View) Owner(slot int) Member { return v.find(func(m Member) bool { return m.Owns(slot) }) }
+
+// Holds reports whether the node that was asked is a slot's primary or a replica of it.
+func (v View) Holds(slot int) bool {
+	self, owner := v.Self(), v.Owner(slot)
+	return owner.ID != "" && (owner.ID == self.ID || owner.ID == self.Follows)
+}
+
+func (v View) find(match func(Member) bool) Member {
+	if i := slices.IndexFunc(v, match); i >= 0 {
+		return v[i]
+	}
+	return Member{}
+}
