@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/shoal/shoal/replication/lineage"
 )
 
-var errRewriting = errors.New("ERR Background append only file rewriting already in progress")
+const errRewriting replyError = "ERR Background append only file rewriting already in progress"
 
 // Rewrite is BGREWRITEAOF: it starts to replace the log on disk by a snapshot.
 // A node without a log saves its dump file instead.
@@ -32,13 +31,13 @@ func (n *Node) Rewrite() error {
 
 // rewriteInBackground needs mu.
 func (n *Node) rewriteInBackground() bool {
-	return n.rewrites.running.IsZero() && n.spawn(func() {
+	return n.startJob(&n.rewrites, func() {
 		err := n.checkpoint()
 		if err != nil && n.ctx.Err() == nil {
 			n.logger.Error("cannot cut the log back", zap.Error(err))
 		}
 		n.locked(func() { n.rewrites.finish(err) })
-	}) && n.rewrites.start()
+	})
 }
 
 // checkpoint cuts the log back to a new snapshot. That need not wait for the
@@ -87,8 +86,7 @@ func (n *Node) newLog() error {
 	var cursor *backlog.Cursor
 	from, err := n.writeSnapshot(n.ctx, draft, func(offset int64) { cursor = n.backlog.Open(offset) })
 	if cursor == nil {
-		// Only a replica gets here, in the middle of a large entry.
-		return errors.New("the log moved on; try again")
+		panic(fmt.Sprintf("replication: the backlog starts at %d, past the keyspace at %d", n.backlog.Start(), from.Offset))
 	}
 	if err == nil {
 		err = draft.Finish()
@@ -131,9 +129,9 @@ func (n *Node) repairLog() {
 		return
 	}
 	err := n.newLog()
-	n.locked(func() { n.rewrites.finish(err) })
 	if err != nil {
-		n.logger.Warn("cannot start a new log yet", zap.Error(err))
+		n.locked(func() { n.repairAt = time.Now().Add(calmTick) })
+		n.logger.Debug("cannot start a new log yet", zap.Error(err))
 	}
 }
 
@@ -174,10 +172,8 @@ func (n *Node) retireLog() error {
 	if err := n.store.Update(func(m *disklog.Manifest) { m.Logging = false }); err != nil && n.opts.Cluster {
 		return err
 	}
+	n.locked(func() { n.logging, n.retired = false, true })
 	n.closeDisk()
-	n.changeDisk(func() {
-		n.logging, n.retired = false, true
-		n.broken, n.writeErr, n.spareErr = nil, nil, nil
-	})
+	n.changeDisk(func() { n.broken, n.writeErr, n.spareErr = nil, nil, nil })
 	return nil
 }

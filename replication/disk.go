@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -25,6 +26,7 @@ type diskState struct {
 	// again. After spareErr the log can be written, but not for long.
 	broken, writeErr, spareErr error
 	repairing                  bool
+	repairAt                   time.Time // the earliest next attempt
 }
 
 // diskStuck says why nothing more can be written.

@@ -278,22 +278,31 @@ func (f *feed) pin(offset int64) bool {
 
 // catchUp sends from the disk what the backlog no longer holds.
 func (f *feed) catchUp(log *disklog.Log, offset int64) error {
-	for f.cursor == nil {
-		next := offset
-		reached, err := log.Read(offset, f.n.backlog.Start(), func(data []byte) error {
-			err := f.sendOld(next, data)
-			next += int64(len(data))
-			return err
+	n := f.n
+	for {
+		// The backlog would keep moving out of reach, so the last stretch pins it.
+		if f.cursor == nil && !f.pin(offset) && n.backlog.End()-offset <= n.Settings().BacklogLimitBytes/4 {
+			f.pin(log.End())
+		}
+		limit := int64(noLimit)
+		if f.cursor != nil {
+			limit = f.cursor.Offset()
+		}
+		if offset == limit {
+			return nil
+		}
+		from := offset
+		err := log.Read(from, limit, func(data []byte) error {
+			offset += int64(len(data))
+			return f.sendOld(offset-int64(len(data)), data)
 		})
 		if err != nil {
 			return err
 		}
-		if !f.pin(reached) && reached == offset {
+		if offset == from {
 			return disklog.ErrNotHeld
 		}
-		offset = reached
 	}
-	return nil
 }
 
 // sendOld sends log bytes that do not come from the cursor.

@@ -210,8 +210,8 @@ func (s *session) vet(hello link.Hello, welcome link.Welcome) error {
 	case guarded:
 		return fmt.Errorf("%w: it has lost or replaced its data, so this replica is keeping its own. "+
 			"Run REPLICAOF NO ONE here to serve this copy, or REPLICAOF %s %d to give it up", errUnusable, s.up.Host, s.up.Port)
-	case related && !continues:
-		n.logger.Warn("giving up a tail of the log that the primary lacks", zap.Int64("bytes", hello.End-shared))
+	case !continues && ours.History == theirs.History:
+		n.logger.Warn("giving up the writes that the primary lacks", zap.Int64("log_bytes", hello.End-shared))
 	}
 	return nil
 }

@@ -88,9 +88,9 @@ func (n *Node) loadFolder(ctx context.Context) error {
 	var foreign bool
 	if err == nil {
 		defer dump.Close()
-		var print string
-		print, err = fingerprint(dump)
-		foreign = !slices.Contains(manifest.Dumps, print)
+		var id string
+		id, err = fingerprint(dump)
+		foreign = !slices.Contains(manifest.Dumps, id)
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err

@@ -75,8 +75,8 @@ type Settings struct {
 	Timeout time.Duration
 
 	// The rest are for standalone nodes. Port is the client port.
-	Port                   int
-	MasterUser, MasterAuth string
+	Port       int
+	MasterAuth string
 	// Writes need MinReplicasToWrite replicas heard within MinReplicasMaxLag.
 	MinReplicasToWrite int
 	MinReplicasMaxLag  time.Duration

@@ -141,7 +141,7 @@ func TestDiskFailuresRefuseWritesUntilTheyClear(t *testing.T) {
 func TestFullDiskRefusesWritesBeforeOneFails(t *testing.T) {
 	n := start(t, newMachine())
 	eventually(t, "a spare", func() bool { return !n.currentDisk().log.NeedsSpare() })
-	n.logDir.Before(failing(syscall.ENOSPC, foldertest.Reserve))
+	n.logDir.Before(failing(syscall.ENOSPC, foldertest.Create))
 	set := "SET k " + strings.Repeat("v", 10_000)
 	reply := "OK"
 	for i := 0; reply == "OK" && i < 1000; i++ {
@@ -153,6 +153,18 @@ func TestFullDiskRefusesWritesBeforeOneFails(t *testing.T) {
 	n.expect("DBSIZE", "1")
 	n.logDir.Before(nil)
 	eventually(t, "recovery", func() bool { return n.do(set) == "OK" })
+}
+
+func TestLogThatFilledTheDiskIsCutBack(t *testing.T) {
+	n := start(t, newMachine())
+	eventually(t, "a spare", func() bool { return !n.currentDisk().log.NeedsSpare() })
+	n.logDir.Before(failing(syscall.ENOSPC, foldertest.Reserve))
+	for range 300 {
+		eventually(t, "a write", func() bool { return n.do("SET k "+strings.Repeat("v", 10_000)) == "OK" })
+	}
+	if n.Persistence().Rewrites.Count == 0 {
+		t.Fatal("the disk never filled")
+	}
 }
 
 func TestStartsOnAFullDisk(t *testing.T) {

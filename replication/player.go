@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/replication/backlog"
 	"github.com/shoal/shoal/replication/disklog"
 	"github.com/shoal/shoal/shard"
@@ -31,7 +32,7 @@ func (n *Node) play(data []byte) error {
 	p := n.player
 	joined := len(p.pending) > 0
 	if joined {
-		p.pending = append(p.pending, data...)
+		p.pending = piecewise.Append(p.pending, data)
 		data = p.pending
 	}
 	n.visible.Store(p.mark.Offset + int64(len(data)))

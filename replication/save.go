@@ -13,11 +13,25 @@ import (
 	"github.com/shoal/shoal/replication/folder"
 )
 
-// retryAfter spaces the automatic attempts at a snapshot that failed.
-const retryAfter = 5 * time.Second
+const (
+	// retryAfter spaces the automatic attempts at a snapshot that failed.
+	retryAfter = 5 * time.Second
+	// commitPatience is how long a finished dump waits for its writes to commit.
+	commitPatience = 2 * time.Second
 
-// ErrSaving refuses a save while another is under way.
-var ErrSaving = errors.New("ERR Background save already in progress")
+	errSaving replyError = "ERR Background save already in progress"
+)
+
+var errUncommitted = errors.New("the latest writes have not committed")
+
+// occasion says why a dump file is written.
+type occasion int
+
+const (
+	onRequest occasion = iota
+	inBackground
+	atShutdown
+)
 
 type saveState struct {
 	saves, rewrites job
@@ -41,16 +55,23 @@ type job struct {
 	err      error
 }
 
+// start reports whether the job was free to start.
 func (j *job) start() bool {
-	j.running = time.Now()
-	return true
+	free := j.running.IsZero()
+	if free {
+		j.running = time.Now()
+	}
+	return free
+}
+
+// startJob runs j in the background, unless it is running. It needs mu.
+func (n *Node) startJob(j *job, run func()) bool {
+	return n.ctx.Err() == nil && j.start() && n.spawn(run)
 }
 
 func (j *job) finish(err error) {
 	j.finished, j.err = time.Now(), err
-	if !j.running.IsZero() {
-		j.took, j.running = j.finished.Sub(j.running), time.Time{}
-	}
+	j.took, j.running = j.finished.Sub(j.running), time.Time{}
 	j.count++
 }
 
@@ -60,21 +81,24 @@ func (j *job) ready() bool {
 }
 
 // Save is SAVE: it writes the dump file, while other clients go on.
-func (n *Node) Save(ctx context.Context) error {
+func (n *Node) Save(ctx context.Context) error { return n.saveNow(ctx, onRequest) }
+
+func (n *Node) saveNow(ctx context.Context, why occasion) error {
 	var started bool
-	if n.locked(func() { started = n.saves.running.IsZero() && n.saves.start() }); !started {
-		return ErrSaving
+	if n.locked(func() { started = n.saves.start() }); !started {
+		return errSaving
 	}
-	if err := n.save(ctx, false); err != nil {
+	if err := n.save(ctx, why); err != nil {
 		return fmt.Errorf("ERR cannot save: %s", rootCause(err))
 	}
 	return nil
 }
 
-// SaveForShutdown is Save, after any save that is under way.
+// SaveForShutdown is Save, after any save that is under way. Writes that cannot
+// commit do not stop it.
 func (n *Node) SaveForShutdown(ctx context.Context) error {
 	for {
-		if err := n.Save(ctx); !errors.Is(err, ErrSaving) {
+		if err := n.saveNow(ctx, atShutdown); !errors.Is(err, errSaving) {
 			return err
 		}
 		if err := n.until(ctx, func() bool { return n.saves.running.IsZero() }); err != nil {
@@ -89,14 +113,14 @@ func (n *Node) BackgroundSave() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.saveInBackground() {
-		return ErrSaving
+		return errSaving
 	}
 	return nil
 }
 
 // saveInBackground needs mu.
 func (n *Node) saveInBackground() bool {
-	return n.saves.running.IsZero() && n.spawn(func() { _ = n.save(n.ctx, true) }) && n.saves.start()
+	return n.startJob(&n.saves, func() { _ = n.save(n.ctx, inBackground) })
 }
 
 // LastSave returns when the dump file was last written, or the node started.
@@ -107,14 +131,14 @@ func (n *Node) LastSave() time.Time {
 }
 
 // save runs the job that its caller has started.
-func (n *Node) save(ctx context.Context, background bool) error {
-	changes, err := n.writeDump(ctx)
+func (n *Node) save(ctx context.Context, why occasion) error {
+	changes, err := n.writeDump(ctx, why)
 	n.locked(func() {
 		n.saves.finish(err)
 		switch {
 		case err == nil:
 			n.lastSave, n.savedChanges, n.saveErr = time.Now(), changes, nil
-		case background && !errors.Is(err, errTermEnded):
+		case why == inBackground && !errors.Is(err, errUncommitted):
 			n.saveErr = err
 		}
 		n.advance()
@@ -128,7 +152,7 @@ func (n *Node) save(ctx context.Context, background bool) error {
 	return err
 }
 
-func (n *Node) writeDump(ctx context.Context) (changes int64, err error) {
+func (n *Node) writeDump(ctx context.Context, why occasion) (changes int64, err error) {
 	draft, err := folder.NewDraft(n.dir)
 	if err != nil {
 		return 0, err
@@ -148,8 +172,12 @@ func (n *Node) writeDump(ctx context.Context) (changes int64, err error) {
 	if err == nil {
 		err = draft.Finish()
 	}
-	if err == nil && from.term.leading {
-		err = n.untilCommitted(ctx, from.term, from.Offset)
+	if err == nil && from.term.leading && why != atShutdown {
+		patience, cancel := context.WithTimeout(ctx, commitPatience)
+		defer cancel()
+		if n.untilCommitted(patience, from.term, from.Offset) != nil {
+			err = errUncommitted
+		}
 	}
 	if err != nil {
 		return 0, err
@@ -198,13 +226,13 @@ func fingerprint(dump folder.File) (string, error) {
 
 // noteDump records that the log is no older than this dump file.
 func (n *Node) noteDump(dump folder.File) error {
-	print, err := fingerprint(dump)
+	id, err := fingerprint(dump)
 	if err != nil {
 		return err
 	}
 	return n.store.Update(func(m *disklog.Manifest) {
 		// The one before stays in place if this one is never published.
-		m.Dumps = append([]string{print}, m.Dumps[:min(len(m.Dumps), 3)]...)
+		m.Dumps = append([]string{id}, m.Dumps[:min(len(m.Dumps), 3)]...)
 	})
 }
 

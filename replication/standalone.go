@@ -96,11 +96,8 @@ func (n *Node) dial(ctx context.Context, primary Address) (net.Conn, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	switch s := n.Settings(); {
-	case s.MasterUser != "":
-		err = call(conn, "AUTH", s.MasterUser, s.MasterAuth)
-	case s.MasterAuth != "":
-		err = call(conn, "AUTH", s.MasterAuth)
+	if password := n.Settings().MasterAuth; password != "" {
+		err = call(conn, "AUTH", password)
 	}
 	if err == nil {
 		err = call(conn, SyncCommand)

@@ -42,9 +42,9 @@ func (s *session) stream() error {
 
 	close(arrived)
 	applyErr := <-result
+	n.cutLog(n.dropPending())
 	cursor.Close()
 	whole.Close()
-	n.cutLog(n.dropPending())
 	if applyErr != nil {
 		n.disown(applyErr)
 		return fmt.Errorf("%w: %w", errUnusable, applyErr)

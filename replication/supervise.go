@@ -59,7 +59,7 @@ func (n *Node) supervise() {
 }
 
 func (n *Node) tendDisk(syncDue bool) {
-	if n.broken != nil && !n.repairing && n.loaded && n.rewrites.ready() {
+	if n.broken != nil && !n.repairing && n.loaded && time.Now().After(n.repairAt) {
 		n.repairing = n.spawn(n.repairLog)
 	}
 	d := n.disk
@@ -76,7 +76,10 @@ func (n *Node) tendDisk(syncDue bool) {
 		d.stale.raise()
 	}
 	s, grown := &n.settings, n.written-n.baseOffset
-	if s.RewritePercent > 0 && grown >= max(1, s.RewriteMinBytes, n.baseBytes/100*int64(s.RewritePercent)) && n.rewrites.ready() {
+	due := grown >= max(1, s.RewriteMinBytes, n.baseBytes/100*int64(s.RewritePercent))
+	// It may be the log itself that has filled the disk.
+	wouldFree := n.spareErr != nil && grown > 2*n.baseBytes
+	if s.RewritePercent > 0 && (due || wouldFree) && n.rewrites.ready() {
 		n.rewriteInBackground()
 	}
 }

@@ -5,8 +5,6 @@
 // Redis has used for those kinds. Whatever else a file holds is refused by
 // name. Memory grows with the bytes that have arrived, never with a length
 // that the input only claims.
-//
-// It imports nothing of Shoal's.
 package rdb
 
 import "strconv"

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 const (
@@ -136,7 +138,7 @@ func (in *input) gather(n uint64, scratch *[]byte) []byte {
 		}
 		step := min(left, len(in.buf)-in.pos)
 		if cap(s)-len(s) < step {
-			s = slices.Grow(s, min(left, max(step, 3*len(s))))
+			s = piecewise.Grow(s, min(left, max(step, 3*len(s))))
 		}
 		s = append(s, in.buf[in.pos:in.pos+step]...)
 		in.pos += step

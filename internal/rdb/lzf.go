@@ -2,7 +2,8 @@ package rdb
 
 import (
 	"errors"
-	"slices"
+
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 // maxLZFRatio follows from the longest match: 264 bytes for three.
@@ -15,7 +16,7 @@ func decompress(dst, src []byte, size uint64) ([]byte, error) {
 	if size > min(uint64(len(src))*maxLZFRatio, maxStringBytes) {
 		return nil, errLZF
 	}
-	dst = slices.Grow(dst[:0], int(size))[:size]
+	dst = piecewise.Grow(dst[:0], int(size))[:size]
 	at := 0
 	for len(src) >= 2 {
 		control := int(src[0])

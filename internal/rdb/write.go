@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 // Aux is a named field at the head of a file.
@@ -59,7 +61,10 @@ func AppendLen(b []byte, n int) []byte {
 
 // AppendString appends a key, member, field or value.
 func AppendString(b, s []byte) []byte {
-	return append(AppendLen(b, len(s)), s...)
+	if len(s) < 1<<6 {
+		return append(append(b, byte(len(s))), s...)
+	}
+	return piecewise.Append(AppendLen(b, len(s)), s)
 }
 
 // AppendScore appends the score of the member before it.

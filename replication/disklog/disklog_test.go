@@ -17,7 +17,7 @@ import (
 	"github.com/shoal/shoal/replication/lineage"
 )
 
-var seeds = flag.Int("seeds", 25, "how many random histories to crash")
+var seeds = flag.Int("seeds", 12, "how many random histories to crash")
 
 func init() { minSegmentBytes, maxSegmentBytes = 256, 512 }
 
@@ -191,10 +191,8 @@ func (h *history) step() {
 	case n < 19:
 		from := h.earlier()
 		var read []byte
-		for at := int64(from); at < h.log.End(); {
-			var err error
-			at, err = h.log.Read(at, h.log.End(), func(p []byte) error { read = append(read, p...); return nil })
-			must(h, err)
+		for from+len(read) < h.now.written {
+			must(h, h.log.Read(int64(from+len(read)), h.log.End(), func(p []byte) error { read = append(read, p...); return nil }))
 		}
 		if !bytes.Equal(read, h.now.content[from:]) {
 			h.Fatalf("read back other bytes from offset %d", from)

@@ -15,14 +15,14 @@ func (l *Log) Holds(offset int64) bool {
 	return offset <= l.end.Load() && holding(l.segments, offset) >= 0
 }
 
-// Read passes the log from offset up to at most limit to deliver, and returns
-// where it stopped, which is at the end of a segment at the latest.
-func (l *Log) Read(offset, limit int64, deliver func([]byte) error) (int64, error) {
+// Read passes the log from offset up to at most limit to deliver. It stops at the
+// end of a segment.
+func (l *Log) Read(offset, limit int64, deliver func([]byte) error) error {
 	l.mu.Lock()
 	i := holding(l.segments, offset)
 	if i < 0 {
 		l.mu.Unlock()
-		return offset, ErrNotHeld
+		return ErrNotHeld
 	}
 	seg := l.segments[i]
 	limit = min(limit, l.end.Load(), voidFrom(l.segments[i+1:]))
@@ -30,21 +30,21 @@ func (l *Log) Read(offset, limit int64, deliver func([]byte) error) (int64, erro
 
 	in, err := openScanner(l.store.dir, seg)
 	if err != nil {
-		return offset, err
+		return err
 	}
 	defer in.file.Close()
 	for at := seg.start; at < limit; {
 		payload, err := in.next(at)
 		if err != nil {
-			return offset, fmt.Errorf("reading %s: %w", seg.name(), err)
+			return fmt.Errorf("reading %s: %w", seg.name(), err)
 		}
 		payload = payload[:min(int64(len(payload)), limit-at)]
 		if at += int64(len(payload)); at > offset {
 			if err := deliver(payload[int64(len(payload))-(at-offset):]); err != nil {
-				return offset, err
+				return err
 			}
 			offset = at
 		}
 	}
-	return offset, nil
+	return nil
 }
