@@ -18,14 +18,14 @@ func TestOutagesAreChargedToTheirEpisodes(t *testing.T) {
 		return times
 	}
 	r := result{Episodes: []episode{{Name: "crash", Shard: 1, Start: 10 * s, End: 20 * s}, {Name: "crash", Shard: 2, Start: 21 * s, End: 40 * s}}}
-	// The first pause precedes every fault, and the last never ends.
+	// The first pause precedes every fault, one spans two episodes, and the last never ends.
 	r.measure(traffic.Record{Ended: 40 * time.Second, Acks: [][]time.Duration{
-		at(0, 8, 9, 14, 17, 20, 22, 26, 30, 34, 38),
+		at(0, 8, 9, 14, 17, 19, 26, 30, 34, 38),
 		at(9, 11, 13, 15, 17, 19, 21, 25),
 	}})
 	all := report{Runs: []result{r}}
 	all.sumUp()
-	if want := []outage{{Fault: "crash", Count: 2, Median: 10 * s, Longest: 15 * s, Elsewhere: 4 * s}}; !slices.Equal(all.Outages, want) {
+	if want := []outage{{Fault: "crash", Count: 2, Median: 10 * s, Longest: 15 * s, Elsewhere: 7 * s}}; !slices.Equal(all.Outages, want) {
 		t.Errorf("got %+v from %+v", all.Outages, r.Episodes)
 	}
 }

@@ -85,15 +85,17 @@ func (r *result) measure(record traffic.Record) {
 	r.sortTimeline()
 }
 
-// charge counts a pause against the episodes that it touches.
+// charge counts a pause against the episode in which it ends. Its start is the
+// last write before the fault, and so may lie in the episode before.
 func (r *result) charge(shard int, from, to seconds) {
-	first, _ := slices.BinarySearchFunc(r.Episodes, from, func(e episode, at seconds) int { return cmp.Compare(e.End, at) })
-	for i := first; i < len(r.Episodes) && r.Episodes[i].Start < to; i++ {
-		if e := &r.Episodes[i]; e.Shard == shard {
-			e.Outage = max(e.Outage, to-from)
-		} else {
-			e.Elsewhere = max(e.Elsewhere, to-from)
-		}
+	started, _ := slices.BinarySearchFunc(r.Episodes, to, func(e episode, at seconds) int { return cmp.Compare(e.Start, at) })
+	if started == 0 {
+		return
+	}
+	if e := &r.Episodes[started-1]; e.Shard == shard {
+		e.Outage = max(e.Outage, to-from)
+	} else {
+		e.Elsewhere = max(e.Elsewhere, to-from)
 	}
 }
 
