@@ -40,10 +40,14 @@ func start(t *testing.T, binary string, args ...string) *launch.Server {
 	return server
 }
 
-func TestSameRepliesAsRedis(t *testing.T) {
+func needRedis(t *testing.T) {
 	if version, _ := exec.Command("redis-server", "--version").Output(); !strings.Contains(string(version), "v=8.8.") {
 		t.Skip("needs redis-server 8.8 on PATH")
 	}
+}
+
+func TestSameRepliesAsRedis(t *testing.T) {
+	needRedis(t)
 	for _, family := range families {
 		t.Run(family.name, func(t *testing.T) {
 			for _, protocol := range []int{2, 3} {

@@ -1,0 +1,40 @@
+package differential
+
+import (
+	"slices"
+	"testing"
+)
+
+// Cluster clients route by what COMMAND says, so it must be what Redis says.
+func TestCommandTableMatchesRedis(t *testing.T) {
+	needRedis(t)
+	p := pair{subject: connect(t, start(t, *binary, "--appendonly", "no")), redis: connect(t, start(t, "redis-server"))}
+	parts := []string{"name", "arity", "flags", "first key", "last key", "key step", "categories", "tips", "key specs"}
+	// Shoal's own command, and one that it refuses until the data is loaded.
+	ours := []string{"shoalsync", "shutdown"}
+	for _, name := range p.subject.must("COMMAND", "LIST").items {
+		if slices.Contains(ours, name.text) {
+			continue
+		}
+		got, want := p.both("COMMAND", "INFO", name.text)
+		if len(want.items[0].items) == 0 {
+			t.Errorf("Redis has no %s", name.text)
+			continue
+		}
+		for i, part := range parts {
+			if difference := differ(got.items[0].items[i], withoutNotes(want.items[0].items[i])); difference != "" {
+				t.Errorf("%s, %s:\n%s", name.text, part, difference)
+			}
+		}
+	}
+}
+
+// withoutNotes drops the prose from key specs.
+func withoutNotes(specs reply) reply {
+	for i, spec := range specs.items {
+		if len(spec.items) == 8 && spec.items[0].text == "notes" {
+			specs.items[i] = reply{header: "*6", text: "6", items: spec.items[2:]}
+		}
+	}
+	return specs
+}
