@@ -185,6 +185,7 @@ func (k *Key) link(ref arena.Ref) {
 		k.Arena.Free(k.record.ref)
 		return
 	}
+	k.store.tidy(k.db)
 	k.cell = k.table.Insert(k.Arena, k.hash, ref, recordName)
 	k.store.reshapes++
 	k.reshapes = k.store.reshapes

@@ -125,6 +125,15 @@ func (s *Store) openDatabase(index int) *database {
 	return s.dbs[index]
 }
 
+// tidy goes with each insertion. A database's tables all grow at about the same
+// time, and the few that lag would pin the spans that the rest have left.
+func (s *Store) tidy(db *database) {
+	const every = 4
+	if db.keys%every == 0 {
+		s.tableAt(db.slots, db.keys/every&(s.slotCount()-1)).Relocate(s.arena)
+	}
+}
+
 // step visits the next segment of a database, and reports whether there was
 // one. visit must not insert or delete.
 func (s *Store) step(db *database, at *walk, visit func(table.Cell)) bool {

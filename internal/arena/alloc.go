@@ -85,6 +85,25 @@ func (a *Arena) Free(ref Ref) {
 	}
 }
 
+// Relocate moves a block out of a span that is a quarter or more empty, so that the span
+// can close, and returns where the block now is.
+func (a *Arena) Relocate(ref Ref) Ref {
+	if ref >= firstLargeRef {
+		return ref
+	}
+	head := a.pages.info[ref>>pageRefShift].head
+	span := &a.pages.info[head]
+	class := classes[span.class]
+	if int(span.live) > int(class.blocks)*3/4 || head == a.open[span.class] {
+		return ref
+	}
+	size := int(class.size)
+	moved := a.Alloc(size)
+	copy(a.Bytes(moved, 0, size), a.Bytes(ref, 0, size))
+	a.Free(ref)
+	return moved
+}
+
 func (a *Arena) openSpan(class int) uint32 {
 	count := uint32(classes[class].pages)
 	head := a.pages.take(count)

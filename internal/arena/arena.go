@@ -6,7 +6,7 @@
 // class get mappings of their own.
 //
 // Invariants:
-//   - A block stays where it is until it is freed.
+//   - A block stays where it is until it is freed or relocated.
 //   - The reserved range stays readable until Close, whatever is freed, so
 //     Glance may be used without the owner's lock.
 //

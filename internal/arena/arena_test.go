@@ -61,6 +61,10 @@ func TestBlocksKeepTheirContents(t *testing.T) {
 			}
 			live, used = append(live, b), used+int64(Round(b.size))
 		}
+		if len(live) > 0 {
+			b := &live[step%len(live)]
+			b.ref = a.Relocate(b.ref)
+		}
 		if step%700 == 0 {
 			a.Trim()
 			if promote := a.NextPromotion(); promote != nil {

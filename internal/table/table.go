@@ -170,6 +170,13 @@ func (t *Table) Free(a *arena.Arena) {
 	*t = Table{}
 }
 
+// Relocate is arena.Relocate for the table's first block. Cells become invalid.
+func (t *Table) Relocate(a *arena.Arena) {
+	if t.count > 0 {
+		t.root.ref = a.Relocate(t.root.ref)
+	}
+}
+
 // MemoryUsage returns the bytes of the table's own blocks.
 func (t *Table) MemoryUsage(a *arena.Arena) (bytes int) {
 	for s := range t.segments(a) {
