@@ -241,6 +241,14 @@ func TestDumpFileFromElsewhere(t *testing.T) {
 	if _, err := tryStart(t, given(used.machine), withoutLog); err == nil {
 		t.Error("the dump file would have been overwritten")
 	}
+
+	must(t, used.Save(t.Context()))
+	backup := used.dataDir.AfterKill()
+	used.expect("SET k later", "OK")
+	must(t, used.Save(t.Context()))
+	if _, err := tryStart(t, machine{backup, used.logDir.AfterKill(), used.boot}, withoutLog); err == nil {
+		t.Error("a restored backup would have been overwritten")
+	}
 }
 
 func TestSaveSchedule(t *testing.T) {

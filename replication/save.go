@@ -188,17 +188,18 @@ func (n *Node) writeDump(ctx context.Context, why occasion) (changes int64, err 
 // publishDump names the dump file. If the log of that generation had been retired
 // before the dump was made, it goes.
 func (n *Node) publishDump(draft *folder.Draft, retired bool, generation uint64) error {
-	current := n.store.Manifest().Generation
-	if current != 0 {
+	hasLog := n.store.Manifest().Generation != 0
+	if hasLog {
 		if err := n.noteDump(draft); err != nil {
 			return err
 		}
 	}
-	if err := draft.Publish(n.Settings().DBFilename); err != nil {
+	if err := draft.Publish(n.Settings().DBFilename); err != nil || !hasLog {
 		return err
 	}
 	if !retired {
-		return nil
+		// Should an earlier dump file appear again, somebody has restored it.
+		return n.store.Update(func(m *disklog.Manifest) { m.Dumps = m.Dumps[:min(len(m.Dumps), 1)] })
 	}
 	n.storing.Lock()
 	defer n.storing.Unlock()

@@ -298,10 +298,12 @@ func TestRecord(t *testing.T) {
 		batch.Select(t.Context(), k.db)
 		for _, item := range k.items {
 			args := []any{map[Kind]string{String: "SET", List: "RPUSH", Set: "SADD", Hash: "HSET", SortedSet: "ZADD"}[k.kind], name, item[0]}
-			if k.kind == Hash {
+			switch k.kind {
+			case Hash:
 				args = append(args, item[1])
-			} else if k.kind == SortedSet {
+			case SortedSet:
 				args = slices.Insert(args, 2, any(item[1]))
+			default:
 			}
 			batch.Do(t.Context(), args...)
 		}
