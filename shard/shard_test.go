@@ -110,7 +110,7 @@ func contents(k *Keyspace) map[string]string {
 		for slot := 0; slot < hashslot.Count && s.call.KeyCount() > 0; slot++ {
 			for name, value := range s.call.SlotKeys(slot) {
 				s.call.CloseAll()
-				all[fmt.Sprint(s.call.DB, name)] = fmt.Sprint(s.call.Peek(name).Deadline(), enginetest.Contents(value))
+				all[fmt.Sprintf("%d %s", s.call.DB, name)] = fmt.Sprint(s.call.Peek(name).Deadline(), enginetest.Contents(value))
 			}
 		}
 	}

@@ -162,7 +162,8 @@ func cmdRestore(c *engine.Call) error {
 	if errors.Is(err, rdb.ErrDumpFooter) {
 		return engine.Error("ERR DUMP payload version or checksum are wrong")
 	}
-	if fits := true; deadline != 0 && !o.absolute {
+	if deadline != 0 && !o.absolute {
+		var fits bool
 		if deadline, fits = num.Add(deadline, c.Now()); !fits {
 			return c.ErrDeadline()
 		}

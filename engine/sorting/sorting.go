@@ -147,9 +147,9 @@ func follow(c *engine.Call, pattern, text []byte) []byte {
 	if len(field) > 0 {
 		t, suffix = hash.Type, beforeField
 	}
-	k, err := c.Read(slices.Concat(prefix, text, suffix), t)
+	k, _ := c.Read(slices.Concat(prefix, text, suffix), engine.AnyType)
 	defer k.Close()
-	if err != nil {
+	if k.Type != t {
 		return nil
 	}
 	if t == engine.String {

@@ -64,7 +64,7 @@ func (x *increx) parse(args [][]byte) error {
 
 // bounds replaces the limits of a kind of number with those given.
 func bounds[N any](x *increx, lower, upper *N, parse func([]byte) (N, bool), kind string) error {
-	ok := true
+	var ok bool
 	if x.hasLower {
 		if *lower, ok = parse(x.lower); !ok {
 			return engine.Error("ERR LBOUND is not " + kind)

@@ -72,7 +72,8 @@ func (p packedSet) seek(at int, member []byte, score float64) int {
 
 func (p packedSet) rescore(at int, member []byte, score float64) {
 	_, old, next := p.read(at)
-	size, to := next-at, 0
+	size := next - at
+	var to int
 	if score > old {
 		to = p.seek(next, member, score) - size
 		copy(p[at:to], p[next:])

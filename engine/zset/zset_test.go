@@ -76,7 +76,7 @@ func TestMatchesSortedSlice(t *testing.T) {
 			if random.IntN(10) == 0 || shrinking && random.IntN(10) > 0 {
 				n.Do("ZREM", "z", member)
 			} else {
-				by := random.IntN(shape.scores)>>random.IntN(12) - random.IntN(shape.scores)>>random.IntN(12)
+				by := (random.IntN(2*shape.scores-1) - shape.scores + 1) >> random.IntN(12)
 				n.Do("ZINCRBY", "z", itoa(by), member)
 				scores[member] = score + by
 				at, _ := slices.BinarySearchFunc(model, item{member, score + by}, compare)

@@ -73,22 +73,28 @@ func run(ctx context.Context, options Options, layout string, out io.Writer) err
 func (c *Cluster) describe(ctx context.Context, dir string, out io.Writer) error {
 	client := health.Connect(c.Nodes[0].Addr())
 	defer client.Close()
-	ranges, err := client.ClusterSlots(ctx).Result()
+	shards, err := client.ClusterShards(ctx).Result()
 	if err != nil {
 		return err
 	}
-	pids := map[string]int{}
+	pids := map[int64]int{}
 	for _, node := range c.Nodes {
-		pids[node.Addr()] = node.PID()
+		pids[int64(node.Port)] = node.PID()
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "SLOTS\tPRIMARY\tREPLICAS")
-	for _, slots := range ranges {
-		var nodes []string
-		for _, node := range slots.Nodes {
-			nodes = append(nodes, fmt.Sprintf("%s (pid %d)", node.Addr, pids[node.Addr]))
+	for _, shard := range shards {
+		var ranges []string
+		for _, slots := range shard.Slots {
+			ranges = append(ranges, fmt.Sprintf("%d-%d", slots.Start, slots.End))
 		}
-		fmt.Fprintf(table, "%d-%d\t%s\t%s\n", slots.Start, slots.End, nodes[0], strings.Join(nodes[1:], ", "))
+		byRole := map[string][]string{}
+		for _, node := range shard.Nodes {
+			if pid, ours := pids[node.Port]; ours {
+				byRole[node.Role] = append(byRole[node.Role], fmt.Sprintf("%s:%d (pid %d)", node.IP, node.Port, pid))
+			}
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", strings.Join(ranges, ","), strings.Join(byRole["master"], ""), strings.Join(byRole["replica"], ", "))
 	}
 	fmt.Fprintf(table, "\nThe cluster is ready. Connect with: redis-cli -c -p %d\nData and logs are in %s. Ctrl-C stops every node.\n", c.Nodes[0].Port, dir)
 	return table.Flush()

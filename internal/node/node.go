@@ -24,7 +24,9 @@ var (
 )
 
 // IsSetting reports whether a first argument starts a node's settings.
-func IsSetting(arg string) bool { return strings.HasPrefix(arg, "--") && !slices.Contains(helpFlags, arg) }
+func IsSetting(arg string) bool {
+	return strings.HasPrefix(arg, "--") && !slices.Contains(helpFlags, arg)
+}
 
 // Command returns the root command.
 func Command() *cobra.Command {
