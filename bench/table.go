@@ -38,18 +38,25 @@ type row struct {
 
 func (t *table) add(name string, cells []samples) { t.rows = append(t.rows, row{name, cells}) }
 
-// ratio divides a contender's median by the better peer's.
+// ratio compares a contender with the better peer. It is the median over the
+// rounds, each of which ran both at about the same time, since the machine's
+// speed drifts by more than some of the differences.
 func (t *table) ratio(r row, contender int) float64 {
-	var peers []float64
+	var byPeer []float64
 	for i, c := range t.contenders {
-		if c.isPeer {
-			peers = append(peers, r.cells[i].median())
+		if !c.isPeer {
+			continue
 		}
+		var rounds samples
+		for round, peer := range r.cells[i] {
+			rounds = append(rounds, r.cells[contender][round]/peer)
+		}
+		byPeer = append(byPeer, rounds.median())
 	}
 	if t.lowerIsBetter {
-		return r.cells[contender].median() / slices.Min(peers)
+		return slices.Max(byPeer)
 	}
-	return r.cells[contender].median() / slices.Max(peers)
+	return slices.Min(byPeer)
 }
 
 func (t *table) String() string {

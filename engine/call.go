@@ -19,6 +19,8 @@ type Call struct {
 
 	Limits *Limits
 	Random *rand.Rand
+	// Clock returns Unix milliseconds. It is needed after ForgetNow.
+	Clock func() int64
 	// Stores has one store for each lane, a power of two of them.
 	Stores []*Store
 	// Clustered is set on a cluster's node, which has one database.
@@ -57,10 +59,22 @@ const (
 )
 
 // Now returns the command's time in Unix milliseconds.
-func (c *Call) Now() int64 { return c.now }
+func (c *Call) Now() int64 {
+	if c.now == 0 {
+		c.now = c.Clock()
+	}
+	return c.now
+}
 
 // SetNow sets the time for the commands that follow.
-func (c *Call) SetNow(unixMillis int64) { c.now, c.stamp = unixMillis, stampAt(unixMillis/1000, 0) }
+func (c *Call) SetNow(unixMillis int64) {
+	c.ForgetNow(unixMillis / 1000)
+	c.now = unixMillis
+}
+
+// ForgetNow has the next command that needs the time read Clock. Most only
+// stamp a key as used, for which a rough time will do.
+func (c *Call) ForgetNow(roughUnixSeconds int64) { c.now, c.stamp = 0, stampAt(roughUnixSeconds, 0) }
 
 // Run runs a command whose arity has been checked, and writes its reply. It
 // reports whether the command itself is an effect, to follow those in Effects.

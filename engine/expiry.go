@@ -39,11 +39,11 @@ func (k *Key) indexDeadline(deadline int64) {
 
 // expired is false at the deadline itself: a key lives through it.
 func (c *Call) expired(deadline int64) bool {
-	return deadline != 0 && deadline < c.now && c.Expiry != Ignore
+	return deadline != 0 && deadline < c.Now() && c.Expiry != Ignore
 }
 
 // Passed reports whether giving a key that deadline should delete it instead.
-func (c *Call) Passed(deadline int64) bool { return deadline <= c.now && c.Expiry != Ignore }
+func (c *Call) Passed(deadline int64) bool { return deadline <= c.Now() && c.Expiry != Ignore }
 
 // ExpireAt gives the key a deadline, or deletes it if that has passed, and
 // logs whichever it did. It does nothing to a key that does not exist.
@@ -109,7 +109,7 @@ func (c *Call) Sweep(s *Store, limit int) (checked, expired int, passEnded bool)
 		}
 		for at := &db.sweep; at.slot < s.slotCount() && db.volatile > 0; {
 			t := s.tableAt(db.slots, at.slot)
-			if at.cursor == 0 && (t.due == 0 || t.due > dueTime(c.now)) {
+			if at.cursor == 0 && (t.due == 0 || t.due > dueTime(c.Now())) {
 				at.slot++
 				continue
 			}

@@ -31,11 +31,11 @@ func (h header) idleSeconds(now int64) int64 {
 }
 
 // IdleSeconds returns how long ago an existing key was last used.
-func (k *Key) IdleSeconds() int64 { return k.record.header.idleSeconds(k.call.now / 1000) }
+func (k *Key) IdleSeconds() int64 { return k.record.header.idleSeconds(k.call.Now() / 1000) }
 
 // SetIdleSeconds backdates the last use of an existing key.
 func (k *Key) SetIdleSeconds(idle int64) {
-	k.record.setHeader(k.Arena, k.record.header&^stampMask|stampAt(k.call.now/1000, idle))
+	k.record.setHeader(k.Arena, k.record.header&^stampMask|stampAt(k.call.Now()/1000, idle))
 }
 
 // Age looks over the next few hundred keys at most. Called ten times a second,

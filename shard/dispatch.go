@@ -44,7 +44,7 @@ func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error
 	if len(located) > 1 {
 		engine.Warm(s.call.Stores, s.call.DB, located)
 	}
-	s.readClock()
+	s.forgetTime()
 	for reply := s.call.Reply; done < len(requests); done++ {
 		if r := &requests[done]; r.Command.SoleKey() != 0 {
 			err = s.runOnKey(r, &located[0].Location)

@@ -49,6 +49,8 @@ type Keyspace struct {
 	// gate is replaced under all lanes, and read under any.
 	gate      *gate
 	maxMemory atomic.Int64
+	// roughSeconds is the clock as of the last round of upkeep.
+	roughSeconds atomic.Int64
 
 	_ [64]byte
 	// roughlyUsed is the sum of the lanes' reported sizes.
@@ -85,6 +87,7 @@ func New(options Options) (*Keyspace, error) {
 		}
 		k.lanes[i].store, k.stores = store, append(k.stores, store)
 	}
+	k.roughSeconds.Store(k.clock() / 1000)
 	k.upkeep.Go(k.keepUp)
 	return k, nil
 }

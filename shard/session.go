@@ -48,7 +48,7 @@ type debt struct {
 // NewSession starts in database 0, and writes replies to reply.
 func (k *Keyspace) NewSession(reply *resp.Writer) *Session {
 	return &Session{keyspace: k, gate: &noGate, call: engine.Call{
-		Reply: reply, Stores: k.stores, Clustered: k.clustered,
+		Reply: reply, Stores: k.stores, Clustered: k.clustered, Clock: k.clock,
 		Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}}
 }
@@ -116,7 +116,7 @@ func (s *Session) hold(l *lane) {
 	s.release()
 	if !l.TryLock() {
 		l.Lock()
-		s.readClock()
+		s.forgetTime()
 	}
 	if s.held = l; s.gate != s.keyspace.gate {
 		s.catchUp()
@@ -135,14 +135,14 @@ func (s *Session) release() {
 func (s *Session) lock(set laneSet) {
 	s.release()
 	s.keyspace.lock(set)
-	if s.readClock(); s.gate != s.keyspace.gate {
+	if s.forgetTime(); s.gate != s.keyspace.gate {
 		s.catchUp()
 	}
 	s.call.Located = nil
 	s.call.CloseAll()
 }
 
-func (s *Session) readClock() { s.call.SetNow(s.keyspace.clock()) }
+func (s *Session) forgetTime() { s.call.ForgetNow(s.keyspace.roughSeconds.Load()) }
 
 // unlock logs the gathered effects as one entry, and releases the lanes.
 func (s *Session) unlock(set laneSet) {

@@ -69,7 +69,7 @@ func (s *Snapshot) Close() {
 func (k *Keyspace) Load(from *rdb.Reader) error {
 	s := k.NewSession(nil)
 	s.replaying, s.call.Located = true, new(engine.Location)
-	s.readClock()
+	s.forgetTime()
 	for {
 		entry, err := from.Next()
 		if errors.Is(err, io.EOF) {

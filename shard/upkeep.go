@@ -29,6 +29,9 @@ func (k *Keyspace) keepUp() {
 			return
 		case <-timer.C:
 		}
+		if now := k.clock() / 1000; now != k.roughSeconds.Load() {
+			k.roughSeconds.Store(now)
+		}
 		started, more := time.Now(), false
 		trim := started.Sub(trimmed) >= trimEvery
 		if trim {
