@@ -86,7 +86,7 @@ func (c *Call) Run(command *Command, args [][]byte) (verbatim bool, err error) {
 		c.Reply.Buf = c.Reply.Buf[:start]
 		c.Reply.Error(err.Error())
 	}
-	return c.changed && !c.rewritten, err
+	return c.changed && !c.rewritten && err == nil, err
 }
 
 // Effect logs a deterministic command in place of the one being run. A command

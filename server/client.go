@@ -158,7 +158,8 @@ func (c *client) waitWhileReading() {
 	var stop atomic.Bool
 	var late []byte
 	var lateErr error
-	room := c.server.config.Load().ClientQueryBufferLimit - int64(len(c.work.unread()))
+	room := c.inputLimit() - int64(len(c.work.unread()))
+	wantsPushes := c.wantsPushes()
 	stopped := make(chan struct{})
 	reader := time.AfterFunc(patience, func() {
 		defer close(stopped)
@@ -170,6 +171,7 @@ func (c *client) waitWhileReading() {
 			}
 			if errors.Is(err, os.ErrDeadlineExceeded) {
 				_ = c.conn.SetReadDeadline(time.Time{})
+				c.pushMeanwhile(wantsPushes)
 			} else if lateErr = err; err != nil {
 				cancel()
 				return

@@ -117,7 +117,7 @@ func (c *client) hello(args [][]byte) error {
 			return err
 		}
 	}
-	if !c.authenticated && c.server.config.Load().RequirePass != "" {
+	if c.isStranger() {
 		return engine.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> " +
 			"option can be used to authenticate the client and select the RESP protocol version at the same time")
 	}

@@ -17,8 +17,7 @@ var errRetry = errors.New("retry")
 
 // process answers the whole requests that have arrived, and sends the replies.
 func (c *client) process() {
-	config := c.server.config.Load()
-	c.parser.MaxBulkBytes = config.ProtoMaxBulkLen
+	c.parser.MaxBulkBytes = c.server.config.Load().ProtoMaxBulkLen
 	w := c.borrow()
 	for more := true; more && len(w.unread()) > 0 && !c.closing && c.wait == nil; {
 		if more = c.processBatch(w); len(c.reply.Buf) >= shard.FlushBytes {
@@ -29,7 +28,7 @@ func (c *client) process() {
 	if c.transaction != nil {
 		pending += c.transaction.bytes
 	}
-	if pending > config.ClientQueryBufferLimit {
+	if pending > c.inputLimit() {
 		c.server.dropOverQueryLimit(c)
 	}
 	c.flush()
@@ -40,7 +39,7 @@ func (c *client) process() {
 // that ended the row. It reports whether there may be more.
 func (c *client) processBatch(w *workspace) bool {
 	plain := c.authenticated && c.transaction == nil && (c.tracking == nil || !c.tracking.nextDiffers)
-	c.parser.Stranger = !c.authenticated && c.server.config.Load().RequirePass != ""
+	c.parser.Stranger = c.isStranger()
 	args, at, count := w.args[:0], w.consumed, 0
 	for {
 		first := len(args)
@@ -129,6 +128,14 @@ func (c *client) refuse(err error) {
 	c.recent.errors++
 }
 
+// refuseInstead replaces what was written since mark with err, if there is one.
+func (c *client) refuseInstead(mark int, err error) {
+	if err != nil {
+		c.reply.Buf = c.reply.Buf[:mark]
+		c.refuse(err)
+	}
+}
+
 // runAlone takes any request, and reports whether it has been dealt with.
 func (c *client) runAlone(r *shard.Request, err error) bool {
 	if r.Command == nil && (engine.Is(r.Args[0], "post") || engine.Is(r.Args[0], "host:")) {
@@ -155,17 +162,27 @@ func (c *client) runAlone(r *shard.Request, err error) bool {
 	if errors.Is(err, errRetry) {
 		return false
 	}
-	if err != nil {
-		c.reply.Buf = c.reply.Buf[:mark]
-		c.refuse(err)
-	}
+	c.refuseInstead(mark, err)
 	c.recent.commands++
 	c.afterCommandTracking(r.Command)
 	return true
 }
 
+// isStranger reports whether the client has yet to give a password.
+func (c *client) isStranger() bool {
+	return !c.authenticated && c.server.config.Load().RequirePass != ""
+}
+
+func (c *client) inputLimit() int64 {
+	const strangerBytes = 256 << 10
+	if c.isStranger() {
+		return strangerBytes
+	}
+	return c.server.config.Load().ClientQueryBufferLimit
+}
+
 func (c *client) admit(command *engine.Command) error {
-	if !c.authenticated && command.Flags&engine.NoAuth == 0 && c.server.config.Load().RequirePass != "" {
+	if c.isStranger() && command.Flags&engine.NoAuth == 0 {
 		return errNoAuth
 	}
 	if command.Run == nil && command.Flags&engine.Loading == 0 {

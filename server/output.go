@@ -32,7 +32,7 @@ func (c *client) flush() {
 		if c.ctx.Err() != nil {
 			c.abort()
 		}
-		c.writePushes()
+		c.writePushes(&c.reply, c.wantsPushes())
 	}
 	if c.session.Settle() != nil {
 		// Whether the commands took effect is unknown, so no reply would be true.
@@ -56,16 +56,35 @@ func (c *client) flush() {
 		}
 	}
 	if len(out) > 0 {
-		c.enqueue(out)
+		c.fallBehind(out)
 	}
 }
 
 // abort ends the connection without the replies that have not been sent.
 func (c *client) abort() { c.reply.Buf, c.closing = c.reply.Buf[:0], true }
 
-func (c *client) enqueue(out []byte) {
-	const gatherBytes = 64 << 10
+// fallBehind queues the replies that the socket did not take.
+func (c *client) fallBehind(out []byte) {
+	if c.isStranger() {
+		c.kill()
+		c.closing = true
+		return
+	}
+	if len(out) > maxPooledBytes {
+		c.reply.Buf = nil // The queue keeps it.
+	}
 	limit := c.server.config.Load().OutputLimits.Normal
+	room := max(maxQueuedBytes, limit.HardBytes, limit.SoftBytes)
+	queued := c.enqueue(out)
+	if c.closing = c.closing || c.ctx.Err() != nil; queued > room && c.wait == nil {
+		// A client that has stopped sending is still owed its replies.
+		c.wait = func(context.Context) { c.awaitOutput(c.ctx, room/2) }
+	}
+}
+
+// enqueue copies out unless it is huge, and returns the size of the queue.
+func (c *client) enqueue(out []byte) int64 {
+	const gatherBytes = 64 << 10
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	q := &c.output
@@ -75,18 +94,14 @@ func (c *client) enqueue(out []byte) {
 	q.bytes += int64(len(out))
 	switch last := len(q.chunks) - 1; {
 	case len(out) > maxPooledBytes:
-		q.chunks, c.reply.Buf = append(q.chunks, out), nil
+		q.chunks = append(q.chunks, out)
 	case last >= 0 && len(q.chunks[last]) < gatherBytes:
 		q.chunks[last] = append(q.chunks[last], out...)
 	default:
 		q.chunks = append(q.chunks, append([]byte(nil), out...))
 	}
-	if c.enforceOutputLimit(time.Now()) {
-		c.closing = true
-	} else if room := max(maxQueuedBytes, limit.HardBytes, limit.SoftBytes); q.bytes > room && c.wait == nil {
-		// A client that has stopped sending is still owed its replies.
-		c.wait = func(context.Context) { c.awaitOutput(c.ctx, room/2) }
-	}
+	c.enforceOutputLimit(time.Now())
+	return q.bytes
 }
 
 // enforceOutputLimit runs under mu, and reports whether it killed the client.

@@ -34,10 +34,7 @@ func (c *client) later(reply func(context.Context) error) error {
 	}
 	c.wait = func(ctx context.Context) {
 		mark := c.reply.Mark()
-		if err := reply(ctx); err != nil {
-			c.reply.Buf = c.reply.Buf[:mark]
-			c.refuse(err)
-		}
+		c.refuseInstead(mark, reply(ctx))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -276,4 +277,23 @@ func TestTracking(t *testing.T) {
 	writer.Do("SET", "b", "3")
 	writer.Do("FLUSHALL")
 	n.expect(cacher, `>["invalidate" nil]`)
+
+	late := n.dial()
+	late.Do("HELLO", "3")
+	n.send(late, "MULTI\r\nCLIENT TRACKING ON\r\nGET c\r\nEXEC\r\nWAIT 1 0\r\n")
+	n.expect(late, "OK", "QUEUED", "QUEUED", "[OK nil]")
+	writer.Do("SET", "c", "1")
+	n.expect(late, `>["invalidate" ["c"]]`)
+}
+
+func TestStrangerThatNeverReadsIsDropped(t *testing.T) {
+	n := start(t, "--requirepass", "sesame")
+	c, flood := n.dial(), strings.Repeat("hello\r\n", 10000)
+	_ = c.SetWriteDeadline(time.Now().Add(20 * time.Second))
+	for sent := 0; sent < 64<<20; sent += len(flood) {
+		if _, err := io.WriteString(c, flood); err != nil && !os.IsTimeout(err) {
+			return
+		}
+	}
+	t.Error("the connection stayed open")
 }

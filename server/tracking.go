@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -39,24 +40,40 @@ func (c *client) invalidate(name []byte) {
 	c.alert()
 }
 
-func (c *client) writePushes() {
+func (c *client) wantsPushes() bool { return c.reply.RESP3 && c.tracking != nil && !c.closing }
+
+// writePushes takes the pending invalidations, and writes them if they are wanted.
+func (c *client) writePushes(w *resp.Writer, wanted bool) {
 	c.mu.Lock()
 	pending := c.pushes
 	c.pushes = invalidations{}
 	c.mu.Unlock()
-	if !c.reply.RESP3 || c.tracking == nil || c.closing {
+	if !wanted {
 		return
 	}
 	if pending.everything {
-		c.reply.Push(2)
-		c.reply.BulkString("invalidate")
-		c.reply.Null()
+		w.Push(2)
+		w.BulkString("invalidate")
+		w.Null()
 	}
 	for _, name := range pending.names {
-		c.reply.Push(2)
-		c.reply.BulkString("invalidate")
-		c.reply.Array(1)
-		c.reply.Bulk(name)
+		w.Push(2)
+		w.BulkString("invalidate")
+		w.Array(1)
+		w.Bulk(name)
+	}
+}
+
+// pushMeanwhile sends invalidations while the client's own goroutine waits,
+// with all its earlier replies on their way.
+func (c *client) pushMeanwhile(wanted bool) {
+	if c.alerted.Store(false); c.ctx.Err() != nil {
+		c.alerted.Store(true)
+		return
+	}
+	w := resp.Writer{RESP3: true}
+	if c.writePushes(&w, wanted); len(w.Buf) > 0 {
+		c.enqueue(w.Buf)
 	}
 }
 

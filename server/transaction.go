@@ -132,7 +132,11 @@ func (c *client) exec([][]byte) error {
 	}
 	var later []postponed
 	refusal := c.session.Transact(t.requests, &c.work.ahead, func(r *shard.Request) {
-		later = append(later, postponed{r, c.reply.Mark()})
+		if r.Command.Categories&engine.InConnection != 0 && r.Command.Flags&engine.Blocking == 0 {
+			c.runQueued(r)
+		} else {
+			later = append(later, postponed{r, c.reply.Mark()})
+		}
 	})
 	switch err := c.explain(refusal); {
 	case errors.Is(err, errRetry):
@@ -148,8 +152,14 @@ func (c *client) exec([][]byte) error {
 	return nil
 }
 
-// postponed is a queued command of the server's own, and its reply's place.
-// Such commands may take lanes, so they run once the data commands have.
+func (c *client) runQueued(r *shard.Request) {
+	mark := c.reply.Mark()
+	c.refuseInstead(mark, c.server.handlers[r.Command.Name](c, r.Args))
+	c.afterCommandTracking(r.Command)
+}
+
+// postponed is a queued command about the node, and its reply's place. Such
+// commands may take lanes, so they run once the others have.
 type postponed struct {
 	*shard.Request
 	mark int
@@ -165,11 +175,7 @@ func (c *client) runPostponed(later []postponed) {
 	copied := 0
 	for _, p := range later {
 		c.reply.Buf, copied = append(c.reply.Buf, replies[copied:p.mark-start]...), p.mark-start
-		mark := c.reply.Mark()
-		if err := c.server.handlers[p.Command.Name](c, p.Args); err != nil {
-			c.reply.Buf = c.reply.Buf[:mark]
-			c.refuse(err)
-		}
+		c.runQueued(p.Request)
 	}
 	c.reply.Buf = append(c.reply.Buf, replies[copied:]...)
 }

@@ -21,7 +21,8 @@ type Session struct {
 	keyspace *Keyspace
 	gate     *gate
 	// held is the lane kept between two commands of a batch.
-	held *lane
+	held        *lane
+	transacting bool
 
 	// owed is the offset in the gate's Journal that the unsent replies wait
 	// for, if owing. owedEarlier is the same for former terms.

@@ -33,7 +33,8 @@ type tracking struct {
 	readers  map[string][]*Tracker
 }
 
-// Track replaces the session's Tracker, or with nil removes it.
+// Track replaces the session's Tracker, or with nil removes it. Inside Transact,
+// its request must be marked engine.AnyKey.
 func (s *Session) Track(next *Tracker) {
 	old := s.tracker
 	if old == nil && next == nil {
@@ -45,7 +46,11 @@ func (s *Session) Track(next *Tracker) {
 	if next != nil {
 		next.session = s
 	}
-	s.keyspace.eachLane(func(l *lane) {
+	if !s.transacting {
+		s.lock(s.keyspace.allLanes())
+		defer s.keyspace.unlock(s.keyspace.allLanes())
+	}
+	for l := range s.keyspace.in(s.keyspace.allLanes()) {
 		l.trackers = slices.DeleteFunc(l.trackers, func(t *Tracker) bool { return t == old })
 		if next != nil {
 			l.trackers = append(l.trackers, next)
@@ -54,7 +59,7 @@ func (s *Session) Track(next *Tracker) {
 			l.readers = nil
 		}
 		l.updateObserver()
-	})
+	}
 }
 
 // trackReads runs under the lanes of a request that has just run.

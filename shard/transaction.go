@@ -111,6 +111,8 @@ func (s *Session) Transact(requests []Request, ahead *Lookahead, other func(*Req
 		s.call.Reply.NullArray()
 		return nil
 	}
+	s.transacting = true
+	defer func() { s.transacting = false }()
 	s.call.Reply.Array(len(requests))
 	for i := range requests {
 		if r := &requests[i]; r.Command.Run == nil {

@@ -77,14 +77,15 @@ func (n *Node) Do(words ...string) Reply {
 	for i, word := range words {
 		args[i] = []byte(word)
 	}
+	before := n.changes()
 	verbatim, err := run(n.Call, args)
+	if n.changes() != before && (err != nil || n.Call.Command.Flags&engine.Write == 0) {
+		n.t.Fatalf("%q changed the data, though it failed or is no write: %v", words, err)
+	}
 	if verbatim {
-		if err != nil || n.Call.Command.Flags&engine.Write == 0 {
-			n.t.Fatalf("%q changed the data, though it failed or is no write: %v", words, err)
-		}
 		n.Call.Effects.Add(n.Call.DB, words[0], args[1:]...)
 	}
-	n.Replicate()
+	n.replicate()
 	reply, rest := ParseReply(n.Call.Reply.Buf)
 	if reply.Kind == 0 || len(rest) > 0 {
 		n.t.Fatalf("%q did not write exactly one reply: %q", words, n.Call.Reply.Buf)
@@ -92,8 +93,28 @@ func (n *Node) Do(words ...string) Reply {
 	return reply
 }
 
-// Replicate passes the pending effects to the replica. Do calls it.
-func (n *Node) Replicate() {
+func (n *Node) changes() (count int64) {
+	for _, store := range n.Call.Stores {
+		count += store.Stats.Changes
+	}
+	return count
+}
+
+// ReloadReplica rebuilds a key on the replica, as a restart or a full sync
+// would, which may leave it in another form.
+func (n *Node) ReloadReplica(name string) {
+	n.replica.CloseAll()
+	k := n.replica.WriteAny(n.Call.DB, []byte(name))
+	value, err := rdb.OpenDump(k.AppendDump(nil))
+	if err == nil {
+		err = k.Restore(value, k.Deadline())
+	}
+	if err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+func (n *Node) replicate() {
 	if n.Call.Effects.Empty() {
 		return
 	}

@@ -78,7 +78,7 @@ func cmdAdd(implied addFlags) func(*engine.Call) error {
 }
 
 func add(c *engine.Call, k *engine.Key, flags addFlags, pairs [][]byte, scores []float64) error {
-	if len(scores) > c.Limits.SortedSetEntries && (k.Exists() || flags&onlyOld == 0) {
+	if len(scores) > max(1, c.Limits.SortedSetEntries) && (k.Exists() || flags&onlyOld == 0) {
 		unpack(k) // Redis goes by how many were offered.
 	}
 	count := 0

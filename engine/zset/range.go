@@ -2,6 +2,8 @@ package zset
 
 import (
 	"iter"
+	"slices"
+	"strconv"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
@@ -127,10 +129,22 @@ func replyItems(c *engine.Call, v *engine.Value, from, to int, backward, withSco
 func cmdZrangestore(c *engine.Call) error {
 	q := query{open: true, stores: true}
 	v, from, to, err := q.run(c, c.Args[2:])
-	if err == nil {
-		store(c, Items(v, from, to, false))
+	if err != nil {
+		return err
 	}
-	return err
+	if store(c, Items(v, from, to, false)); q.by == byLex {
+		logByRank(c, "ZRANGESTORE", c.Args[1:3], from, to)
+	}
+	return nil
+}
+
+// logByRank logs a range of members as the ranks that it came to. Unless all
+// scores are equal, those depend on the set's form, which a replica's may not share.
+func logByRank(c *engine.Call, name string, keys [][]byte, from, to int) {
+	if from >= to {
+		from, to = 1, 1
+	}
+	c.Effect(name, append(slices.Clone(keys), strconv.AppendInt(nil, int64(from), 10), c.Digits(int64(to-1)))...)
 }
 
 // store replaces the first key with items, which may lie in that very key, and

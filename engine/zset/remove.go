@@ -36,7 +36,9 @@ func cmdZrem(c *engine.Call, k *engine.Key) {
 func cmdRemoveRange(by measure) func(*engine.Call) error {
 	return func(c *engine.Call) error {
 		k, from, to, err := spanned(c, by, c.Write)
-		removeRanks(k, from, to)
+		if removeRanks(k, from, to); by == byLex && from < to {
+			logByRank(c, "ZREMRANGEBYRANK", c.Args[1:2], from, to)
+		}
 		c.Reply.Int(to - from)
 		return err
 	}

@@ -116,3 +116,19 @@ func TestQueueOfRisingScores(t *testing.T) {
 		}
 	}
 }
+
+func TestEffectsDoNotDependOnTheForm(t *testing.T) {
+	n := enginetest.New(t)
+	long := strings.Repeat("x", 100)
+	n.Do("ZADD", "z", "1", "z", "2", "a", "3", "b", "4", "c", "5", "y", "inf", "i", "9", long)
+	n.Do("ZREM", "z", long)
+	n.ReloadReplica("z") // Now packed, where these ranges are empty.
+	enginetest.Converse(t, n.Do, `
+		ZRANGESTORE copy z - [m BYLEX  -> 6
+		ZRANGESTORE none z + - BYLEX   -> 0
+		ZREMRANGEBYLEX z - [m          -> 6
+		ZADD small inf a               -> 1
+	`)
+	n.Limits.SortedSetEntries = 0
+	enginetest.Converse(t, n.Do, "ZINCRBY small -inf a -> -ERR resulting score is not a number (NaN)")
+}
