@@ -83,8 +83,8 @@ func (r *run) replicate(ctx context.Context, addr string, slot int) error {
 	})
 }
 
-// awaitGossip waits until every node knows every replica, since Redis's primaries
-// vote only for a node that they know to be one.
+// awaitGossip waits until every node knows every other's slots or primary. Redis's
+// primaries vote only for a node that they know to be a replica.
 func (r *run) awaitGossip(ctx context.Context) error {
 	return r.await(ctx, func() error {
 		for _, addr := range r.addrs {
@@ -92,8 +92,9 @@ func (r *run) awaitGossip(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if replicas := slices.DeleteFunc(view, func(m traffic.Member) bool { return m.Follows == "" || m.Failed }); len(replicas) < shardCount {
-				return fmt.Errorf("%s knows of only %d replicas", addr, len(replicas))
+			placed := slices.DeleteFunc(view, func(m traffic.Member) bool { return m.Failed || m.Follows == "" && len(m.Slots) == 0 })
+			if len(placed) < nodeCount {
+				return fmt.Errorf("%s knows the place of only %d nodes", addr, len(placed))
 			}
 		}
 		return nil
