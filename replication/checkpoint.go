@@ -65,7 +65,7 @@ func (n *Node) checkpoint() error {
 		err = n.writeOut(d, true)
 	}
 	if err == nil {
-		err = d.log.Checkpoint(draft, from.Mark)
+		err = d.log.Checkpoint(draft, from.Mark, n.neededFromDisk())
 	}
 	if err != nil {
 		return err
@@ -73,6 +73,21 @@ func (n *Node) checkpoint() error {
 	n.locked(func() { n.baseOffset, n.baseBytes = from.Offset, draft.Written() })
 	n.logger.Debug("cut the log back", zap.Int64("snapshot_bytes", draft.Written()), zap.Duration("took", time.Since(began)))
 	return nil
+}
+
+// neededFromDisk returns the first offset that replicas are catching up on. One
+// that takes longer than repl-timeout may be slower than the writers, and is
+// better served by a full sync.
+func (n *Node) neededFromDisk() int64 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	needed := int64(noLimit)
+	for _, f := range n.feeds {
+		if !f.catchingUp.IsZero() && time.Since(f.catchingUp) < n.settings.Timeout {
+			needed = min(needed, f.ack.Written)
+		}
+	}
+	return needed
 }
 
 // newLog starts the log afresh from a snapshot of the keyspace. It needs the

@@ -143,6 +143,33 @@ func TestPartialResyncs(t *testing.T) {
 	}
 }
 
+func TestCheckpointSparesWhatAReplicaIsCatchingUpOn(t *testing.T) {
+	primary, replica, _ := pair(t, smallBacklog)
+	replica.Idle()
+	primary.Require(alone)
+	for i := range 12 {
+		primary.expect(fmt.Sprintf("SET k %0500000d", i), "OK")
+	}
+	replica.storing.Lock() // holds it just after the Welcome
+	w := replica.followOver(primary, "replica")
+	eventually(t, "the link", func() bool { return primary.neededFromDisk() != noLimit })
+	w.allow(0)
+	replica.storing.Unlock()
+	primary.rewriteNow()
+	w.allow(-1)
+	replica.catchesUpWith(primary)
+	primary.hasSynced(1, 1)
+}
+
+func TestSlowCommandDoesNotSilenceTheReplica(t *testing.T) {
+	primary, replica, _ := pair(t, withoutLog)
+	replica.keys.Freeze(func() {
+		primary.expect("SET huge "+strings.Repeat("v", applyLagBytes+1<<20), "OK")
+		primary.expect("SET small 1", "OK")
+	})
+	replica.catchesUpWith(primary)
+}
+
 func TestTailGoesOnlyForAServingPrimary(t *testing.T) {
 	bothWays(t, func(t *testing.T, options ...option) {
 		old, winner, w := pair(t, options...)

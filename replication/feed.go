@@ -18,7 +18,8 @@ import (
 
 const (
 	heartbeatEvery = time.Second
-	// pollEvery finds the entries of a writer that is too busy to Flush.
+	// pollEvery finds the entries of a writer that is too busy to Flush, before
+	// the cluster blames the replica for lacking them.
 	pollEvery = 100 * time.Millisecond
 	// commitDelay is how long news of the commit point waits for data to ride on.
 	commitDelay = 2 * time.Millisecond
@@ -59,6 +60,8 @@ type feed struct {
 	// Under n.mu.
 	ack   link.Ack
 	heard time.Time
+	// catchingUp is since when the log has been coming from the disk, or zero.
+	catchingUp time.Time
 	// cursor is nil until the backlog is needed. Only the sender changes it.
 	cursor *backlog.Cursor
 	// The cursor has been at seenAt, with data ahead of it, since seenSince.
@@ -279,6 +282,8 @@ func (f *feed) pin(offset int64) bool {
 // catchUp sends from the disk what the backlog no longer holds.
 func (f *feed) catchUp(log *disklog.Log, offset int64) error {
 	n := f.n
+	n.locked(func() { f.catchingUp = time.Now() })
+	defer n.locked(func() { f.catchingUp = time.Time{} })
 	for {
 		// The backlog would keep moving out of reach, so the last stretch pins it.
 		if f.cursor == nil && !f.pin(offset) && n.backlog.End()-offset <= n.Settings().BacklogLimitBytes/4 {
@@ -351,9 +356,13 @@ func (f *feed) sendFrame(frame link.Log) error {
 // stream sends the log as it grows.
 func (f *feed) stream() error {
 	n := f.n
-	poll := time.NewTicker(pollEvery)
+	period := heartbeatEvery
+	if n.opts.Cluster {
+		period = pollEvery
+	}
+	poll := time.NewTicker(period)
 	defer poll.Stop()
-	const beatPolls = int(heartbeatEvery / pollEvery)
+	beatPolls := int(heartbeatEvery / period)
 	for quietPolls, due := 0, true; ; {
 		for {
 			frame, limit := f.nextFrame(f.cursor.Offset())

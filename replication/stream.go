@@ -11,9 +11,15 @@ import (
 	"github.com/shoal/shoal/replication/link"
 )
 
-// maxApplyLagBytes bounds what a replica has acknowledged but not applied, and
-// so the time it needs before it can lead.
-const maxApplyLagBytes = 8 << 20
+const (
+	// applyLagBytes is how much a replica acknowledges ahead of applying it. That
+	// sets the time it needs before it can lead.
+	applyLagBytes = 8 << 20
+	// One slow command or huge value must not make the replica look dead, so up
+	// to maxApplyLagBytes it still takes a batch every trickleEvery.
+	maxApplyLagBytes = 64 << 20
+	trickleEvery     = 50 * time.Millisecond
+)
 
 // stream takes in the log until the link breaks, and then applies the rest.
 func (s *session) stream() error {
@@ -91,12 +97,8 @@ func (s *session) receive(cursor *backlog.Cursor, arrived, consumed signal) erro
 		if cursor.Offset() < end {
 			arrived.raise()
 		}
-		for end-cursor.Offset() > maxApplyLagBytes {
-			select {
-			case <-consumed:
-			case <-s.ctx.Done():
-				return s.ctx.Err()
-			}
+		if err := s.awaitApplier(end, cursor, consumed); err != nil {
+			return err
 		}
 
 		batch.Sync = false
@@ -114,6 +116,24 @@ func (s *session) receive(cursor *backlog.Cursor, arrived, consumed signal) erro
 			batch.Committed, batch.Sync = frame.Committed, batch.Sync || frame.Sync
 		}
 	}
+}
+
+// awaitApplier holds the link back while cursor is too far behind end.
+func (s *session) awaitApplier(end int64, cursor *backlog.Cursor, consumed signal) error {
+	var trickle <-chan time.Time
+	for limit := int64(applyLagBytes); end-cursor.Offset() > limit; {
+		if trickle == nil {
+			trickle = time.After(trickleEvery)
+		}
+		select {
+		case <-consumed:
+		case <-trickle:
+			limit = maxApplyLagBytes
+		case <-s.ctx.Done():
+			return s.ctx.Err()
+		}
+	}
+	return nil
 }
 
 // apply runs the log as it arrives. Once arrived is closed it runs the rest.

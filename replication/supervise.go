@@ -13,7 +13,8 @@ const (
 	// alertTick is used while the disk fails or the backlog is full.
 	alertTick = 100 * time.Millisecond
 	// stallLimit is how long a replica that reads nothing may hold writers back.
-	stallLimit = 500 * time.Millisecond
+	// It runs while the backlog is still filling, so they seldom wait at all.
+	stallLimit = 2 * time.Second
 )
 
 var (

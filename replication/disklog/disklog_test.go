@@ -182,7 +182,7 @@ func (h *history) step() {
 	case n < 17:
 		h.sync()
 		draft, at := snapshotOf(h, h.store, h.now.content[:h.earlier()])
-		must(h, h.log.Checkpoint(draft, at))
+		must(h, h.log.Checkpoint(draft, at, at.Offset>>h.random.IntN(2)))
 	case n < 18:
 		to := h.earlier()
 		h.now.written, h.now.synced = to, min(to, h.now.synced)

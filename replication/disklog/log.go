@@ -154,9 +154,9 @@ func (l *Log) Sync() error {
 	return nil
 }
 
-// Checkpoint makes snapshot the log's base and frees the segments before it.
-// The log must have been synced up to there.
-func (l *Log) Checkpoint(snapshot *folder.Draft, at Mark) error {
+// Checkpoint makes snapshot the log's base and frees the segments before it,
+// except those from keepFrom on. The log must have been synced up to the snapshot.
+func (l *Log) Checkpoint(snapshot *folder.Draft, at Mark, keepFrom int64) error {
 	if at.Offset > l.Synced() {
 		panic(fmt.Sprintf("disklog: a checkpoint at %d in a log synced to %d", at.Offset, l.Synced()))
 	}
@@ -168,7 +168,7 @@ func (l *Log) Checkpoint(snapshot *folder.Draft, at Mark) error {
 	}
 	l.mu.Lock()
 	// A segment that starts right at the snapshot may not be durable yet.
-	keep := max(0, holding(l.segments, min(at.Offset, l.Synced()-1)))
+	keep := max(0, holding(l.segments, min(at.Offset, keepFrom, l.Synced()-1)))
 	outdated := l.segments[:keep]
 	l.segments = l.segments[keep:]
 	l.mu.Unlock()
