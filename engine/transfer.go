@@ -38,6 +38,28 @@ func (k *Key) load(from *rdb.Value, deadline int64, limits *Limits) error {
 	return fmt.Errorf("no type reads values of kind %d", from.Kind)
 }
 
+// Filling speeds up the loading of a snapshot that has each slot's keys
+// together, by sizing a slot's table like the one before. There is one for each Store.
+type Filling struct {
+	table         *slotTable
+	run, previous int
+}
+
+// Loaded takes note of a key that has just been loaded.
+func (f *Filling) Loaded(k *Key) {
+	const sureRun = 3
+	if k.table != f.table {
+		if f.run >= sureRun {
+			f.previous = f.run
+		}
+		f.table, f.run = k.table, 0
+	}
+	if f.run++; f.run == sureRun && k.Exists() {
+		k.table.Reserve(k.Arena, k.table.Len()+f.previous, recordName)
+		k.store.reshapes++
+	}
+}
+
 // Restore replaces whatever the key holds with a stored value. After an error
 // the key is as it was.
 func (k *Key) Restore(from *rdb.Value, deadline int64) error {

@@ -70,6 +70,9 @@ func (k *Keyspace) Load(from *rdb.Reader) error {
 	s := k.NewSession(nil)
 	s.replaying, s.call.Located = true, new(engine.Location)
 	s.forgetTime()
+	fillings := make([]engine.Filling, len(k.lanes))
+	k.eachLane(func(l *lane) { l.store.Arena().ExpectGrowth(true) })
+	defer k.eachLane(func(l *lane) { l.store.Arena().ExpectGrowth(false) })
 	for {
 		entry, err := from.Next()
 		if errors.Is(err, io.EOF) {
@@ -78,7 +81,7 @@ func (k *Keyspace) Load(from *rdb.Reader) error {
 		if err != nil {
 			return err
 		}
-		if err := s.load(entry); err != nil {
+		if err := s.load(entry, fillings); err != nil {
 			if _, described := errors.AsType[*rdb.Error](err); !described {
 				err = &rdb.Error{Offset: from.Offset(), Key: entry.Key, Err: err}
 			}
@@ -87,13 +90,14 @@ func (k *Keyspace) Load(from *rdb.Reader) error {
 	}
 }
 
-func (s *Session) load(entry *rdb.Entry) error {
+func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling) error {
 	k, c := s.keyspace, &s.call
 	if databases := k.stores[0].Databases(); entry.DB < 0 || entry.DB >= databases {
 		return fmt.Errorf("it is in database %d, and this node has %d", entry.DB, databases)
 	}
 	c.Located.Locate(entry.Key)
-	s.hold(&k.lanes[k.laneOf(c.Located.Slot)])
+	index := k.laneOf(c.Located.Slot)
+	s.hold(&k.lanes[index])
 	defer s.release()
 	if s.held.store.Arena().NearlyFull() {
 		return errLaneFull
@@ -103,7 +107,9 @@ func (s *Session) load(entry *rdb.Entry) error {
 	if key.Exists() {
 		return errors.New("it appears twice")
 	}
-	return key.Load(entry.Value, entry.Deadline)
+	err := key.Load(entry.Value, entry.Deadline)
+	fillings[index].Loaded(key)
+	return err
 }
 
 // Clear empties every database, and logs nothing.

@@ -35,7 +35,8 @@ type pageHeap struct {
 	// noRunOf is a length that no free run reaches, or 0 if none is known.
 	noRunOf uint32
 
-	huge []bool // by chunk
+	huge    []bool // by chunk
+	growing bool
 }
 
 func (h *pageHeap) init(memory []byte) {
@@ -127,15 +128,19 @@ func (h *pageHeap) openChunk() {
 	}
 	index := len(h.huge)
 	must(unix.Mprotect(h.chunk(index), unix.PROT_READ|unix.PROT_WRITE))
-	eager := index >= eagerHugeChunks
+	eager := index >= eagerHugeChunks || index > 0 && h.growing
 	if eager {
 		faultHugePage(h.chunk(index))
+	}
+	var spare uint64
+	if eager && index < eagerHugeChunks {
+		spare = ^spare // Let trim take back what the growth did not reach.
 	}
 	h.huge = append(h.huge, eager)
 	h.info = append(h.info, make([]page, chunkPages)...)
 	for range chunkPages / 64 {
 		h.free = append(h.free, ^uint64(0))
-		h.resident = append(h.resident, 0)
+		h.resident = append(h.resident, spare)
 		h.idle = append(h.idle, 0)
 	}
 	if index == 0 {
@@ -168,6 +173,9 @@ func countBits(bitmap []uint64) (count int) {
 	}
 	return count
 }
+
+// ExpectGrowth has even a small arena grow by whole huge pages, which is quicker.
+func (a *Arena) ExpectGrowth(expect bool) { a.pages.growing = expect }
 
 // NextPromotion returns a function that moves one well-filled chunk to a huge
 // page, or nil if there is none to move. The function takes about a

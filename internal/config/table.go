@@ -108,7 +108,7 @@ var table = []*param{
 		"When the log is synced. `auto` syncs before replying unless a replica holds the write; `always` syncs even then."),
 	declare("auto-aof-rewrite-percentage", "100", mutable, integer(0, maxInt32, func(c *Config) *int { return &c.AutoAOFRewritePercentage }),
 		"Cut the log back with a snapshot when it has grown by this share of the last one; 0 never does."),
-	declare("auto-aof-rewrite-min-size", "64mb", mutable, size(0, func(c *Config) *int64 { return &c.AutoAOFRewriteMinSize }),
+	declare("auto-aof-rewrite-min-size", "256mb", mutable, size(0, func(c *Config) *int64 { return &c.AutoAOFRewriteMinSize }),
 		"Leave a log alone while it is smaller than this."),
 	declare("stop-writes-on-bgsave-error", "yes", mutable, boolean(func(c *Config) *bool { return &c.StopWritesOnBgsaveError }),
 		"Refuse writes while the saves that `save` asks for fail."),

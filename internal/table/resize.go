@@ -2,6 +2,9 @@ package table
 
 import "github.com/shoal/shoal/internal/arena"
 
+// Most tables have no more buckets than this, and need not clear a large buffer.
+const smallBuckets = 8
+
 // mergeBelow is the combined count under which two halves become one again.
 const mergeBelow = 256
 
@@ -23,7 +26,10 @@ func drain(a *arena.Arena, s segment, keys []moving, keyOf KeyFunc) []moving {
 
 // build makes the segment of that depth around position, out of keys.
 func (t *Table) build(a *arena.Arena, position uint32, depth uint8, keys []moving) {
-	s := newSegment(a, bucketsFor(len(keys)), depth)
+	t.install(a, position, newSegment(a, bucketsFor(len(keys)), depth), keys)
+}
+
+func (t *Table) install(a *arena.Arena, position uint32, s segment, keys []moving) {
 	for _, key := range keys {
 		if cell := s.place(a, key.hash, key.ref); key.marked {
 			cell.Mark(true)
@@ -33,18 +39,28 @@ func (t *Table) build(a *arena.Arena, position uint32, depth uint8, keys []movin
 		t.root = s
 		return
 	}
-	length := uint32(1) << (t.root.depth - depth)
+	length := uint32(1) << (t.root.depth - s.depth)
 	run := t.directory(a)[t.indexOf(position)&-length:][:length]
 	for i := range run {
 		run[i] = s
 	}
 }
 
+// Reserve makes room in a small table for count keys, or as many as one
+// segment takes, sparing it the steps between. Cells become invalid.
+func (t *Table) Reserve(a *arena.Arena, count int, keyOf KeyFunc) {
+	buckets := min(maxBuckets, count/(capacity(maxBuckets)/maxBuckets)+1)
+	if t.count > 0 && !t.hasDirectory() && t.root.buckets <= smallBuckets && buckets > int(t.root.buckets) {
+		var buffer [smallBuckets * bucketCells]moving
+		keys := drain(a, t.root, buffer[:0], keyOf)
+		t.install(a, 0, newSegment(a, buckets, 0), keys)
+	}
+}
+
 func (t *Table) grow(a *arena.Arena, at uint32, keyOf KeyFunc) {
 	s := *t.segmentAt(a, at)
-	if s.buckets <= 8 {
-		// Most tables are this small, and need not clear a large buffer.
-		var buffer [8 * bucketCells]moving
+	if s.buckets <= smallBuckets {
+		var buffer [smallBuckets * bucketCells]moving
 		t.build(a, at, s.depth, drain(a, s, buffer[:0], keyOf))
 		return
 	}

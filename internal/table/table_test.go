@@ -70,6 +70,7 @@ func TestMatchesMap(t *testing.T) {
 			for range span*4 + 100 {
 				f.put(f.random.Uint32N(span), f.random.IntN(100) < percent)
 			}
+			f.table.Reserve(f.a, 2*len(f.model), keyOf)
 			if got := len(f.keys()); got != len(f.model) {
 				t.Fatalf("All gave %d keys, want %d", got, len(f.model))
 			}
