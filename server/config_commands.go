@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"go.uber.org/zap/zapcore"
@@ -60,6 +61,9 @@ func (s *Server) reconfigure(old, next *config.Config) error {
 	changed := next.Changed(old)
 	if slices.Contains(changed, "dir") {
 		return config.ApplyError("dir", errors.New("the node's log lives there; stop the node, move the folder and start it again"))
+	}
+	if slices.Contains(changed, "maxclients") && next.MaxClients > s.clientRoom {
+		return config.ApplyError("maxclients", fmt.Errorf("the limit on open files leaves room for only %d clients", s.clientRoom))
 	}
 	i := slices.IndexFunc(changed, func(name string) bool { return name == "port" || name == "bind" })
 	if i >= 0 {

@@ -17,7 +17,8 @@ var errRetry = errors.New("retry")
 
 // process answers the whole requests that have arrived, and sends the replies.
 func (c *client) process() {
-	c.parser.MaxBulkBytes = c.server.config.Load().ProtoMaxBulkLen
+	cfg := c.server.config.Load()
+	c.parser.MaxBulkBytes, c.reply.MaxBytes = cfg.ProtoMaxBulkLen, cfg.OutputLimits.Normal.HardBytes
 	w := c.borrow()
 	for more := true; more && len(w.unread()) > 0 && !c.closing && c.wait == nil; {
 		if more = c.processBatch(w); len(c.reply.Buf) >= shard.FlushBytes {

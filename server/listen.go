@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -110,7 +111,7 @@ func (s *Server) admit(conn *net.TCPConn, via cluster.Listener) (refusal string)
 	if s.ctx.Err() != nil {
 		return "-ERR the server is shutting down\r\n"
 	}
-	if len(s.clients) >= cfg.MaxClients {
+	if len(s.clients) >= s.maxClients(cfg) {
 		return "-ERR max number of clients reached\r\n"
 	}
 	s.lastClientID++
@@ -120,6 +121,20 @@ func (s *Server) admit(conn *net.TCPConn, via cluster.Listener) (refusal string)
 	s.running.Go(c.serve)
 	return ""
 }
+
+// clientRoom is how many clients the limit on open files leaves room for,
+// beside the log's files and the bus's links.
+func clientRoom() int {
+	const reserved = 512
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return math.MaxInt
+	}
+	files := int(min(limit.Cur, math.MaxInt32))
+	return max(files-reserved, files/2)
+}
+
+func (s *Server) maxClients(cfg *config.Config) int { return min(cfg.MaxClients, s.clientRoom) }
 
 func (s *Server) forget(c *client) {
 	c.showLatest()
@@ -153,7 +168,7 @@ func (s *Server) dropStalled(now time.Time) {
 	for _, c := range s.allClients() {
 		c.mu.Lock()
 		idle := time.Duration(now.Unix()-c.shown.lastActive) * time.Second
-		if !c.enforceOutputLimit(now) && cfg.Timeout > 0 && idle > cfg.Timeout && !c.shown.blocked {
+		if c.enforceOutputLimit(now); cfg.Timeout > 0 && idle > cfg.Timeout && !c.shown.blocked {
 			c.kill()
 		}
 		c.mu.Unlock()

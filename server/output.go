@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -36,6 +37,10 @@ func (c *client) flush() {
 	}
 	if c.session.Settle() != nil {
 		// Whether the commands took effect is unknown, so no reply would be true.
+		c.abort()
+	}
+	if c.reply.Overflowed() {
+		c.dropOverOutputLimit()
 		c.abort()
 	}
 	out := c.reply.Buf
@@ -84,7 +89,7 @@ func (c *client) fallBehind(out []byte) {
 
 // enqueue copies out unless it is huge, and returns the size of the queue.
 func (c *client) enqueue(out []byte) int64 {
-	const gatherBytes = 64 << 10
+	const chunkBytes = 64 << 10
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	q := &c.output
@@ -94,31 +99,35 @@ func (c *client) enqueue(out []byte) int64 {
 	q.bytes += int64(len(out))
 	switch last := len(q.chunks) - 1; {
 	case len(out) > maxPooledBytes:
-		q.chunks = append(q.chunks, out)
-	case last >= 0 && len(q.chunks[last]) < gatherBytes:
+		q.chunks = slices.AppendSeq(q.chunks, slices.Chunk(out, chunkBytes))
+	case last >= 0 && len(q.chunks[last])+len(out) <= chunkBytes:
 		q.chunks[last] = append(q.chunks[last], out...)
 	default:
-		q.chunks = append(q.chunks, append([]byte(nil), out...))
+		q.chunks = slices.AppendSeq(q.chunks, slices.Chunk(slices.Clone(out), chunkBytes))
 	}
 	c.enforceOutputLimit(time.Now())
 	return q.bytes
 }
 
-// enforceOutputLimit runs under mu, and reports whether it killed the client.
-func (c *client) enforceOutputLimit(now time.Time) bool {
+// enforceOutputLimit runs under mu.
+func (c *client) enforceOutputLimit(now time.Time) {
 	q, limit := &c.output, c.server.config.Load().OutputLimits.Normal
 	if limit.SoftBytes == 0 || q.bytes < limit.SoftBytes {
 		q.overSoftSince = time.Time{}
 	} else if q.overSoftSince.IsZero() {
 		q.overSoftSince = now
 	}
-	over := limit.HardBytes > 0 && q.bytes >= limit.HardBytes || !q.overSoftSince.IsZero() && now.Sub(q.overSoftSince) > limit.SoftFor
-	if over && c.ctx.Err() == nil {
+	if limit.HardBytes > 0 && q.bytes >= limit.HardBytes || !q.overSoftSince.IsZero() && now.Sub(q.overSoftSince) > limit.SoftFor {
+		c.dropOverOutputLimit()
+	}
+}
+
+func (c *client) dropOverOutputLimit() {
+	if c.ctx.Err() == nil {
 		c.server.log.Warn("closing a client over client-output-buffer-limit", zap.Stringer("address", c.conn.RemoteAddr()))
 		c.server.stats.outputLimitCloses.Add(1)
 		c.kill()
 	}
-	return over
 }
 
 func (c *client) writeQueue() {
@@ -139,6 +148,7 @@ func (c *client) writeQueue() {
 			c.kill()
 			return
 		}
+		c.shown.lastActive = c.server.unixSeconds.Load()
 		if q.bytes -= n; q.progress != nil {
 			close(q.progress)
 			q.progress = nil

@@ -60,7 +60,7 @@ func (r *report) server() {
 func (r *report) clients() {
 	census := r.countClients()
 	r.count("connected_clients", census.connected)
-	r.count("maxclients", r.cfg.MaxClients)
+	r.count("maxclients", r.maxClients(r.cfg))
 	r.count("blocked_clients", census.blocked)
 	r.count("tracking_clients", census.tracking)
 	r.count("watching_clients", census.watching)

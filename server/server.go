@@ -63,6 +63,7 @@ type Server struct {
 	clientsMu    sync.Mutex
 	clients      map[int64]*client
 	lastClientID int64
+	clientRoom   int
 	departed     counters
 	stats        stats
 }
@@ -77,7 +78,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	_, _ = rand.Read(runID)
 	s := &Server{
 		log: log, logLevel: logLevel, runID: hex.EncodeToString(runID), began: time.Now(),
-		started: make(chan struct{}), shutdown: make(chan shutdownOrder), clients: map[int64]*client{},
+		started: make(chan struct{}), shutdown: make(chan shutdownOrder), clients: map[int64]*client{}, clientRoom: clientRoom(),
 	}
 	s.commands, s.handlers = commandTable()
 	s.unixSeconds.Store(s.began.Unix())
@@ -99,6 +100,9 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	}
 	s.running.Go(s.tick)
 	log.Info("Shoal is starting", zap.String("version", version.Shoal), zap.Int("pid", os.Getpid()), zap.String("dir", cfg.Dir))
+	if s.clientRoom < cfg.MaxClients {
+		log.Warn("the limit on open files leaves room for fewer clients than maxclients; raise ulimit -n", zap.Int("clients", s.clientRoom))
+	}
 	for _, warning := range cfg.Weakened() {
 		log.Warn(warning)
 	}

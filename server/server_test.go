@@ -197,6 +197,11 @@ func TestLimitsOnClients(t *testing.T) {
 	n.expect(n.dial(), "-ERR max number of clients reached", "")
 	n.send(slow, strings.Repeat("GET k\r\n", 1000))
 	n.awaitInfo(admin, "connected_clients", "1")
+	greedy := n.dial()
+	n.send(greedy, "MGET"+strings.Repeat(" k", 20)+"\r\n")
+	if got, _ := io.Copy(io.Discard, greedy); got != 0 {
+		t.Errorf("%d bytes of a reply over the limit were sent", got)
+	}
 	victim := n.dial()
 	n.converse(admin, fmt.Sprintf("CLIENT KILL ID %s -> 1", victim.Do("CLIENT", "ID")))
 	n.expect(victim, "")

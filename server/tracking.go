@@ -67,6 +67,12 @@ func (c *client) writePushes(w *resp.Writer, wanted bool) {
 // pushMeanwhile sends invalidations while the client's own goroutine waits,
 // with all its earlier replies on their way.
 func (c *client) pushMeanwhile(wanted bool) {
+	c.mu.Lock()
+	behind := c.output.bytes > maxInvalidationBytes
+	c.mu.Unlock()
+	if behind {
+		return // They are bounded where they are.
+	}
 	if c.alerted.Store(false); c.ctx.Err() != nil {
 		c.alerted.Store(true)
 		return

@@ -29,8 +29,9 @@ type Tracker struct {
 
 // tracking is one lane's. As in Redis, it takes no notice of databases.
 type tracking struct {
-	trackers []*Tracker
-	readers  map[string][]*Tracker
+	// trackers has them all, and listeners those with Prefixes.
+	trackers, listeners []*Tracker
+	readers             map[string][]*Tracker
 }
 
 // Track replaces the session's Tracker, or with nil removes it. Inside Transact,
@@ -51,9 +52,13 @@ func (s *Session) Track(next *Tracker) {
 		defer s.keyspace.unlock(s.keyspace.allLanes())
 	}
 	for l := range s.keyspace.in(s.keyspace.allLanes()) {
-		l.trackers = slices.DeleteFunc(l.trackers, func(t *Tracker) bool { return t == old })
+		isOld := func(t *Tracker) bool { return t == old }
+		l.trackers, l.listeners = slices.DeleteFunc(l.trackers, isOld), slices.DeleteFunc(l.listeners, isOld)
 		if next != nil {
 			l.trackers = append(l.trackers, next)
+		}
+		if next != nil && len(next.Prefixes) > 0 {
+			l.listeners = append(l.listeners, next)
 		}
 		if len(l.trackers) == 0 {
 			l.readers = nil
@@ -106,7 +111,7 @@ func (t *tracking) keyChanged(name []byte, by *engine.Call) {
 		name = []byte{}
 	}
 	t.invalidateReaders(name, by)
-	for _, tracker := range t.trackers {
+	for _, tracker := range t.listeners {
 		if slices.ContainsFunc(tracker.Prefixes, func(prefix []byte) bool { return bytes.HasPrefix(name, prefix) }) {
 			tracker.invalidate(name, by)
 		}

@@ -3,6 +3,7 @@ package list
 import (
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 const pushSyntax = "key element [element ...]"
@@ -124,13 +125,10 @@ func move(c *engine.Call, from, to end) error {
 	if err != nil {
 		return err
 	}
-	// The reply has a copy of the element, before its line's end.
-	element := peek(&source.Value, from)
-	c.Reply.Bulk(element)
-	stop := len(c.Reply.Buf) - 2
-	if source != target || from != to && Len(&source.Value) > 1 {
+	c.Scratch = piecewise.Append(c.Scratch[:0], peek(&source.Value, from))
+	if c.Reply.Bulk(c.Scratch); source != target || from != to && Len(&source.Value) > 1 {
 		drop(source, from, 1, c.Limits)
-		push(target, to, c.Reply.Buf[stop-len(element):stop], c.Limits)
+		push(target, to, c.Scratch, c.Limits)
 	}
 	source.Changed()
 	return nil

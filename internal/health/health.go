@@ -36,11 +36,14 @@ func Command() *cobra.Command {
 	}
 }
 
-// Connect returns a client that fails fast, with the environment's password.
-func Connect(address string) *redis.Client {
+// Connect is ConnectWith the environment's password.
+func Connect(address string) *redis.Client { return ConnectWith(address, os.Getenv("SHOAL_PASSWORD")) }
+
+// ConnectWith returns a client that fails fast.
+func ConnectWith(address, password string) *redis.Client {
 	logging.Disable()
 	return redis.NewClient(&redis.Options{
-		Addr: address, Password: os.Getenv("SHOAL_PASSWORD"), Protocol: 2, DisableIdentity: true,
+		Addr: address, Password: password, Protocol: 2, DisableIdentity: true,
 		MaxRetries: -1, DialerRetries: 1, DialTimeout: time.Second, ReadTimeout: 2 * time.Second,
 	})
 }

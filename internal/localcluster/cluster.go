@@ -2,6 +2,7 @@
 package localcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,10 @@ type Options struct {
 }
 
 // Cluster is the running nodes.
-type Cluster struct{ Nodes []*launch.Server }
+type Cluster struct {
+	Nodes    []*launch.Server
+	password string
+}
 
 // Start returns once every node serves.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
@@ -47,7 +51,11 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	args := slices.Concat([]string{
 		"--cluster-enabled", "yes", "--cluster-seeds", strings.Join(seeds, ","), "--cluster-replicas", strconv.Itoa(options.Replicas),
 	}, options.Args)
-	c, failures := &Cluster{Nodes: make([]*launch.Server, len(seeds))}, make([]error, len(seeds))
+	settings, err := config.FromArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	c, failures := &Cluster{make([]*launch.Server, len(seeds)), settings.RequirePass}, make([]error, len(seeds))
 	var starting sync.WaitGroup
 	for i, port := range options.Ports {
 		starting.Go(func() {
@@ -59,8 +67,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	}
 	starting.Wait()
 	c.Nodes = slices.DeleteFunc(c.Nodes, func(node *launch.Server) bool { return node == nil })
-	err := errors.Join(failures...)
-	if err == nil {
+	if err = cmp.Or(failures...); err == nil {
 		err = c.AwaitReady(ctx)
 	}
 	if err != nil {
@@ -75,16 +82,16 @@ func (c *Cluster) AwaitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	for _, node := range c.Nodes {
-		if err := awaitNode(ctx, node); err != nil {
+		if err := c.awaitNode(ctx, node); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func awaitNode(ctx context.Context, node *launch.Server) error {
+func (c *Cluster) awaitNode(ctx context.Context, node *launch.Server) error {
 	for {
-		client := health.Connect(node.Addr())
+		client := health.ConnectWith(node.Addr(), c.password)
 		err := health.Check(context.WithoutCancel(ctx), client)
 		if _ = client.Close(); err == nil {
 			return nil

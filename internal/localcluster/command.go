@@ -71,7 +71,7 @@ func run(ctx context.Context, options Options, layout string, out io.Writer) err
 }
 
 func (c *Cluster) describe(ctx context.Context, dir string, out io.Writer) error {
-	client := health.Connect(c.Nodes[0].Addr())
+	client := health.ConnectWith(c.Nodes[0].Addr(), c.password)
 	defer client.Close()
 	shards, err := client.ClusterShards(ctx).Result()
 	if err != nil {

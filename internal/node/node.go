@@ -18,14 +18,11 @@ import (
 	"github.com/shoal/shoal/server"
 )
 
-var (
-	helpFlags    = []string{"-h", "--help"}
-	versionFlags = []string{"-v", "--version"}
-)
+var versionFlags = []string{"-v", "--version"}
 
 // IsSetting reports whether a first argument starts a node's settings.
 func IsSetting(arg string) bool {
-	return strings.HasPrefix(arg, "--") && !slices.Contains(helpFlags, arg)
+	return strings.HasPrefix(arg, "--") && arg != "--help"
 }
 
 // Command returns the root command.
@@ -41,7 +38,7 @@ func Command() *cobra.Command {
 		Args: cobra.ArbitraryArgs, DisableFlagParsing: true, DisableFlagsInUseLine: true, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(command *cobra.Command, args []string) error {
 			switch {
-			case len(args) == 1 && slices.Contains(helpFlags, args[0]):
+			case slices.Contains(args, "--help") || slices.Equal(args, []string{"-h"}):
 				return command.Help()
 			case len(args) == 1 && slices.Contains(versionFlags, args[0]):
 				fmt.Printf("Shoal %s, compatible with Redis %s\n", version.Shoal, version.Redis)

@@ -16,7 +16,13 @@ import (
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
+	// MaxBytes, unless 0, is the size of Buf past which strings are left out.
+	MaxBytes int64
+	cut      bool
 }
+
+// Overflowed reports whether a string has been left out. Buf is then useless.
+func (w *Writer) Overflowed() bool { return w.cut }
 
 // OK writes +OK.
 func (w *Writer) OK() { w.Buf = redcon.AppendOK(w.Buf) }
@@ -43,7 +49,13 @@ func (w *Writer) Flag(set bool) {
 }
 
 // Bulk writes a binary-safe string.
-func (w *Writer) Bulk(value []byte) { w.Buf = appendBulk(w.Buf, value) }
+func (w *Writer) Bulk(value []byte) {
+	if w.MaxBytes != 0 && int64(len(w.Buf)+len(value)) > w.MaxBytes {
+		w.cut = true
+		return
+	}
+	w.Buf = appendBulk(w.Buf, value)
+}
 
 // BulkString writes a binary-safe string.
 func (w *Writer) BulkString(value string) { w.Buf = redcon.AppendBulkString(w.Buf, value) }
