@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"math/rand/v2"
 	"strconv"
 
@@ -30,6 +31,10 @@ type Call struct {
 	// Effects gathers what must go to the log, if Logging is set.
 	Effects Effects
 	Logging bool
+
+	// MayBlock lets the command return ErrBlocked, with Wait set.
+	MayBlock bool
+	Wait     Wait
 
 	// Located, if set, spares the lookup of that key its hashing.
 	Located *Location
@@ -84,7 +89,9 @@ func (c *Call) Run(command *Command, args [][]byte) (verbatim bool, err error) {
 	start := len(c.Reply.Buf)
 	if err = command.Run(c); err != nil {
 		c.Reply.Buf = c.Reply.Buf[:start]
-		c.Reply.Error(err.Error())
+		if !errors.Is(err, ErrBlocked) {
+			c.Reply.Error(err.Error())
+		}
 	}
 	return c.changed && !c.rewritten && err == nil, err
 }

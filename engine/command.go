@@ -76,6 +76,10 @@ const (
 	InList
 	InHash
 	InString
+	InBitmap
+	InHyperLogLog
+	InGeo
+	InStream
 	InAdmin
 	inFast
 	inSlow
@@ -104,7 +108,7 @@ func (c *Command) AllCategories() Categories {
 // Names returns the categories as COMMAND lists them.
 func (c Categories) Names() []string {
 	return bitNames(uint32(c), "@keyspace", "@read", "@write", "@set", "@sortedset", "@list", "@hash", "@string",
-		"@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction")
+		"@bitmap", "@hyperloglog", "@geo", "@stream", "@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction")
 }
 
 func bitNames(bits uint32, names ...string) (set []string) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/shoal/shoal/internal/num"
 )
@@ -36,6 +37,10 @@ type KeySpec struct {
 	Last    int
 	Step    int
 	Counted bool
+	// Keyword, if set, is sought from First on. One key follows it or, with
+	// Parts, the first of that many equal parts of the rest are keys.
+	Keyword string
+	Parts   int
 	// Find, in place of the above, returns the index of one key, or 0.
 	Find func(args [][]byte) int
 }
@@ -65,6 +70,15 @@ func (s *KeySpec) Span(args [][]byte) (first, last, step int, ok bool) {
 	case s.Find != nil:
 		index := s.Find(args)
 		return max(index, 1), index, 1, true
+	case s.Keyword != "":
+		at := s.First + slices.IndexFunc(args[min(s.First, len(args)):], func(arg []byte) bool { return Is(arg, s.Keyword) })
+		if at < s.First {
+			return 1, 0, 1, true
+		}
+		if s.Parts == 0 {
+			return at + 1, min(at+1, len(args)-1), 1, true
+		}
+		return at + 1, at + (len(args)-at-1)/s.Parts, 1, true
 	case s.Counted:
 		count, ok := num.ParseInt(args[s.First])
 		if !ok || count < 1 || count > int64(len(args)) {
@@ -95,7 +109,7 @@ func (c *Command) KeysIn(args [][]byte) iter.Seq2[[]byte, KeyFlags] {
 
 // SoleKey returns the index of the only key that the command can touch, or 0.
 func (c *Command) SoleKey() int {
-	if len(c.Keys) == 1 && c.Keys[0].First == c.Keys[0].Last && c.Flags&AnyKey == 0 {
+	if len(c.Keys) == 1 && c.Keys[0].First == c.Keys[0].Last && c.Keys[0].Keyword == "" && c.Flags&AnyKey == 0 {
 		return c.Keys[0].First
 	}
 	return 0

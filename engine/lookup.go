@@ -58,6 +58,13 @@ func (c *Call) Exists(db int, name []byte) bool {
 	return k.Exists()
 }
 
+// TypeOf is Exists in the current database, with the key's type.
+func (c *Call) TypeOf(name []byte) (t Type, exists bool) {
+	k := c.find(c.DB, name)
+	defer k.Close()
+	return k.Type, k.Exists()
+}
+
 func (k *Key) use(t Type) error {
 	if !k.Exists() {
 		return nil

@@ -89,6 +89,7 @@ type clientView struct {
 	queued            int // -1 outside MULTI
 	inputBytes        int
 	resp3, readOnly   bool
+	unblock           context.CancelCauseFunc
 	tracking, blocked bool
 }
 
@@ -100,7 +101,8 @@ func (c *client) publish() {
 	c.recent, c.session.Failed = counters{}, 0
 	v.lastCommand, v.lastActive = c.lastCommand, c.server.unixSeconds.Load()
 	v.db, v.watching, v.queued = c.session.DB(), c.session.Watching(), -1
-	v.resp3, v.readOnly, v.tracking, v.blocked = c.reply.RESP3, c.session.ReadOnly, c.tracking != nil, c.wait != nil
+	v.resp3, v.readOnly, v.tracking, v.blocked = c.reply.RESP3, c.session.ReadOnly, c.tracking != nil, false
+	v.unblock = nil
 	if c.transaction != nil {
 		v.queued = len(c.transaction.requests)
 	}
@@ -152,9 +154,12 @@ func (c *client) received(n int, err error) {
 // requests, so that a client which sends all before it reads is not stuck, and
 // so that it notices a client leaving.
 func (c *client) waitWhileReading() {
-	const patience = 5 * time.Millisecond
+	const patience = time.Millisecond
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
+	if c.inputOver {
+		cancel()
+	}
 	var stop atomic.Bool
 	var late []byte
 	var lateErr error

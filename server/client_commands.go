@@ -29,6 +29,8 @@ var clientCommands = []command{group(
 	on(engine.Command{Name: "client|kill", Arity: -3, Flags: anyTime | engine.Admin,
 		Syntax:  "ip:port|[ID id] [TYPE type] [USER name] [ADDR ip:port] [LADDR ip:port] [MAXAGE seconds] [SKIPME YES|NO]",
 		Summary: "Closes connections."}, (*client).clientKill),
+	on(engine.Command{Name: "client|unblock", Arity: -3, Flags: anyTime | engine.Admin,
+		Syntax: "id [TIMEOUT|ERROR]", Summary: "Ends a connection's wait for keys."}, (*client).clientUnblock),
 	on(engine.Command{Name: "client|tracking", Arity: -3, Flags: anyTime | engine.AnyKey,
 		Syntax: "ON|OFF [BCAST] [PREFIX prefix ...] [OPTIN|OPTOUT] [NOLOOP]", Summary: "Has the node push word of changes to cached keys."}, (*client).clientTracking),
 	on(engine.Command{Name: "client|caching", Arity: 3, Flags: anyTime,

@@ -63,7 +63,7 @@ func (c *client) commandInfo(args [][]byte) error {
 func keyRange(command *engine.Command) (first, last, step int, movable bool) {
 	for _, spec := range command.Keys {
 		switch {
-		case spec.Counted || spec.Find != nil:
+		case spec.Counted || spec.Keyword != "" || spec.Find != nil:
 			movable = true
 		case first == 0:
 			first, last, step = spec.First, spec.Last, spec.Step
@@ -134,6 +134,17 @@ func (c *client) describeKeySpec(spec engine.KeySpec) {
 		step("find_keys", "unknown", "")
 		return
 	}
+	if spec.Keyword != "" {
+		c.reply.BulkString("begin_search")
+		c.reply.Map(2)
+		c.replyField("type", "keyword")
+		c.reply.BulkString("spec")
+		c.reply.Map(2)
+		c.replyField("keyword", strings.ToUpper(spec.Keyword))
+		c.replyIntField("startfrom", int64(spec.First))
+		step("find_keys", "range", "lastkey keystep limit", -min(spec.Parts, 1), 1, spec.Parts)
+		return
+	}
 	switch step("begin_search", "index", "index", spec.First); {
 	case spec.Counted:
 		step("find_keys", "keynum", "keynumidx firstkey keystep", 0, 1, spec.Step)
@@ -188,7 +199,8 @@ func commandGroup(command *engine.Command) string {
 	}
 	group, ok := map[engine.Categories]string{
 		engine.InString: "string", engine.InHash: "hash", engine.InList: "list", engine.InSet: "set",
-		engine.InSortedSet: "sorted-set", engine.InConnection: "connection", engine.InTransaction: "transactions", 0: "server",
+		engine.InSortedSet: "sorted-set", engine.InBitmap: "bitmap", engine.InHyperLogLog: "hyperloglog", engine.InGeo: "geo", engine.InStream: "stream",
+		engine.InConnection: "connection", engine.InTransaction: "transactions", 0: "server",
 	}[categories&^(engine.InDangerous|engine.InAdmin)]
 	if !ok {
 		return "generic"

@@ -62,7 +62,7 @@ func (c *client) processBatch(w *workspace) bool {
 		if len(r.Args) > 0 {
 			r.Command, err = c.server.commands.Resolve(r.Args)
 		}
-		if !plain || r.Command == nil || err != nil || r.Command.Run == nil {
+		if !plain || r.Command == nil || err != nil || r.Command.Run == nil || r.Command.Flags&engine.Blocking != 0 {
 			w.args = args
 			if c.runBatch(w, count) && (len(r.Args) == 0 || c.runAlone(r, err)) {
 				w.consumed = at
@@ -113,6 +113,7 @@ func (c *client) explain(refusal error) error {
 		return errRetry
 	case errors.Is(refusal, shard.ErrPaused):
 		c.wait = func(ctx context.Context) {
+			c.showBlocked(nil)
 			select {
 			case <-c.session.RoleChanged():
 			case <-ctx.Done():
@@ -154,6 +155,8 @@ func (c *client) runAlone(r *shard.Request, err error) bool {
 		err = c.spoilTransaction(r.Command, err)
 	case c.transaction != nil && !steersTransaction(r.Command):
 		err = c.queue(r)
+	case r.Command.Run != nil && r.Command.Flags&engine.Blocking != 0:
+		err = c.runBlocking(*r)
 	case r.Command.Run != nil:
 		_, err = c.session.Run([]shard.Request{*r}, &c.work.ahead)
 		err = c.explain(err)

@@ -33,6 +33,7 @@ func (c *client) later(reply func(context.Context) error) error {
 		return reply(ctx)
 	}
 	c.wait = func(ctx context.Context) {
+		c.showBlocked(nil)
 		mark := c.reply.Mark()
 		c.refuseInstead(mark, reply(ctx))
 	}

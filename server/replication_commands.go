@@ -68,19 +68,15 @@ func (c *client) role([][]byte) error {
 
 // withTimeout is later, for at most the milliseconds that arg gives.
 func (c *client) withTimeout(arg []byte, reply func(context.Context) error) error {
-	millis, ok := num.ParseInt(arg)
-	switch {
-	case !ok:
-		return engine.Error("ERR timeout is not an integer or out of range")
-	case millis < 0:
-		return engine.Error("ERR timeout is negative")
-	case millis > math.MaxInt64-time.Now().UnixMilli():
-		return engine.Error("ERR timeout is out of range")
-	case millis == 0 || millis > math.MaxInt64/int64(time.Millisecond):
+	timeout, err := engine.TimeoutMillis(arg)
+	if err != nil {
+		return err
+	}
+	if timeout == 0 {
 		return c.later(reply)
 	}
 	return c.later(func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, time.Duration(millis)*time.Millisecond)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		return reply(ctx)
 	})

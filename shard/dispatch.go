@@ -1,6 +1,8 @@
 package shard
 
 import (
+	"errors"
+
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/hashslot"
 )
@@ -104,6 +106,11 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 		s.owe(l.lastWriteTo(at.Hash))
 	default:
 		s.owing = true
+	}
+	if len(l.ready) > 0 {
+		s.collectReady(1 << k.laneOf(at.Slot))
+		s.release()
+		s.serveReady()
 	}
 	return nil
 }
@@ -225,6 +232,9 @@ func (s *Session) runOnLanes(requests []Request, ahead *Lookahead) error {
 
 func (s *Session) runHeld(r *Request) error {
 	verbatim, err := s.call.Run(r.Command, r.Args)
+	if errors.Is(err, engine.ErrBlocked) {
+		return err
+	}
 	if s.gather(r, verbatim); err != nil {
 		s.Failed++
 	}

@@ -17,6 +17,7 @@ type lane struct {
 	reportedBytes int64
 	watches       watches
 	tracking
+	waiting
 
 	// These are log offsets that a read may have to wait for. lastWrite, by key
 	// hash, is for the writes to one key; floor is for all the others; latest
@@ -27,7 +28,7 @@ type lane struct {
 
 // updateObserver makes the lane its store's mutation hook while anyone listens.
 func (l *lane) updateObserver() {
-	if l.store.Observer = nil; len(l.watches) > 0 || len(l.trackers) > 0 {
+	if l.store.Observer = nil; len(l.watches) > 0 || len(l.trackers) > 0 || len(l.queues) > 0 {
 		l.store.Observer = l
 	}
 }
@@ -35,11 +36,13 @@ func (l *lane) updateObserver() {
 func (l *lane) KeyChanged(db int, name []byte, by *engine.Call) {
 	l.watches.keyChanged(db, name)
 	l.keyChanged(name, by)
+	l.wake(db, name)
 }
 
 func (l *lane) Replacing(db int, has func(name []byte) bool) {
 	l.watches.replacing(db, has)
 	l.allChanged()
+	l.wakeAll(db)
 }
 
 // laneSet has a bit for each lane.

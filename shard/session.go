@@ -36,6 +36,9 @@ type Session struct {
 	replaying  bool
 	appliedEnd int64
 
+	// ready has the changed keys whose waiters the session has yet to serve.
+	ready []keyName
+
 	watch   watch
 	tracker *Tracker
 	call    engine.Call
@@ -136,6 +139,11 @@ func (s *Session) release() {
 func (s *Session) lock(set laneSet) {
 	s.release()
 	s.keyspace.lock(set)
+	s.begin()
+}
+
+// begin readies the session to run under lanes that have just been taken.
+func (s *Session) begin() {
 	if s.forgetTime(); s.gate != s.keyspace.gate {
 		s.catchUp()
 	}
@@ -145,8 +153,16 @@ func (s *Session) lock(set laneSet) {
 
 func (s *Session) forgetTime() { s.call.ForgetNow(s.keyspace.roughSeconds.Load()) }
 
-// unlock logs the gathered effects as one entry, and releases the lanes.
+// unlock ends a step: it logs it, releases the lanes and serves whoever waited.
 func (s *Session) unlock(set laneSet) {
+	s.log(set)
+	s.collectReady(set)
+	s.keyspace.unlock(set)
+	s.serveReady()
+}
+
+// log appends the gathered effects as one entry.
+func (s *Session) log(set laneSet) {
 	k := s.keyspace
 	switch {
 	case s.replaying:
@@ -160,5 +176,4 @@ func (s *Session) unlock(set laneSet) {
 			s.owe(l.latest)
 		}
 	}
-	k.unlock(set)
 }

@@ -25,6 +25,8 @@ const (
 	AnyOrder = "nondeterministic_output_order"
 )
 
+const takes = engine.RW | engine.Access | engine.Delete
+
 // The keys of most commands.
 var (
 	Inspects = engine.OneKey(engine.RO)
@@ -33,64 +35,12 @@ var (
 	Updates  = engine.OneKey(engine.RW | engine.Update)
 	Adjusts  = engine.OneKey(engine.RW | engine.Access | engine.Update)
 	Deletes  = engine.OneKey(engine.RW | engine.Delete)
-	Takes    = engine.OneKey(engine.RW | engine.Access | engine.Delete)
-	Moves    = []engine.KeySpec{engine.KeyAt(1, engine.RW|engine.Access|engine.Delete), engine.KeyAt(2, engine.RW|engine.Insert)}
+	Takes    = engine.OneKey(takes)
+	Moves    = []engine.KeySpec{engine.KeyAt(1, takes), engine.KeyAt(2, engine.RW|engine.Insert)}
 )
 
 // ErrNumKeys is the reply to a bad number of keys.
 const ErrNumKeys engine.Error = "ERR numkeys should be greater than 0"
-
-// MultiPop is the arguments of LMPOP and ZMPOP.
-type MultiPop struct {
-	Keys [][]byte
-	// Second is set if the second of the two ends was named.
-	Second bool
-	Count  int64
-}
-
-// ParseMultiPop reads "numkeys key [key ...] first|second [COUNT count]".
-func ParseMultiPop(args [][]byte, first, second string) (MultiPop, error) {
-	keys, err := engine.IntAtLeast(args[0], 1, ErrNumKeys)
-	if err != nil {
-		return MultiPop{}, err
-	}
-	if keys >= int64(len(args)-1) {
-		return MultiPop{}, engine.ErrSyntax
-	}
-	end, rest := args[keys+1], args[keys+2:]
-	pop := MultiPop{Keys: args[1 : keys+1], Second: engine.Is(end, second), Count: 1}
-	if !pop.Second && !engine.Is(end, first) {
-		return pop, engine.ErrSyntax
-	}
-	if len(rest) >= 2 && engine.Is(rest[0], "count") {
-		pop.Count, err = engine.IntAtLeast(rest[1], 1, "ERR count should be greater than 0")
-		rest = rest[2:]
-	}
-	if err == nil && len(rest) > 0 {
-		err = engine.ErrSyntax
-	}
-	return pop, err
-}
-
-// FromFirst replies with the name of the first key that exists, followed by
-// what pop writes.
-func (p *MultiPop) FromFirst(c *engine.Call, t engine.Type, pop func(*engine.Key)) error {
-	for _, name := range p.Keys {
-		k, err := c.Write(name, t)
-		if err != nil {
-			return err
-		}
-		if k.Exists() {
-			c.Reply.Array(2)
-			c.Reply.Bulk(name)
-			pop(k)
-			return nil
-		}
-		k.Close()
-	}
-	c.Reply.NullArray()
-	return nil
-}
 
 // ParseRandomCount reads "count [with]" for SRANDMEMBER and its kin. A negative
 // count allows repeats.

@@ -21,12 +21,23 @@ var endCommands = []engine.Command{
 		Syntax: "key [count]", Summary: "Removes elements from the head, and returns them."},
 	{Name: "rpop", Arity: -2, Flags: collection.EditsFast, Keys: collection.Takes, Run: cmdPop(tail),
 		Syntax: "key [count]", Summary: "Removes elements from the tail, and returns them."},
-	{Name: "lmpop", Arity: -4, Flags: collection.Edits, Keys: []engine.KeySpec{engine.CountedKeys(1, 1, engine.RW|engine.Access|engine.Delete)}, Run: cmdLmpop,
+	{Name: "lmpop", Arity: -4, Flags: collection.Edits, Keys: collection.PopsCounted, Run: cmdLmpop,
 		Syntax: "numkeys key [key ...] LEFT|RIGHT [COUNT count]", Summary: "Pops from the first of several lists that exists."},
 	{Name: "lmove", Arity: 5, Flags: collection.Grows, Keys: collection.Moves, Run: cmdLmove,
 		Syntax: "source destination LEFT|RIGHT LEFT|RIGHT", Summary: "Pops an element from one list and pushes it on another."},
-	{Name: "rpoplpush", Arity: 3, Flags: collection.Grows, Keys: collection.Moves, Run: func(c *engine.Call) error { return move(c, tail, head) },
+	{Name: "rpoplpush", Arity: 3, Flags: collection.Grows, Keys: collection.Moves, Run: cmdRpoplpush,
 		Syntax: "source destination", Summary: "The old form of LMOVE RIGHT LEFT."},
+
+	{Name: "blpop", Arity: -3, Flags: collection.Edits | engine.Blocking, Keys: collection.PopsAny, Run: cmdBlockingPop(head),
+		Syntax: "key [key ...] timeout", Summary: "Pops from the head of the first list that exists, or waits for one."},
+	{Name: "brpop", Arity: -3, Flags: collection.Edits | engine.Blocking, Keys: collection.PopsAny, Run: cmdBlockingPop(tail),
+		Syntax: "key [key ...] timeout", Summary: "Pops from the tail of the first list that exists, or waits for one."},
+	{Name: "blmpop", Arity: -5, Flags: collection.Edits | engine.Blocking, Keys: collection.WaitsCounted, Run: cmdLmpop,
+		Syntax: "timeout numkeys key [key ...] LEFT|RIGHT [COUNT count]", Summary: "LMPOP that waits for a list."},
+	{Name: "blmove", Arity: 6, Flags: collection.Grows | engine.Blocking, Keys: collection.Moves, Run: cmdLmove,
+		Syntax: "source destination LEFT|RIGHT LEFT|RIGHT timeout", Summary: "LMOVE that waits for the source."},
+	{Name: "brpoplpush", Arity: 4, Flags: collection.Grows | engine.Blocking, Keys: collection.Moves, Run: cmdRpoplpush,
+		Syntax: "source destination timeout", Summary: "The old form of BLMOVE RIGHT LEFT."},
 }
 
 func cmdPush(e end, create bool) func(*engine.Call) error {
@@ -87,17 +98,31 @@ func popMany(c *engine.Call, k *engine.Key, e end, wanted int64) {
 	drop(k, e, count, c.Limits)
 }
 
-func cmdLmpop(c *engine.Call) error {
-	pop, err := collection.ParseMultiPop(c.Args[1:], "left", "right")
-	if err != nil {
-		return err
-	}
+var (
+	popNames = [...]string{head: "LPOP", tail: "RPOP"}
+	endNames = [...][]byte{head: []byte("LEFT"), tail: []byte("RIGHT")}
+)
+
+var cmdLmpop = collection.MultiPopping(Type, "left", "right", func(c *engine.Call, k *engine.Key, pop collection.MultiPop) {
 	e := head
 	if pop.Second {
 		e = tail
 	}
-	return pop.FromFirst(c, Type, func(k *engine.Key) { popMany(c, k, e, pop.Count) })
+	popMany(c, k, e, pop.Count)
+	c.Effect(popNames[e], k.Name(), c.Digits(pop.Count))
+})
+
+func cmdBlockingPop(e end) func(*engine.Call) error {
+	return collection.BlockingPop(Type, func(c *engine.Call, k *engine.Key) {
+		c.Reply.Array(2)
+		c.Reply.Bulk(k.Name())
+		c.Reply.Bulk(peek(&k.Value, e))
+		drop(k, e, 1, c.Limits)
+		c.Effect(popNames[e], k.Name())
+	})
 }
+
+func cmdRpoplpush(c *engine.Call) error { return move(c, tail, head) }
 
 func endNamed(word []byte) (end, bool) {
 	if engine.Is(word, "left") {
@@ -115,8 +140,17 @@ func cmdLmove(c *engine.Call) error {
 	return move(c, from, to)
 }
 
-func move(c *engine.Call, from, to end) error {
+func move(c *engine.Call, from, to end) (err error) {
+	wait := engine.Wait{Keys: c.Args[1:2], Type: Type}
+	if c.Command.Flags&engine.Blocking != 0 {
+		if wait.Timeout, err = engine.TimeoutSeconds(c.Args[len(c.Args)-1]); err != nil {
+			return err
+		}
+	}
 	source, err := c.Write(c.Args[1], Type)
+	if err == nil && !source.Exists() && c.MayBlock {
+		return c.Block(wait)
+	}
 	if err != nil || !source.Exists() {
 		c.Reply.Null()
 		return err
@@ -131,5 +165,6 @@ func move(c *engine.Call, from, to end) error {
 		push(target, to, c.Scratch, c.Limits)
 	}
 	source.Changed()
+	c.Effect("LMOVE", c.Args[1], c.Args[2], endNames[from], endNames[to])
 	return nil
 }

@@ -18,8 +18,14 @@ var removeCommands = []engine.Command{
 		Syntax: "key [count]", Summary: "Removes the members with the lowest scores, and returns them."},
 	{Name: "zpopmax", Arity: -2, Flags: collection.EditsFast, Keys: collection.Takes, Run: cmdPop(true),
 		Syntax: "key [count]", Summary: "Removes the members with the highest scores, and returns them."},
-	{Name: "zmpop", Arity: -4, Flags: collection.Edits, Keys: []engine.KeySpec{engine.CountedKeys(1, 1, engine.RW|engine.Access|engine.Delete)}, Run: cmdZmpop,
+	{Name: "zmpop", Arity: -4, Flags: collection.Edits, Keys: collection.PopsCounted, Run: cmdZmpop,
 		Syntax: "numkeys key [key ...] MIN|MAX [COUNT count]", Summary: "Pops from the first of several sorted sets that exists."},
+	{Name: "bzpopmin", Arity: -3, Flags: collection.EditsFast | engine.Blocking, Keys: collection.PopsAny, Run: cmdBlockingPop(false),
+		Syntax: "key [key ...] timeout", Summary: "Pops the lowest score from the first sorted set that exists, or waits for one."},
+	{Name: "bzpopmax", Arity: -3, Flags: collection.EditsFast | engine.Blocking, Keys: collection.PopsAny, Run: cmdBlockingPop(true),
+		Syntax: "key [key ...] timeout", Summary: "Pops the highest score from the first sorted set that exists, or waits for one."},
+	{Name: "bzmpop", Arity: -5, Flags: collection.Edits | engine.Blocking, Keys: collection.WaitsCounted, Run: cmdZmpop,
+		Syntax: "timeout numkeys key [key ...] MIN|MAX [COUNT count]", Summary: "ZMPOP that waits for a sorted set."},
 }
 
 func cmdZrem(c *engine.Call, k *engine.Key) {
@@ -46,15 +52,19 @@ func cmdRemoveRange(by measure) func(*engine.Call) error {
 
 // pop replies with the items that it removes, each in an array if nested.
 func pop(c *engine.Call, k *engine.Key, highest bool, wanted int64, nested bool) {
-	length := Len(&k.Value)
-	from, count := 0, int(min(wanted, int64(length)))
-	if highest {
-		from = length - count
-	}
+	count := int(min(wanted, int64(Len(&k.Value))))
 	if nested {
 		c.Reply.Array(count)
 	} else {
 		c.Reply.Array(2 * count)
+	}
+	popItems(c, k, highest, count, nested)
+}
+
+func popItems(c *engine.Call, k *engine.Key, highest bool, count int, nested bool) {
+	from := 0
+	if highest {
+		from = Len(&k.Value) - count
 	}
 	for member, score := range Items(&k.Value, from, from+count, highest) {
 		if nested {
@@ -85,10 +95,18 @@ func cmdPop(highest bool) func(*engine.Call) error {
 	}
 }
 
-func cmdZmpop(c *engine.Call) error {
-	request, err := collection.ParseMultiPop(c.Args[1:], "min", "max")
-	if err != nil {
-		return err
-	}
-	return request.FromFirst(c, Type, func(k *engine.Key) { pop(c, k, request.Second, request.Count, true) })
+var popNames = map[bool]string{false: "ZPOPMIN", true: "ZPOPMAX"}
+
+var cmdZmpop = collection.MultiPopping(Type, "min", "max", func(c *engine.Call, k *engine.Key, request collection.MultiPop) {
+	pop(c, k, request.Second, request.Count, true)
+	c.Effect(popNames[request.Second], k.Name(), c.Digits(request.Count))
+})
+
+func cmdBlockingPop(highest bool) func(*engine.Call) error {
+	return collection.BlockingPop(Type, func(c *engine.Call, k *engine.Key) {
+		c.Reply.Array(3)
+		c.Reply.Bulk(k.Name())
+		popItems(c, k, highest, 1, false)
+		c.Effect(popNames[highest], k.Name())
+	})
 }
