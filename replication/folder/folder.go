@@ -78,10 +78,12 @@ func (d Disk) List() ([]string, error) {
 }
 
 func (d Disk) Create(name string) (File, error) {
-	if err := os.Mkdir(string(d), 0o700); err == nil {
-		if err := Disk(filepath.Dir(string(d))).Sync(); err != nil {
-			return nil, err
-		}
+	err := os.Mkdir(string(d), 0o700)
+	if err == nil {
+		err = Disk(filepath.Dir(string(d))).Sync()
+	}
+	if err != nil && !errors.Is(err, os.ErrExist) {
+		return nil, err
 	}
 	return d.open(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 }
