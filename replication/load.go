@@ -23,9 +23,11 @@ type loadState struct {
 	// whole is set while the keyspace is fit to be saved, and loaded while it
 	// is fit to be served.
 	whole, loaded bool
-	loadBegan     time.Time
-	loadBytes     int64 // Node.progress counts up to this
-	keysLoaded    int64
+	// started is set once Load has taken up a role.
+	started    bool
+	loadBegan  time.Time
+	loadBytes  int64 // Node.progress counts up to this
+	keysLoaded int64
 	// beforeLoad is the position that the disk holds during a load.
 	beforeLoad Position
 }
@@ -71,13 +73,16 @@ func (n *Node) Load(ctx context.Context) error {
 	}
 	switch {
 	case n.opts.Cluster:
-		n.refreshRole()
 	case n.opts.ReplicaOf != Address{}:
 		n.followAddress(n.opts.ReplicaOf, false)
 	default:
 		err = n.leadAlone()
 	}
-	n.locked(func() { n.spawn(n.supervise) })
+	n.locked(func() {
+		n.started = true
+		n.spawn(n.supervise)
+	})
+	n.refreshRole()
 	return err
 }
 

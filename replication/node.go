@@ -238,7 +238,7 @@ func (n *Node) wantedRole() shard.Role {
 	if !t.leading {
 		role := shard.Role{Follower: true}
 		switch {
-		case !n.loaded:
+		case !n.loaded || !n.started:
 			role.Unavailable = errLoading
 		case !n.opts.Cluster: // a standalone primary sends only what has committed
 		case n.upstream != nil && n.upstream.streamed:

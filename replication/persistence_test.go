@@ -323,3 +323,25 @@ func TestShortMark(t *testing.T) {
 		}
 	}
 }
+
+func TestStartingPrimaryIsNeverTakenForAReplica(t *testing.T) {
+	n := start(t, newMachine())
+	n.expect("SET k v", "OK")
+	m := n.kill()
+	var node testNode
+	var replies sync.Map
+	m.logDir.Before(func(op foldertest.Op, name string) error {
+		if op == foldertest.Rename && name == "manifest" {
+			replies.Store(node.do("SET k w"), true)
+		}
+		return nil
+	})
+	start(t, m, func(o *Options) { node.Node = &Node{keys: o.Keyspace} })
+	m.logDir.Before(nil)
+	if _, asked := replies.LoadAndDelete(errLoading.Error()); !asked {
+		t.Error("no write met the load")
+	}
+	for reply := range replies.Range {
+		t.Errorf("a write got %q", reply)
+	}
+}
