@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/internal/bootclock"
+	"github.com/shoal/shoal/replication/folder/foldertest"
 	"github.com/shoal/shoal/replication/link"
 	"github.com/shoal/shoal/shard"
 )
@@ -324,4 +325,32 @@ func TestNoAcknowledgedWriteIsLostInTakeovers(t *testing.T) {
 		w = replica.followOver(primary, "replica")
 		replica.catchesUpWith(primary)
 	}
+}
+
+// hang makes the log's folder block on op until the test ends.
+func (n *testNode) hang(op foldertest.Op) (reached <-chan struct{}) {
+	hung, release := newSignal(), make(chan struct{})
+	n.t.Cleanup(func() { close(release) })
+	n.logDir.Before(func(next foldertest.Op, _ string) error {
+		if next == op {
+			hung.raise()
+			<-release
+		}
+		return nil
+	})
+	return hung
+}
+
+func TestSlowChangeOfSegmentDoesNotHoldHeartbeatsUp(t *testing.T) {
+	n := start(t, newMachine(), inCluster)
+	n.serveIn(1, alone)
+	log := n.currentDisk().log
+	eventually(t, "a spare", func() bool { return !log.NeedsSpare() })
+	renaming := n.hang(foldertest.Rename)
+	n.pending("SET k " + strings.Repeat("v", 2<<20))
+	<-renaming
+	// The node asks these under the lock that Status needs.
+	reply := make(chan string, 1)
+	go func() { reply <- fmt.Sprint(log.NeedsSpare(), log.UnsyncedSegments()) }()
+	n.answers(reply, "true 0")
 }

@@ -21,15 +21,17 @@ type Log struct {
 
 	// The writer's.
 	current        segment
+	sequence       uint64
 	position, size int64 // in file
 	scratch        []byte
 
 	syncing sync.Mutex // taken before mu
 	syncErr error
 
+	// Until Close, mu is never held across a call to the disk: heartbeats can
+	// be waiting for it.
 	mu       sync.Mutex
 	file     folder.File
-	sequence uint64
 	segments []segment
 	// full holds the earlier segments that have yet to be synced.
 	full []folder.File
@@ -77,18 +79,15 @@ func (l *Log) Append(p []byte) (written int, err error) {
 
 // rotate starts a segment at the log's end, in a spare file if there is one.
 func (l *Log) rotate() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	dir := l.store.dir
 	next := newSegment(l.generation, l.sequence+1, l.end.Load())
 	var file folder.File
 	var err error
 	size := l.nextSize()
-	if len(l.spares) == 0 {
+	if reused, found := l.takeSpare(); !found {
 		file, err = dir.Create(next.name())
 	} else {
-		reused := l.spares[0]
-		l.spares, size = l.spares[1:], reused.size
+		size = reused.size
 		if file, err = dir.Edit(reused.name); err == nil {
 			if err = dir.Rename(reused.name, next.name()); err != nil {
 				file.Close()
@@ -98,6 +97,8 @@ func (l *Log) rotate() error {
 	if err != nil {
 		return err
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.file != nil {
 		l.full = append(l.full, l.file)
 	}

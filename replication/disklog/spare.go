@@ -82,6 +82,15 @@ func (l *Log) addSpare(s spare) {
 	l.spares = append(l.spares, s)
 }
 
+func (l *Log) takeSpare() (s spare, found bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if found = len(l.spares) > 0; found {
+		s, l.spares = l.spares[0], l.spares[1:]
+	}
+	return s, found
+}
+
 // recycle turns an outdated segment into a spare, or removes it. One that stays
 // is outdated again after a restart.
 func (l *Log) recycle(seg segment) {
