@@ -41,9 +41,9 @@ func (c *Cluster) logChanges(old *snapshot, t *topology.Topology) {
 	}
 }
 
-func (c *Cluster) logPhase(old *snapshot, phase failover.Phase) {
+func (c *Cluster) logPhase(old *snapshot, state failover.State) {
 	shard, _ := old.ShardOf(c.id)
-	switch phase {
+	switch state.Phase {
 	case failover.Serving:
 		c.logger.Info("Serving as primary", zap.Uint64("epoch", shard.Epoch), zap.Stringers("slots", slices.Clone(shard.Slots)))
 	case failover.Changing:
@@ -57,7 +57,7 @@ func (c *Cluster) logPhase(old *snapshot, phase failover.Phase) {
 			c.logger.Warn("Lost the primary; waiting for a node that is in sync to take over")
 		}
 	case failover.Stuck:
-		c.logger.Warn(c.advice(old, shard, c.id, Internal))
+		c.logger.Warn(c.advice(old, shard, state.Heir, Internal))
 	case failover.Isolated:
 		c.logger.Warn("Stepped down: this node is out of touch with its replicas and the voters")
 	}

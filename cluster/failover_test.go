@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/cluster/failover"
+	"github.com/shoal/shoal/replication"
 )
 
 // twoShards returns four nodes. The first serves slot 0 and the third is its replica.
@@ -130,6 +131,32 @@ func TestOperatorDecidesWhenNoReplicaIsInSync(t *testing.T) {
 	expect(t, replica.Failover(FailoverForce), "ERR This replica may lack acknowledged writes. To promote it anyway, use CLUSTER FAILOVER TAKEOVER")
 	expect(t, replica.Failover(FailoverTakeover), "OK")
 	until(t, "both shards serve", func() bool { return replica.data.serves(0) && all[1].data.serves(6000) })
+}
+
+func TestOperatorIsSentToTheLatestLog(t *testing.T) {
+	t.Parallel()
+	all := form(t, seeded(t, 6, 2))
+	until(t, "there are five voters", func() bool { return len(all[0].raft.Load().Status().Voters) == 5 })
+	primary, outsider, empty, best := all[0], all[1], all[2], all[4]
+	if empty.id > best.id {
+		empty, best = best, empty
+	}
+	for _, replica := range []*testNode{empty, best} {
+		replica.data.announce(func() { replica.data.status.DiskErr = errors.New("no space") })
+	}
+	until(t, "the primary is alone", func() bool { return len(primary.shard().InSync) == 1 })
+	primary.Close()
+	until(t, "the links are down", func() bool { return !empty.data.Status().Streaming && !best.data.Status().Streaming })
+	empty.data.announce(func() { empty.data.status = replication.Status{Position: replication.Position{Epoch: 9}} })
+	best.data.announce(func() { best.data.status = replication.Status{Position: replication.Position{Epoch: 1, Offset: 100}} })
+
+	settings := DefaultSettings()
+	settings.NodeTimeout = time.Millisecond
+	outsider.Configure(settings)
+	advice := "Bring back " + primary.address() + ", or accept the loss and run CLUSTER FAILOVER TAKEOVER on " + best.address()
+	for _, n := range []*testNode{empty, best, outsider} {
+		until(t, "it names the node with data", func() bool { return strings.HasSuffix(text(n.Redirect(0, Internal)), advice) })
+	}
 }
 
 func TestCommitRuleFollowsTheSettings(t *testing.T) {

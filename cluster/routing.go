@@ -78,7 +78,7 @@ func (c *Cluster) route(s *snapshot, slot int, via Listener) (settled bool, answ
 
 	switch state := s.state; {
 	case state.Phase == failover.Stuck:
-		return true, reply("CLUSTERDOWN " + c.advice(s, owner, c.id, via))
+		return true, reply("CLUSTERDOWN " + c.advice(s, owner, state.Heir, via))
 	case state.Phase == failover.Isolated:
 		// Most likely a replica has taken over, on the other side of a partition.
 		for _, id := range owner.InSync {
@@ -100,19 +100,30 @@ func (c *Cluster) downReply(s *snapshot, shard topology.Shard, via Listener) err
 	if !(host{c}).Quorum() {
 		return errDown
 	}
-	members := s.Members(shard.ID)
-	if i := slices.IndexFunc(members, func(id topology.NodeID) bool { return c.gossip.Sighting(id).Alive }); i >= 0 {
-		return reply("CLUSTERDOWN " + c.advice(s, shard, members[i], via))
+	// From outside the shard, the offsets in gossip are all there is to go by.
+	var heir topology.NodeID
+	longest := int64(-1)
+	for _, id := range s.Members(shard.ID) {
+		if sighting := c.gossip.Sighting(id); sighting.Alive && sighting.Offset > longest {
+			heir, longest = id, sighting.Offset
+		}
 	}
-	return errDown
+	if heir == "" {
+		return errDown
+	}
+	return reply("CLUSTERDOWN " + c.advice(s, shard, heir, via))
 }
 
 // advice tells the operator how to end a shard's wait for a lost node.
 func (c *Cluster) advice(s *snapshot, shard topology.Shard, survivor topology.NodeID, via Listener) string {
-	lost := string(shard.Primary)
-	for _, id := range shard.InSync {
-		if _, listed := s.Nodes[id]; listed && id != survivor && (shard.Primary == survivor || id == shard.Primary) {
-			lost = c.endpoint(s.Topology, id, via).String()
+	lost := c.endpoint(s.Topology, shard.Primary, via).String()
+	if shard.Primary == survivor || shard.Primary == c.id {
+		for _, id := range shard.InSync {
+			if _, listed := s.Nodes[id]; listed && id != survivor && id != c.id {
+				lost = c.endpoint(s.Topology, id, via).String()
+			} else if !listed {
+				lost = string(id)
+			}
 		}
 	}
 	return fmt.Sprintf("The shard has no node that is sure to hold every acknowledged write. Bring back %s, "+

@@ -95,8 +95,8 @@ func (h host) Admit(gate failover.Gate) {
 }
 
 func (h host) Publish(state failover.State) {
-	if old := h.publish(func(s *snapshot) { s.state = state }); old.state.Phase != state.Phase {
-		h.logPhase(old, state.Phase)
+	if old := h.publish(func(s *snapshot) { s.state = state }); old.state.Phase != state.Phase || old.state.Heir != state.Heir {
+		h.logPhase(old, state)
 	}
 }
 

@@ -100,6 +100,8 @@ type State struct {
 	Gate Gate
 	// InSync is set on a replica that streams and could take over.
 	InSync bool
+	// Heir is, while Stuck, the node in reach whose promotion would lose least.
+	Heir topology.NodeID
 	// Left is set after Leave, once the shard no longer needs the node or
 	// nothing more can be done for it.
 	Left bool

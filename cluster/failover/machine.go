@@ -322,6 +322,9 @@ func (m *Machine) State() State {
 		state.Phase = m.replica.phase
 		state.InSync = state.Phase == Following && m.streaming() && m.view.Shard.Lists(m.self) && !m.Log.Short
 		state.Left = m.leaving && m.replicaMayLeave()
+		if state.Phase == Stuck {
+			state.Heir = m.heir()
+		}
 	default:
 		state.Phase, state.Leading = Changing, m.leads()
 		if p.serving && p.handover == nil {

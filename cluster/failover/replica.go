@@ -208,6 +208,27 @@ func (m *Machine) nobodyCanTakeOver() bool {
 	return missing
 }
 
+// heir returns the node in reach with the latest log.
+func (m *Machine) heir() (best topology.NodeID) {
+	var latest replication.Position
+	for _, id := range m.view.Members {
+		position := m.Log.Position
+		if p := m.peers[id]; p != nil {
+			if p.gone || p.last.Boot == 0 || m.Now > p.heardAt+m.settings.Timeout {
+				continue
+			}
+			position = p.last.Position
+		}
+		if position.Offset == 0 {
+			position.Epoch = 0 // A former spare's epochs are not this shard's.
+		}
+		if order := compare(position, latest); best == "" || order > 0 || order == 0 && m.view.Shard.Lists(id) {
+			best, latest = id, position
+		}
+	}
+	return best
+}
+
 func (m *Machine) proposeTakeover(forced bool) {
 	if shard := m.view.Shard; m.proposalDue() {
 		m.out.Propose(topology.Command{Takeover: &topology.Takeover{

@@ -128,9 +128,10 @@ func (t *Topology) Placement(failed func(NodeID) bool) *Replicate {
 		for _, span := range t.spans {
 			working := len(slices.DeleteFunc(slices.Clone(t.Members(span.Shard)), lost))
 			cost := []int{working, t.neighbours(t.Nodes[spare], span.Shard)}
-			// A shard with no working node has nothing to copy.
-			if working > 0 && working <= t.Replicas && (best == nil || slices.Compare(cost, bestCost) < 0) {
-				best, bestCost = &Replicate{Node: spare, Primary: t.Shards[span.Shard].Primary, Automatic: true}, cost
+			// Only a primary can be copied.
+			primary := t.Shards[span.Shard].Primary
+			if !lost(primary) && working <= t.Replicas && (best == nil || slices.Compare(cost, bestCost) < 0) {
+				best, bestCost = &Replicate{Node: spare, Primary: primary, Automatic: true}, cost
 			}
 		}
 	}

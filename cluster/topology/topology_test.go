@@ -85,6 +85,9 @@ func TestPlacementPrefersAnotherZone(t *testing.T) {
 	if p := top.Placement(func(n NodeID) bool { return n == id(1) }); p == nil || p.Node != id(3) {
 		t.Errorf("got %+v, want the spare in zone c", p)
 	}
+	if p := top.Placement(func(n NodeID) bool { return n == id(0) }); p != nil {
+		t.Errorf("a shard without a primary got %+v", p)
+	}
 }
 
 func TestShardChangesCompareVersions(t *testing.T) {
