@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -353,4 +354,15 @@ func TestSlowChangeOfSegmentDoesNotHoldHeartbeatsUp(t *testing.T) {
 	reply := make(chan string, 1)
 	go func() { reply <- fmt.Sprint(log.NeedsSpare(), log.UnsyncedSegments()) }()
 	n.answers(reply, "true 0")
+}
+
+func TestReplicaResumesAfterFailingToWriteHalfAnEntry(t *testing.T) {
+	primary, replica, _ := pair(t)
+	primary.Require(alone)
+	must(t, replica.Sync())
+	replica.logDir.Before(failing(syscall.ENOSPC, foldertest.Write))
+	primary.expect("SET huge "+strings.Repeat("v", 4*link.MaxData), "OK")
+	eventually(t, "the failure", func() bool { return replica.logged("no link to the primary") })
+	replica.logDir.Before(nil)
+	replica.catchesUpWith(primary)
 }

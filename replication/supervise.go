@@ -67,7 +67,8 @@ func (n *Node) tendDisk(syncDue bool) {
 	if d == nil || n.broken != nil {
 		return
 	}
-	if n.written < n.backlog.End() {
+	// What a replica failed to write may since have been cut off.
+	if n.written < n.backlog.End() || n.writeErr != nil {
 		d.wake.raise()
 	}
 	if n.spareErr != nil {
