@@ -47,11 +47,12 @@ func (m *Machine) successor() topology.NodeID {
 func (m *Machine) stepHandover() {
 	p := m.primary
 	if p.handover == nil {
-		if !p.serving || !m.Quorum || m.Now < p.nextHandover {
+		if !p.serving || m.Now < p.nextHandover {
 			return
 		}
 		to := m.successor()
-		if to == "" {
+		// Only the successor needs Raft. A disk that has failed stops this node's.
+		if to == "" || !m.Quorum && !m.peers[to].last.Quorum {
 			return
 		}
 		p.handover = &handover{to: to, began: m.Now}

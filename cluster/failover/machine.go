@@ -279,7 +279,7 @@ func (m *Machine) send(to topology.NodeID, h Header) {
 	h.Boot, h.Sent, h.EchoBoot, h.Echo = m.boot, m.Now, last.Boot, last.Sent
 	h.Version, h.Epoch = m.view.Shard.Version, m.view.Shard.Epoch
 	h.Position, h.Short, h.DiskFailed = m.Log.Position, m.Log.Short, m.Log.DiskErr != nil
-	h.Leaving, h.Serving = m.leaving, m.primary != nil && m.primary.serving
+	h.Quorum, h.Leaving, h.Serving = m.Quorum, m.leaving, m.primary != nil && m.primary.serving
 	m.out.Send(to, Message{h, m.view.Shard.ID})
 }
 

@@ -59,10 +59,14 @@ func TestOutages(t *testing.T) {
 		"the primary restarts at once": {450 * ms, func(p, _ *node) { p.stop(); p.start(false) }},
 		"the primary leaves":           {100 * ms, func(p, _ *node) { p.machine.Leave(); p.step() }},
 		"the primary's disk fails":     {300 * ms, func(p, _ *node) { p.diskFailedUntil = long; p.step() }},
-		"a replica crashes":            {50 * ms, func(_, r *node) { r.refuse(); r.stop() }},
-		"a replica freezes":            {600 * ms, func(_, r *node) { r.pausedUntil = long }},
-		"a replica makes no progress":  {700 * ms, func(_, r *node) { r.dataStalledUntil = long }},
-		"a replica leaves":             {50 * ms, func(_, r *node) { r.machine.Leave(); r.step() }},
+		"the primary's disk fails, and its Raft with it": {300 * ms, func(p, _ *node) {
+			p.diskFailedUntil, p.raftCutUntil = long, long
+			p.step()
+		}},
+		"a replica crashes":           {50 * ms, func(_, r *node) { r.refuse(); r.stop() }},
+		"a replica freezes":           {600 * ms, func(_, r *node) { r.pausedUntil = long }},
+		"a replica makes no progress": {700 * ms, func(_, r *node) { r.dataStalledUntil = long }},
+		"a replica leaves":            {50 * ms, func(_, r *node) { r.machine.Leave(); r.step() }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachCalmShard(t, func(w *world, primary, replica *node) {

@@ -41,6 +41,8 @@ type Header struct {
 	Position       replication.Position
 	Short          bool
 	DiskFailed     bool
+	// Quorum is set by a node that is in touch with a Raft leader.
+	Quorum bool
 	// Leaving is set by a node that is shutting down.
 	Leaving bool
 	// Serving is set by a primary that has begun to answer clients.
