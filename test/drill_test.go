@@ -104,7 +104,7 @@ func TestDrillAttachesAndLeavesNoKeys(t *testing.T) {
 }
 
 func TestInterruptedDrillLeavesNothing(t *testing.T) {
-	command, dir := drillCommand(t, "chaos", "--faults", "1000")
+	command, dir := drillCommand(t, "chaos", "--faults", "500")
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}

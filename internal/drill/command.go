@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// maxFaults bounds a run's history, which takes about a megabyte for each fault.
-const maxFaults = 1000
+// maxFaults bounds a run's history, which takes two or three megabytes for each fault.
+const maxFaults = 500
 
 const examples = `  shoal drill crash
   shoal drill freeze --runs 5 --json
