@@ -66,7 +66,7 @@ type Status struct {
 	Synced int64
 	// Short is the durable mark of a log that may lack what it acknowledged.
 	Short bool
-	// DiskErr is set while the log cannot be written.
+	// DiskErr is set while the log cannot be written, or its disk hangs.
 	DiskErr error
 	// Replicas lists a primary's open links.
 	Replicas []ReplicaStatus

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -365,4 +366,24 @@ func TestReplicaResumesAfterFailingToWriteHalfAnEntry(t *testing.T) {
 	eventually(t, "the failure", func() bool { return replica.logged("no link to the primary") })
 	replica.logDir.Before(nil)
 	replica.catchesUpWith(primary)
+}
+
+func TestHungDiskIsReportedAsFailed(t *testing.T) {
+	for _, op := range []foldertest.Op{foldertest.Write, foldertest.Sync} {
+		n := start(t, newMachine(), inCluster)
+		n.serveIn(1, alone)
+		eventually(t, "a spare", func() bool { return !n.currentDisk().log.NeedsSpare() })
+		after := func(d time.Duration) error {
+			n.locked(func() {
+				n.watchDisk(time.Now())
+				n.watchDisk(time.Now().Add(d))
+			})
+			return n.Status().DiskErr
+		}
+		must(t, after(hangLimit))
+		hung := n.hang(op)
+		n.pending("SET k v")
+		<-hung
+		eventually(t, "a hung "+string(op), func() bool { return errors.Is(after(hangLimit), errDiskHung) })
+	}
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/shoal/shoal/replication/disklog"
 )
 
-var errNoLog = errors.New("the log on disk is closed")
+var (
+	errNoLog    = errors.New("the log on disk is closed")
+	errDiskHung = errors.New("the disk has stopped answering")
+)
 
 type diskState struct {
 	// logging is set while commits wait for the disk, and enabling just before.
@@ -58,6 +61,12 @@ type disk struct {
 
 	writing sync.Mutex
 	cursor  *backlog.Cursor
+
+	// Under n.mu. The log has been at seenAt, with commits waiting for it, since
+	// seenSince; hung is set once that is too long.
+	seenAt    int64
+	seenSince time.Time
+	hung      bool
 }
 
 func (n *Node) currentDisk() *disk {
@@ -68,7 +77,7 @@ func (n *Node) currentDisk() *disk {
 
 // startDisk makes commits wait for log, which ends at cursor. It needs storing.
 func (n *Node) startDisk(log *disklog.Log, cursor *backlog.Cursor) {
-	d := &disk{log: log, cursor: cursor, wake: newSignal(), stale: newSignal(), needy: newSignal()}
+	d := &disk{log: log, cursor: cursor, seenSince: time.Now(), wake: newSignal(), stale: newSignal(), needy: newSignal()}
 	var ctx context.Context
 	ctx, d.cancel = context.WithCancel(context.Background())
 	n.changeDisk(func() {

@@ -26,6 +26,9 @@ func (n *Node) Status() Status {
 	if n.logging {
 		s.Synced = n.synced
 	}
+	if s.DiskErr == nil && n.disk != nil && n.disk.hung {
+		s.DiskErr = errDiskHung
+	}
 	for _, f := range n.feeds {
 		s.Replicas = append(s.Replicas, f.status())
 	}

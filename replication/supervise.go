@@ -15,6 +15,9 @@ const (
 	// stallLimit is how long a replica that reads nothing may hold writers back.
 	// It runs while the backlog is still filling, so they seldom wait at all.
 	stallLimit = 2 * time.Second
+	// hangLimit is how long a disk may hold commits back without any progress.
+	// It is far above what a busy one needs for a sync.
+	hangLimit = 5 * time.Second
 )
 
 var (
@@ -41,6 +44,7 @@ func (n *Node) supervise() {
 			lastSync = now
 		}
 		n.tendDisk(syncDue)
+		n.watchDisk(now)
 		if full := n.tendLinks(now); full || n.diskErr() != nil {
 			next = alertTick
 		}
@@ -83,6 +87,30 @@ func (n *Node) tendDisk(syncDue bool) {
 	wouldFree := n.spareErr != nil && grown > 2*n.baseBytes
 	if s.RewritePercent > 0 && (due || wouldFree) && n.rewrites.ready() {
 		n.rewriteInBackground()
+	}
+}
+
+// watchDisk notices a disk that hangs rather than fails. Heartbeats do not
+// depend on it, so nothing else would move the shard to a replica.
+func (n *Node) watchDisk(now time.Time) {
+	d := n.disk
+	if d == nil {
+		return
+	}
+	stored := d.log.End()
+	if n.syncEach.Load() {
+		stored = d.log.Synced()
+	}
+	place := int64(link.None)
+	if stored < n.backlog.End() {
+		place = d.log.End() + stored // moves with a write or a sync
+	}
+	if place != d.seenAt || place == link.None {
+		d.seenAt, d.seenSince = place, now
+	}
+	if hung := now.Sub(d.seenSince) >= hangLimit; hung != d.hung {
+		d.hung = hung
+		n.changed.raise()
 	}
 }
 
