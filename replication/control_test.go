@@ -387,3 +387,15 @@ func TestHungDiskIsReportedAsFailed(t *testing.T) {
 		eventually(t, "a hung "+string(op), func() bool { return errors.Is(after(hangLimit), errDiskHung) })
 	}
 }
+
+func TestDroppedLinkIsResumed(t *testing.T) {
+	primary, replica, _ := pair(t)
+	for i, drop := range []func() int{primary.DropReplicas, replica.DropPrimary} {
+		if count := drop(); count != 1 {
+			t.Fatalf("dropped %d links", count)
+		}
+		eventually(t, "a partial resync", func() bool { return primary.Replication().PartialSyncs == int64(i+1) })
+		primary.expect("INCR count", strconv.Itoa(i+1))
+	}
+	primary.hasSynced(1, 2)
+}

@@ -30,6 +30,7 @@ const (
 var (
 	errRoleChanged = errors.New("the node's role changed")
 	errReplaced    = errors.New("the replica opened a new link")
+	errDropped     = errors.New("an operator closed the link")
 )
 
 type linkState struct {
@@ -108,6 +109,17 @@ func (n *Node) dropFeeds() {
 		}
 	})
 	n.feeding.Wait()
+}
+
+// DropReplicas closes the links to replicas, which will dial again, and returns
+// how many there were.
+func (n *Node) DropReplicas() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, f := range n.feeds {
+		f.hangUp(errDropped)
+	}
+	return len(n.feeds)
 }
 
 // ServeReplica implements Control.

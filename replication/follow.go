@@ -49,6 +49,17 @@ type upstream struct {
 
 func (n *Node) streaming() bool { return n.upstream != nil && n.upstream.state == LinkConnected }
 
+// DropPrimary is DropReplicas for the link to the node's primary.
+func (n *Node) DropPrimary() int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.upstream == nil || n.upstream.hangUp == nil {
+		return 0
+	}
+	n.upstream.hangUp(errDropped)
+	return 1
+}
+
 // follow needs turn.
 func (n *Node) follow(up *upstream) {
 	n.stepDown()
