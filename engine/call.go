@@ -96,6 +96,9 @@ func (c *Call) Run(command *Command, args [][]byte) (verbatim bool, err error) {
 	return c.changed && !c.rewritten && err == nil, err
 }
 
+// Changed reports whether the command has changed anything so far.
+func (c *Call) Changed() bool { return c.changed }
+
 // Effect logs a deterministic command in place of the one being run. A command
 // that depends on time or chance calls it, once or more, if it changes
 // anything; any other is logged as it came.

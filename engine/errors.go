@@ -21,6 +21,7 @@ const (
 	ErrNotFinite   Error = "ERR increment would produce NaN or Infinity"
 	ErrNoSuchKey   Error = "ERR no such key"
 	ErrDBIndex     Error = "ERR DB index is out of range"
+	ErrCrossSlot   Error = "CROSSSLOT Keys in request don't hash to the same slot"
 	ErrBadData     Error = "ERR Bad data format"
 )
 

@@ -93,6 +93,8 @@ type Limits struct {
 	ListSize int
 
 	StringBytes int64
+	// SparseBytes is the largest HyperLogLog that stays sparse.
+	SparseBytes int
 }
 
 // MaxStringBytes is the largest string, element or field that can be stored.
@@ -102,7 +104,7 @@ const MaxStringBytes = 1<<31 - 1
 func DefaultLimits() Limits {
 	return Limits{
 		HashEntries: 128, HashValueBytes: 64, IntsetEntries: 512, SetEntries: 128, SetValueBytes: 64,
-		SortedSetEntries: 128, SortedSetValueBytes: 64, ListSize: 128, StringBytes: 512 << 20,
+		SortedSetEntries: 128, SortedSetValueBytes: 64, ListSize: 128, StringBytes: 512 << 20, SparseBytes: 3000,
 	}
 }
 

@@ -112,7 +112,7 @@ func (s *Server) apply(cfg *config.Config) {
 		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,
 		IntsetEntries: cfg.SetMaxIntsetEntries, SetEntries: cfg.SetMaxListpackEntries, SetValueBytes: cfg.SetMaxListpackValue,
 		SortedSetEntries: cfg.ZSetMaxListpackEntries, SortedSetValueBytes: cfg.ZSetMaxListpackValue,
-		ListSize: cfg.ListMaxListpackSize, StringBytes: min(cfg.ProtoMaxBulkLen, engine.MaxStringBytes),
+		SparseBytes: cfg.HLLSparseMaxBytes, ListSize: cfg.ListMaxListpackSize, StringBytes: min(cfg.ProtoMaxBulkLen, engine.MaxStringBytes),
 	})
 	if node := s.cluster.Load(); node != nil {
 		node.Configure(clusterSettings(cfg))

@@ -141,7 +141,7 @@ func (c *client) exec([][]byte) error {
 	switch err := c.explain(refusal); {
 	case errors.Is(err, errRetry):
 		return err
-	case errors.Is(refusal, shard.ErrElsewhere) || errors.Is(refusal, shard.ErrCrossSlot):
+	case errors.Is(refusal, shard.ErrElsewhere) || errors.Is(refusal, engine.ErrCrossSlot):
 		c.endTransaction()
 		return err
 	case err != nil:

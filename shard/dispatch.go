@@ -191,7 +191,7 @@ func (p *plan) add(k *Keyspace, slot int) {
 // enter takes a plan's lanes, unless it is refused.
 func (s *Session) enter(p plan) error {
 	if p.crossSlot && s.call.Clustered && !s.replaying {
-		return ErrCrossSlot
+		return engine.ErrCrossSlot
 	}
 	overLimit := p.flags&engine.DenyOOM != 0 && s.overLimit()
 	if s.release(); p.lanes == 0 {

@@ -8,11 +8,8 @@ import (
 	"github.com/shoal/shoal/internal/hashslot"
 )
 
-// Refusals that are replies.
-const (
-	ErrReadOnly  engine.Error = "READONLY You can't write against a read only replica."
-	ErrCrossSlot engine.Error = "CROSSSLOT Keys in request don't hash to the same slot"
-)
+// ErrReadOnly refuses a write on a follower.
+const ErrReadOnly engine.Error = "READONLY You can't write against a read only replica."
 
 // ErrElsewhere refuses a command whose slot, Session.Slot, the node may not
 // serve it for. The cluster knows who may.

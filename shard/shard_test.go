@@ -216,7 +216,7 @@ func TestPlainCommandsDoNotAllocate(t *testing.T) {
 	u := newUser(newKeyspace(t, Options{}))
 	var batch []Request
 	for line := range strings.Lines("SET s 1\nSET t v EX 100\nGET s\nINCR s\nMGET s t\nHSET h f v\nHGETALL h\nSADD e m\n" +
-		"ZINCRBY z 1 m\nZRANK z m\nZRANGE z 0 -1\nLPUSH l v\nLRANGE l 0 -1\nRPOP l\nEXPIRE h 100\nDEL s t") {
+		"ZINCRBY z 1.5 m\nSETBIT b 7 1\nPFADD p a\nZRANK z m\nZRANGE z 0 -1\nLPUSH l v\nLRANGE l 0 -1\nRPOP l\nEXPIRE h 100\nDEL s t") {
 		batch = append(batch, u.request(strings.Fields(line)...))
 	}
 	for i := range batch {

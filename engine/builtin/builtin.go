@@ -4,7 +4,10 @@ package builtin
 import (
 	"slices"
 
+	"github.com/shoal/shoal/engine/bitmap"
+	"github.com/shoal/shoal/engine/geo"
 	"github.com/shoal/shoal/engine/hash"
+	"github.com/shoal/shoal/engine/hyperloglog"
 	"github.com/shoal/shoal/engine/keys"
 	"github.com/shoal/shoal/engine/list"
 	"github.com/shoal/shoal/engine/set"
@@ -16,7 +19,10 @@ import (
 // Commands must not be changed.
 var Commands = slices.Concat(
 	keys.Commands,
+	bitmap.Commands,
+	geo.Commands,
 	hash.Commands,
+	hyperloglog.Commands,
 	list.Commands,
 	set.Commands,
 	sorting.Commands,

@@ -79,7 +79,7 @@ func (n *Node) Do(words ...string) Reply {
 	}
 	before := n.changes()
 	verbatim, err := run(n.Call, args)
-	if n.changes() != before && (err != nil || n.Call.Command.Flags&engine.Write == 0) {
+	if n.changes() != before && (err != nil || n.Call.Command.Flags&engine.Write == 0 && words[0] != "PFCOUNT") {
 		n.t.Fatalf("%q changed the data, though it failed or is no write: %v", words, err)
 	}
 	if verbatim {

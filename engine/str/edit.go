@@ -48,15 +48,19 @@ func overwrite(c *engine.Call, k *engine.Key, offset int64, text []byte) error {
 	if offset > c.Limits.StringBytes-int64(len(text)) {
 		return errTooLong
 	}
-	if !k.Exists() {
-		k.Create(engine.String, engine.Edited, 0)
-	}
-	k.SetForm(engine.Edited)
-	if length, end := len(k.Bytes), int(offset)+len(text); end > length {
-		k.Splice(length, 0, end-length)
-		piecewise.Clear(k.Bytes[length:max(length, int(offset))])
-	}
+	Extend(k, int(offset)+len(text))
 	piecewise.Copy(k.Bytes[offset:], text)
 	k.Changed()
 	return nil
+}
+
+// Extend readies a string to be changed in place, creating it if need be, and
+// pads it with zero bytes to at least size.
+func Extend(k *engine.Key, size int) {
+	if !k.Exists() {
+		k.Create(engine.String, engine.Edited, 0)
+	}
+	if k.SetForm(engine.Edited); size > len(k.Bytes) {
+		piecewise.Clear(k.Splice(len(k.Bytes), 0, size-len(k.Bytes)))
+	}
 }

@@ -51,6 +51,9 @@ func (f addFlags) check(pairs [][]byte) error {
 	return nil
 }
 
+// Add runs ZADD with the call's arguments.
+func Add(c *engine.Call) error { return cmdAdd(0)(c) }
+
 func cmdAdd(implied addFlags) func(*engine.Call) error {
 	return func(c *engine.Call) error {
 		flags, pairs := implied, c.Args[2:]

@@ -70,8 +70,7 @@ func (s *source) score(member []byte) (float64, bool) {
 	if s.Type == set.Type {
 		return 1, set.Has(&s.Value, member)
 	}
-	it := find(&s.Value, member)
-	return it.score, it.found
+	return Score(&s.Value, member)
 }
 
 type aggregate int
@@ -283,7 +282,7 @@ func storing(op operation, d dialect) func(*engine.Call) error {
 	return func(c *engine.Call) error {
 		x, err := parseCombination(c, c.Args[2:], d)
 		if err == nil {
-			store(c, each(x.sorted(op)))
+			Store(c, c.Args[1], each(x.sorted(op)))
 		}
 		return err
 	}

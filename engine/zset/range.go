@@ -132,7 +132,7 @@ func cmdZrangestore(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	if store(c, Items(v, from, to, false)); q.by == byLex {
+	if Store(c, c.Args[1], Items(v, from, to, false)); q.by == byLex {
 		logByRank(c, "ZRANGESTORE", c.Args[1:3], from, to)
 	}
 	return nil
@@ -147,16 +147,16 @@ func logByRank(c *engine.Call, name string, keys [][]byte, from, to int) {
 	c.Effect(name, append(slices.Clone(keys), strconv.AppendInt(nil, int64(from), 10), c.Digits(int64(to-1)))...)
 }
 
-// store replaces the first key with items, which may lie in that very key, and
-// replies with their number.
-func store(c *engine.Call, items iter.Seq2[[]byte, float64]) {
+// Store replaces a key with items, which may lie in that very key, and replies
+// with their number.
+func Store(c *engine.Call, name []byte, items iter.Seq2[[]byte, float64]) {
 	var members []byte
 	var scores []float64
 	longest := 0
 	for member, score := range items {
 		members, scores, longest = dict.Append(members, member), append(scores, score), max(longest, len(member))
 	}
-	k := c.WriteAny(c.DB, c.Args[1])
+	k := c.WriteAny(c.DB, name)
 	if k.Delete(); len(scores) > c.Limits.SortedSetEntries || longest > c.Limits.SortedSetValueBytes {
 		unpack(k)
 	}

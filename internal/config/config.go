@@ -50,6 +50,7 @@ type Config struct {
 	ZSetMaxListpackEntries int
 	ZSetMaxListpackValue   int
 	ListMaxListpackSize    int
+	HLLSparseMaxBytes      int
 
 	Save                     []SavePoint
 	AppendOnly               bool

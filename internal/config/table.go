@@ -99,6 +99,8 @@ var table = []*param{
 		"Longest member of such a sorted set."),
 	declare("list-max-listpack-size list-max-ziplist-size", "128", mutable, integer(math.MinInt32, maxInt32, func(c *Config) *int { return &c.ListMaxListpackSize }),
 		"Most items in a list encoded as `listpack`; -1 to -5 set a size of 4, 8, 16, 32 or 64 KiB instead."),
+	declare("hll-sparse-max-bytes", "3000", mutable, size(0, func(c *Config) *int { return &c.HLLSparseMaxBytes }),
+		"Largest HyperLogLog that stays in the sparse format."),
 
 	declare("save", "", mutable, savePoints,
 		"Write `dbfilename` once that many seconds have passed with that many changes."),

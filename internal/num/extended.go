@@ -45,7 +45,7 @@ func ParseExtended(text []byte) (Extended, bool) {
 		return Extended{newExtended().SetFloat64(narrow)}, true
 	}
 	spelling, _ := goSpelling(text)
-	value, _, err := big.ParseFloat(spelling, 0, extendedPrecision, big.ToNearestEven)
+	value, _, err := big.ParseFloat(string(spelling), 0, extendedPrecision, big.ToNearestEven)
 	if err != nil || value.IsInf() || value.Sign() == 0 {
 		return Extended{}, false
 	}

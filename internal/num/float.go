@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -29,7 +30,7 @@ func ParseBound(text []byte) (float64, bool) {
 
 func strtod(text []byte) (value float64, inRange, ok bool) {
 	spelling, ok := goSpelling(text)
-	value, err := strconv.ParseFloat(spelling, 64)
+	value, err := strconv.ParseFloat(string(spelling), 64)
 	if !ok || math.IsNaN(value) || errors.Is(err, strconv.ErrSyntax) {
 		return 0, false, false
 	}
@@ -38,15 +39,15 @@ func strtod(text []byte) (value float64, inRange, ok bool) {
 
 // goSpelling bridges C's float syntax and Go's: C has no underscores, and its
 // hexadecimal numbers need no exponent.
-func goSpelling(text []byte) (string, bool) {
+func goSpelling(text []byte) ([]byte, bool) {
 	if isHex(text) && !bytes.ContainsAny(text, "pP") {
-		return string(text) + "p0", !bytes.ContainsRune(text, '_')
+		text = slices.Concat(text, []byte("p0"))
 	}
-	return string(text), !bytes.ContainsRune(text, '_')
+	return text, bytes.IndexByte(text, '_') < 0
 }
 
 func isHex(text []byte) bool {
-	return bytes.IndexByte(text, 'x') > 0 || bytes.IndexByte(text, 'X') > 0
+	return len(text) > 2 && (text[1]|0x20 == 'x' || text[2]|0x20 == 'x')
 }
 
 func spellsZero(text []byte) bool {
@@ -54,8 +55,7 @@ func spellsZero(text []byte) bool {
 	return len(rest) == 0 || rest[0]|0x20 == 'p' || rest[0]|0x20 == 'e' && !isHex(text)
 }
 
-// AppendFloat prints the shortest digits that read back as value, laid out as
-// Redis lays them out.
+// AppendFloat prints a score as Redis does.
 func AppendFloat(b []byte, value float64) []byte {
 	switch {
 	case value == 0 && math.Signbit(value):
@@ -68,19 +68,27 @@ func AppendFloat(b []byte, value float64) []byte {
 		return append(b, "-inf"...)
 	case math.IsNaN(value):
 		return append(b, "nan"...)
-	case math.Abs(value) >= 1e-3 && math.Abs(value) < 1e4:
-		return strconv.AppendFloat(b, value, 'f', -1, 64)
+	case value < 0:
+		b, value = append(b, '-'), -value
 	}
-	start := len(b)
-	b = strconv.AppendFloat(b, value, 'e', -1, 64)
-	e := start + bytes.LastIndexByte(b[start:], 'e')
-	exponent, _ := strconv.Atoi(string(b[e+1:]))
-	digits := max(1, len(bytes.TrimPrefix(b[start:e], []byte("-")))-1)
-	if lastDigit := exponent - digits + 1; lastDigit > -7 && lastDigit < 8 {
-		return strconv.AppendFloat(b[:start], value, 'f', -1, 64)
+	var buffer [24]byte
+	digits, lastDigit := grisu(buffer[:0], value)
+	whole := len(digits) + lastDigit
+	switch exponent := whole - 1; {
+	case lastDigit >= 0 && lastDigit < 8:
+		return append(append(b, digits...), zeros[:lastDigit]...)
+	case lastDigit >= 0 || lastDigit <= -7 && (exponent > 3 || exponent < -3):
+		if b = append(b, digits[0]); len(digits) > 1 {
+			b = append(append(b, '.'), digits[1:]...)
+		}
+		if b = append(b, 'e'); exponent > 0 {
+			b = append(b, '+')
+		}
+		return strconv.AppendInt(b, int64(exponent), 10)
+	case whole > 0:
+		return append(append(append(b, digits[:whole]...), '.'), digits[whole:]...)
 	}
-	if b[e+2] == '0' {
-		b = append(b[:e+2], b[e+3])
-	}
-	return b
+	return append(append(append(b, "0."...), zeros[:-whole]...), digits...)
 }
+
+const zeros = "0000000"

@@ -35,6 +35,19 @@ func checkFor(c command) check {
 		return pair.dump
 	case "OBJECT":
 		return pair.encoding
+	case "GEOSEARCH", "GEORADIUS", "GEORADIUS_RO", "GEORADIUSBYMEMBER", "GEORADIUSBYMEMBER_RO":
+		if !c.has("ASC") && !c.has("DESC") && !c.has("COUNT") {
+			return pair.unordered
+		}
+	case "BLPOP", "BRPOP", "BLMOVE", "BRPOPLPUSH", "BZPOPMIN", "BZPOPMAX":
+		return briefly(c[len(c)-1])
+	case "BITFIELD":
+		// Redis 8.8 saturates a value near the least integer to the greatest.
+		if c.has("SAT") && slices.ContainsFunc(c, func(arg string) bool { return strings.HasPrefix(arg, "-92233720368547758") }) {
+			return skip
+		}
+	case "BLMPOP", "BZMPOP":
+		return briefly(c[min(1, len(c)-1)])
 	case "SORT", "SORT_RO":
 		return pair.sort
 	}
@@ -45,6 +58,16 @@ func checkFor(c command) check {
 		return pair.lexRange
 	}
 	return nil
+}
+
+func skip(pair, command) string { return "" }
+
+// briefly leaves out a command whose timeout has been mangled into a long one.
+func briefly(timeout string) check {
+	if seconds, err := strconv.ParseFloat(timeout, 64); err == nil && (seconds == 0 || seconds > 0.001 && seconds < 1e16 || seconds < 0 && seconds > -0.001) || strings.HasPrefix(timeout, "0x") {
+		return skip
+	}
+	return pair.exact
 }
 
 // tripsRedis picks out two requests that Redis 8.8 gets wrong. LSET cuts a huge

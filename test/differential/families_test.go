@@ -107,6 +107,44 @@ const sortedSetCommands = `
 	4 SADD $set {$member}
 	(OBJECT ENCODING|OBJECT ENCODING|DEL) ($zset|$lex)`
 
+const blockingCommands = `
+	30 (RPUSH $list {$member}|ZADD $zset {$float $member})
+	(BLPOP|BRPOP) {$list} $timeout
+	(BLMOVE $list $list (LEFT|RIGHT) (LEFT|RIGHT)|BRPOPLPUSH $list $list) $timeout
+	BLMPOP $timeout #{$list} (LEFT|RIGHT) [COUNT $count]
+	(BZPOPMIN|BZPOPMAX) {$zset} $timeout
+	BZMPOP $timeout #{$zset} (MIN|MAX) [COUNT $count]`
+
+const bitmapCommands = `
+	SET $str $value
+	20 SETBIT $str $index (0|1|1)
+	GETBIT $str $index
+	BITCOUNT $str [$index $index [BYTE|BIT]]
+	20 BITPOS $str (0|1) [$index [$index [BYTE|BIT]]]
+	BITOP (AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE) $str {$str}
+	30 BITFIELD $str {(GET $field $bit|[OVERFLOW (WRAP|SAT|FAIL)] (SET|INCRBY) $field $bit $int)}
+	BITFIELD_RO $str [{GET $field $bit}]
+	(GET|OBJECT ENCODING|DEL) $str`
+
+const sketchCommands = `
+	30 PFADD $str [{$member}]
+	30 PFADD $str *{$int}
+	20 PFCOUNT {$str}
+	PFMERGE {$str}
+	GET $str
+	1 DEL $str`
+
+const geoCommands = `
+	30 GEOADD $geo [NX|XX] [CH] {$lon $lat $member}
+	2 GEOADD $geo *{$lon $lat $member}
+	(GEOPOS|GEOHASH) $geo [{$member}]
+	GEODIST $geo $member $member [$unit]
+	30 GEOSEARCH $geo (FROMMEMBER $member|FROMLONLAT $lon $lat) (BYRADIUS $length|BYBOX $length $length) $unit [ASC|DESC] [WITHCOORD] [WITHDIST] [WITHHASH]
+	GEOSEARCHSTORE $geo $geo FROMLONLAT $lon $lat BYRADIUS $length $unit [COUNT $count]
+	(GEORADIUS|GEORADIUS_RO) $geo $lon $lat $length $unit [WITHDIST] [COUNT $count] [DESC] [STORE $geo]
+	(GEORADIUSBYMEMBER|GEORADIUSBYMEMBER_RO) $geo $member $length $unit [WITHCOORD] [STORE $geo]
+	2 DEL $geo`
+
 const keyCommands = `
 	80 (SET $str $value|HSET $hash {$member $value}|RPUSH $list {($int|$int|$member)}|SADD $set {$member}|SADD $ints {$int}|ZADD $zset {$float $int})
 	4 (HSET $hash *{$member $int}|RPUSH $list *{$int}|SADD $set *{$member}|SADD $ints *{$int}|ZADD $zset *{$int $member})
@@ -140,7 +178,8 @@ const background = `
 	3 DEL $key
 	3 (PEXPIREAT $key $atms|PEXPIRETIME $key|TYPE $key)`
 
-const everyCommand = stringCommands + hashCommands + listCommands + setCommands + sortedSetCommands + keyCommands + transactionCommands
+const everyCommand = bitmapCommands + sketchCommands + geoCommands +
+	stringCommands + hashCommands + listCommands + setCommands + sortedSetCommands + keyCommands + transactionCommands
 
 var families = []struct{ name, commands string }{
 	{"strings", stringCommands},
@@ -148,6 +187,10 @@ var families = []struct{ name, commands string }{
 	{"lists", listCommands},
 	{"sets", setCommands},
 	{"sortedsets", sortedSetCommands},
+	{"blocking", blockingCommands},
+	{"bitmaps", bitmapCommands},
+	{"hyperloglog", sketchCommands},
+	{"geo", geoCommands},
 	{"keys", keyCommands},
 	{"transactions", everyCommand},
 }

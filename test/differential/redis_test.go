@@ -23,7 +23,8 @@ var (
 
 const stepsBetweenAudits = 500
 
-// start gives every server Shoal's thresholds, where Redis's own differ.
+// start gives every server Shoal's thresholds, where Redis's own differ, short
+// timeouts on time, and no room for a mangled offset to make a huge string.
 func start(t *testing.T, binary string, args ...string) *launch.Server {
 	var err error
 	if binary == "" {
@@ -31,7 +32,7 @@ func start(t *testing.T, binary string, args ...string) *launch.Server {
 			t.Fatal(err)
 		}
 	}
-	args = append([]string{"--save", "", "--hash-max-listpack-entries", "128", "--list-max-listpack-size", "128"}, args...)
+	args = append([]string{"--save", "", "--hz", "500", "--proto-max-bulk-len", "1mb", "--hash-max-listpack-entries", "128", "--list-max-listpack-size", "128"}, args...)
 	server, err := launch.Start(launch.Options{Binary: binary, Args: args, Env: []string{"LC_ALL=C"}})
 	if err != nil {
 		t.Fatal(err)

@@ -85,6 +85,22 @@ func (g *generator) draw(word string) string {
 		return pick(g, "*", "m1*", "*1", "?", "[hl]*[^0]", "s?t[0-1]", `\m2`, "str0", "[", "")
 	case "$digest":
 		return fmt.Sprintf(pick(g, "%016x", "%016X"), xxh3.HashString(g.value()))
+	case "$timeout":
+		return pick(g, "0.001", "1e-9", "0.001", "-1", "nan", "1e99")
+	case "$field":
+		return pick(g, "i", "u") + strconv.Itoa(pick(g, 1+g.IntN(9), g.IntN(66), 63, 64))
+	case "$bit":
+		return pick(g, "", "#") + strconv.Itoa(g.IntN(40)-1)
+	case "$geo":
+		return pick(g, "geo0", "geo1", "geo0", "geo1", "geo0", "geo1", "str0", "missing")
+	case "$lon":
+		return fmt.Sprint(pick(g, 10+g.Float64(), 10+g.Float64(), 362*g.Float64()-181))
+	case "$lat":
+		return fmt.Sprint(pick(g, 50+g.Float64(), 50+g.Float64(), 120*g.Float64()-60))
+	case "$length":
+		return pick(g, "0", "-1", fmt.Sprint(100*g.Float64()), fmt.Sprint(100*g.Float64()), fmt.Sprint(1000*g.Float64()))
+	case "$unit":
+		return pick(g, "km", "KM", "km", "mi", "m", "ft")
 	case "$payload":
 		return g.payload
 	case "$self":
