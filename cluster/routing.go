@@ -118,6 +118,7 @@ func (c *Cluster) downReply(s *snapshot, shard topology.Shard, via Listener) err
 func (c *Cluster) advice(s *snapshot, shard topology.Shard, survivor topology.NodeID, via Listener) string {
 	lost := c.endpoint(s.Topology, shard.Primary, via).String()
 	if shard.Primary == survivor || shard.Primary == c.id {
+		lost = "the log of " + lost
 		for _, id := range shard.InSync {
 			if _, listed := s.Nodes[id]; listed && id != survivor && id != c.id {
 				lost = c.endpoint(s.Topology, id, via).String()

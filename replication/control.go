@@ -64,6 +64,8 @@ type Status struct {
 	Committed int64
 	// Synced is how much of the log would survive a power loss.
 	Synced int64
+	// Logging is set if the log is kept on disk.
+	Logging bool
 	// Short is the durable mark of a log that may lack what it acknowledged.
 	Short bool
 	// DiskErr is set while the log cannot be written, or its disk hangs.

@@ -19,6 +19,7 @@ func (n *Node) Status() Status {
 		Leading:   n.term.leading,
 		Position:  n.position(),
 		Committed: n.commitPoint(),
+		Logging:   n.logging,
 		Short:     n.short,
 		DiskErr:   n.diskErr(),
 		Streaming: n.streaming(),

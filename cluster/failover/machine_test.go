@@ -135,6 +135,33 @@ func TestMemberWithoutItsLogCannotTakeOver(t *testing.T) {
 	})
 }
 
+func TestSoleMemberWithoutItsLogDoesNotEmptyItsReplicas(t *testing.T) {
+	eachCalmShard(t, func(w *world, primary, _ *node) {
+		w.outage()
+		for _, n := range w.nodes[1:] {
+			n.stop()
+		}
+		w.runUntil(w.now + 2*time.Second)
+		primary.stop()
+		primary.log, primary.synced = history{}, history{}
+		w.oracle = oracle{} // What only the primary held is gone.
+		for _, n := range w.nodes {
+			n.start(false)
+			w.runUntil(w.now + time.Second)
+		}
+		state := primary.machine.State()
+		if state.Phase != Stuck || state.Heir == primary.id {
+			t.Fatalf("the primary is %v, and names %.2s", state.Phase, state.Heir)
+		}
+		if err := w.find(state.Heir).machine.Order(Takeover); err != nil {
+			t.Fatal(err)
+		}
+		if w.runUntil(w.now + 2*time.Second); !w.healthy() || len(primary.log.writes) == 0 {
+			t.Error("the primary was not filled again")
+		}
+	})
+}
+
 func FuzzDecodeMessage(f *testing.F) {
 	f.Add(Message{Header{Kind: Grant, Boot: 7, Lease: maxLease, Position: replication.Position{Epoch: 1, Offset: 2}, Short: true}, topology.ShardID("s")}.Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {

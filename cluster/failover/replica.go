@@ -127,7 +127,7 @@ func (m *Machine) stepReplica() {
 	case r.order == Takeover:
 		r.phase = Changing
 		m.proposeTakeover(true)
-	case lost && m.nobodyCanTakeOver():
+	case lost && (m.nobodyCanTakeOver() || m.lostOnlyLog()):
 		r.phase = Stuck
 	case lost:
 		r.phase = Orphaned
@@ -165,10 +165,19 @@ func (m *Machine) primaryLost() bool {
 // mayTakeOver reports whether the log is sure to hold every committed entry,
 // provided that the shard's version is still the one in view.
 func (m *Machine) mayTakeOver() bool {
-	if !m.view.Shard.Lists(m.self) && m.keeps(onlyMembersTakeOver) {
+	if !m.view.Shard.Lists(m.self) && m.keeps(onlyMembersTakeOver) || m.lostOnlyLog() {
 		return false
 	}
 	return !m.Log.Short || !m.keeps(shortCannotTakeOver) || m.vouchedFor()
+}
+
+// lostOnlyLog reports whether the node is the only one in sync but its log's
+// files are gone, while a replica may still hold most of the data. Leading
+// would empty that replica too.
+func (m *Machine) lostOnlyLog() bool {
+	shard := m.view.Shard
+	sole := shard.Primary == m.self && len(shard.InSync) == 1
+	return sole && m.Log.Logging && m.Log.Position.Epoch == 0 && shard.Replicated && len(m.peers) > 0
 }
 
 // vouchedFor reports whether no other member has a later log than this one.

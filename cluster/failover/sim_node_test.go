@@ -130,7 +130,7 @@ func (n *node) stop() {
 func (n *node) step() {
 	status := replication.Status{
 		Leading: n.leading, Position: replication.Position{Epoch: n.log.epoch, Offset: int64(len(n.log.writes))},
-		Committed: int64(n.committed), Short: n.short, Streaming: n.streaming, DiskErr: n.diskErr(),
+		Committed: int64(n.committed), Logging: true, Short: n.short, Streaming: n.streaming, DiskErr: n.diskErr(),
 	}
 	for _, l := range n.links {
 		if l != nil && l.written >= 0 {

@@ -57,6 +57,7 @@ func (c *SetInSync) apply(t *Topology) error {
 		}
 	}
 	shard.InSync = slices.Compact(slices.Sorted(slices.Values(c.InSync)))
+	shard.Replicated = shard.Replicated || len(shard.InSync) > 1
 	t.store(shard)
 	return nil
 }

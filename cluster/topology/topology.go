@@ -34,7 +34,9 @@ type Shard struct {
 	// InSync is sorted. It may still list a node that has left the shard,
 	// since only the primary can tell when it is safe to do without it.
 	InSync []NodeID
-	Slots  []Range
+	// Replicated is set for good once a replica has been in sync.
+	Replicated bool `json:",omitempty"`
+	Slots      []Range
 	// ConfigEpoch is the epoch that CLUSTER NODES shows.
 	ConfigEpoch uint64
 }
