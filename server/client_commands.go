@@ -237,11 +237,24 @@ func (c *client) clientKill(args [][]byte) error {
 	}
 	switch {
 	case !byAddress:
-		c.reply.Int(len(victims))
+		c.reply.Int(len(victims) + c.server.dropLinks(args[2:]))
 	case len(victims) == 0:
 		return engine.Error("ERR No such client")
 	default:
 		c.reply.OK()
 	}
 	return nil
+}
+
+// dropLinks closes the replication links that CLIENT KILL's options name, which
+// only a lone TYPE does, and counts them.
+func (s *Server) dropLinks(options [][]byte) int {
+	switch {
+	case len(options) != 2 || !engine.Is(options[0], "type") || s.whileLoading() != nil:
+	case engine.Is(options[1], "replica") || engine.Is(options[1], "slave"):
+		return s.replication.DropReplicas()
+	case engine.Is(options[1], "master"):
+		return s.replication.DropPrimary()
+	}
+	return 0
 }

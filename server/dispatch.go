@@ -83,6 +83,9 @@ func (c *client) runBatch(w *workspace, count int) bool {
 	for done := 0; done < count; {
 		n, err := c.session.Run(w.requests[done:count], &w.ahead)
 		if err != nil {
+			if errors.Is(err, shard.ErrElsewhere) && c.session.Owing() {
+				c.flush() // The redirect may wait for a handover, which ends their term.
+			}
 			if err = c.explain(err); err != nil && !errors.Is(err, errRetry) {
 				c.refuse(err)
 				n++

@@ -20,7 +20,7 @@ var persistenceCommands = []command{
 		Summary: "Starts cutting the log back to a snapshot."}, (*client).bgrewriteaof),
 	on(engine.Command{Name: "lastsave", Arity: 1, Flags: loadingOK | engine.Fast, Categories: engine.InAdmin | engine.InDangerous, Tips: varies,
 		Summary: "Gives the time of the last dump file."}, (*client).lastsave),
-	on(engine.Command{Name: "shutdown", Arity: -1, Flags: engine.Admin | engine.NoScript | engine.Stale | engine.NoMulti | engine.AllowBusy,
+	on(engine.Command{Name: "shutdown", Arity: -1, Flags: engine.Admin | anyTime | engine.NoMulti | engine.AllowBusy,
 		Syntax: "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", Summary: "Hands the shard over and stops the node."}, (*client).shutdown),
 }
 
@@ -109,20 +109,31 @@ func (c *client) shutdown(args [][]byte) error {
 
 // prepareToStop leaves the node taking no writes, unless it returns an error.
 func (s *Server) prepareToStop(order shutdownOrder) error {
-	const handoverTimeout = 10 * time.Second
 	s.log.Info("shutting down")
-	// A write after the snapshot would be acknowledged and then lost.
-	if order.save || !order.noSave && len(s.config.Load().Save) > 0 {
+	cfg := s.config.Load()
+	saving := order.save || !order.noSave && len(cfg.Save) > 0
+	if saving && !cfg.AppendOnly {
+		// A write after the snapshot would be acknowledged and then lost.
 		s.replication.Pause(true)
 		if err := s.replication.SaveForShutdown(s.ctx); err != nil && !order.force {
 			s.replication.Pause(false)
 			return err
 		}
 	}
-	if order.now {
-		return nil
+	if !order.now {
+		s.handOver()
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, handoverTimeout)
+	if saving && cfg.AppendOnly {
+		if err := s.replication.SaveForShutdown(s.ctx); err != nil {
+			s.log.Error("cannot write the dump file; the log has all the data", zap.Error(err))
+		}
+	}
+	return nil
+}
+
+func (s *Server) handOver() {
+	const timeout = 10 * time.Second
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
 	if node := s.cluster.Load(); node != nil {
 		if err := node.Shutdown(ctx); err != nil {
@@ -132,5 +143,4 @@ func (s *Server) prepareToStop(order shutdownOrder) error {
 		s.replication.Pause(true)
 		_, _ = s.replication.Wait(ctx, s.replication.Status().Position.Offset, len(state.Replicas))
 	}
-	return nil
 }

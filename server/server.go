@@ -111,14 +111,14 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 
 // Run loads the data and serves it until ctx ends or a client sends SHUTDOWN.
 func (s *Server) Run(ctx context.Context) error {
-	err := s.replication.Load(ctx)
+	stopped, err := s.load(ctx)
+	if stopped {
+		return s.close()
+	}
 	if err == nil && s.config.Load().ClusterEnabled {
 		err = s.join()
 	}
 	if err != nil {
-		if ctx.Err() != nil {
-			err = nil
-		}
 		return errors.Join(err, s.close())
 	}
 	close(s.started)
@@ -139,6 +139,21 @@ func (s *Server) Run(ctx context.Context) error {
 			close(order.failed)
 		}
 	}
+}
+
+// load gives up if the node is told to stop meanwhile.
+func (s *Server) load(ctx context.Context) (stopped bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	loaded := make(chan error)
+	go func() { loaded <- s.replication.Load(ctx) }()
+	select {
+	case <-s.shutdown:
+		cancel()
+		err = <-loaded
+	case err = <-loaded:
+	}
+	return ctx.Err() != nil, err
 }
 
 func (s *Server) close() error {

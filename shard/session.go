@@ -99,6 +99,9 @@ func (s *Session) catchUp() {
 
 func (s *Session) owe(offset int64) { s.owed, s.owing = max(s.owed, offset), true }
 
+// Owing reports whether Settle has anything to wait for.
+func (s *Session) Owing() bool { return s.owing || len(s.owedEarlier) > 0 }
+
 // Settle waits until the replies written so far may be sent: until all that
 // their commands wrote or read has committed. After an error they never may.
 func (s *Session) Settle() error {

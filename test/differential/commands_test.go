@@ -1,7 +1,6 @@
 package differential
 
 import (
-	"slices"
 	"testing"
 )
 
@@ -10,10 +9,8 @@ func TestCommandTableMatchesRedis(t *testing.T) {
 	needRedis(t)
 	p := pair{subject: connect(t, start(t, *binary, "--appendonly", "no")), redis: connect(t, start(t, "redis-server"))}
 	parts := []string{"name", "arity", "flags", "first key", "last key", "key step", "categories", "tips", "key specs"}
-	// Shoal's own command, and one that it refuses until the data is loaded.
-	ours := []string{"shoalsync", "shutdown"}
 	for _, name := range p.subject.must("COMMAND", "LIST").items {
-		if slices.Contains(ours, name.text) {
+		if name.text == "shoalsync" { // Shoal's own.
 			continue
 		}
 		got, want := p.both("COMMAND", "INFO", name.text)
