@@ -75,16 +75,14 @@ func Len(v *engine.Value) int {
 
 // find returns where a packed entry starts and ends, or zeros.
 func (s Shape) find(packed, name []byte) (value []byte, at, end int) {
-	for at = countBytes; at < len(packed); at = end {
-		var candidate []byte
-		if candidate, end = Cut(packed, at); s == Pairs {
-			value, end = Cut(packed, end)
-		}
-		if Same(candidate, name) {
-			return value, at, end
-		}
+	trailer := 0
+	if s == Pairs {
+		trailer = StoredTrailer
 	}
-	return nil, 0, 0
+	if at, _ = Search(packed, countBytes, name, trailer); at != 0 {
+		_, value, end = s.read(packed, at)
+	}
+	return value, at, end
 }
 
 // Get returns the value of a name, and whether the dict has the name.

@@ -33,8 +33,42 @@ func Cut(b []byte, at int) (s []byte, next int) {
 	}
 }
 
-// Same compares two names of one collection, which tend to differ at the end.
-func Same(a, b []byte) bool {
-	n := len(a)
-	return len(b) == n && (n == 0 || a[n-1] == b[n-1] && string(a) == string(b))
+// StoredTrailer tells Search that a second stored string follows each name.
+const StoredTrailer = -1
+
+// Search looks for a name among the entries from an offset on. Each is a stored
+// string followed by trailer bytes. It returns the entry's offset, or 0, and
+// how many came before.
+func Search(b []byte, at int, name []byte, trailer int) (offset, index int) {
+	// Names in one collection tend to share a length and differ at the end. An
+	// entry's size is guessed in a branch rather than read, which lets the
+	// processor run ahead instead of waiting for each length in turn.
+	n, valueBytes := len(name), 0
+	var ending uint16
+	if n >= 2 {
+		ending = binary.LittleEndian.Uint16(name[n-2:])
+	}
+	for ; at < len(b); index++ {
+		start := at
+		if int(b[at]) == n && uint(n-2) < 0x80-2 {
+			if at += 1 + n; binary.LittleEndian.Uint16(b[at-2:at]) == ending && string(b[start+1:at]) == string(name) {
+				return start, index
+			}
+		} else {
+			var other []byte
+			if other, at = Cut(b, at); string(other) == string(name) {
+				return start, index
+			}
+		}
+		switch {
+		case trailer >= 0:
+			at += trailer
+		case int(b[at]) == valueBytes:
+			at += 1 + valueBytes
+		default:
+			valueBytes = int(b[at]) & 0x7f
+			_, at = Cut(b, at)
+		}
+	}
+	return 0, 0
 }

@@ -48,14 +48,7 @@ func (p packedSet) skip(at, n int) int {
 
 // find returns a member's offset, or 0, and its rank.
 func (p packedSet) find(member []byte) (at, rank int) {
-	for at = countBytes; at < len(p); rank++ {
-		candidate, next := dict.Cut(p, at)
-		if dict.Same(candidate, member) {
-			return at, rank
-		}
-		at = next + scoreBytes
-	}
-	return 0, 0
+	return dict.Search(p, countBytes, member, scoreBytes)
 }
 
 // seek returns the offset, from a given one on, at which a new item belongs.
