@@ -28,6 +28,10 @@ const (
 	Set       Kind = typeSet
 	Hash      Kind = typeHash
 	SortedSet Kind = typeSortedSet
+	Stream    Kind = typeStream3
+	// ExtendedStream is written for a stream that has released entries or
+	// idempotency state. Only Redis 8.8 loads it, and it is read as a Stream.
+	ExtendedStream Kind = typeStream5
 )
 
 // Type bytes.
@@ -43,10 +47,15 @@ const (
 	typeSortedSetZiplist  = 12
 	typeHashZiplist       = 13
 	typeListQuicklist     = 14
+	typeStream            = 15
 	typeHashListpack      = 16
 	typeSortedSetListpack = 17
 	typeListQuicklist2    = 18
+	typeStream2           = 19 // adds counts of entries added and read
 	typeSetListpack       = 20
+	typeStream3           = 21 // adds consumers' active times
+	typeStream4           = 26 // adds idempotency
+	typeStream5           = 27 // adds released entries
 )
 
 // Opcodes, which share a byte with the types.
@@ -80,8 +89,6 @@ func unsupportedName(typ byte) string {
 		return "a module's value"
 	case 9:
 		return "a hash in the zipmap encoding"
-	case 15, 19, 21, 26, 27:
-		return "a stream"
 	case 22, 23, 24, 25:
 		return "a hash with field TTLs"
 	case 28:

@@ -131,15 +131,20 @@ func listpackElement(b []byte) element {
 	case first >= listpackFixed && first < listpackFixed+4:
 		e = element{form: integer, head: 1, size: [...]uint64{2, 3, 4, 8}[first-listpackFixed]}
 	}
-	// The tail repeats the length in seven-bit groups. Past the first group,
-	// Redis moves to the next size one value early.
-	e.tail = 1
-	if n := e.head + e.size; n > 127 {
-		for e.tail = 2; e.tail < 5 && n >= 1<<(7*e.tail)-1; {
-			e.tail++
+	e.tail = listpackTail(e.head + e.size)
+	return e
+}
+
+// listpackTail returns the bytes in which an element repeats its size, seven
+// bits in each. Past the first, Redis moves to the next size one value early.
+func listpackTail(size uint64) uint64 {
+	tail := uint64(1)
+	if size > 127 {
+		for tail = 2; tail < 5 && size >= 1<<(7*tail)-1; {
+			tail++
 		}
 	}
-	return e
+	return tail
 }
 
 func ziplistElement(b []byte) element {

@@ -64,6 +64,11 @@ var encodings = [...]struct {
 	typeSortedSetListpack: {true, SortedSet, listpack, false},
 	typeListQuicklist2:    {true, List, listpack, true},
 	typeSetListpack:       {true, Set, listpack, false},
+	typeStream:            {true, Stream, listpack, false},
+	typeStream2:           {true, Stream, listpack, false},
+	typeStream3:           {true, Stream, listpack, false},
+	typeStream4:           {true, Stream, listpack, false},
+	typeStream5:           {true, Stream, listpack, false},
 }
 
 func (v *Value) open(typ byte) {
@@ -82,10 +87,14 @@ func (v *Value) open(typ byte) {
 func (v *Value) Err() error { return v.in.err }
 
 // Next returns the next item, or false after the last or after an error.
+// It skips a stream, which has parts instead: see ReadStream.
 func (v *Value) Next() (Item, bool) {
 	var item Item
 	switch {
 	case v.done() || v.in.err != nil:
+		return item, false
+	case v.Kind == Stream:
+		v.ReadStream(func(StreamPart) error { return nil })
 		return item, false
 	case v.packing != unpacked:
 		return v.nextPacked()

@@ -47,16 +47,19 @@ func AppendKind(b []byte, kind Kind) []byte {
 }
 
 // AppendLen appends a count, or the length of a string whose bytes follow.
-func AppendLen(b []byte, n int) []byte {
+func AppendLen(b []byte, n int) []byte { return AppendUint(b, uint64(n)) }
+
+// AppendUint appends a number in the encoding of lengths.
+func AppendUint(b []byte, n uint64) []byte {
 	switch {
 	case n < 1<<6:
 		return append(b, byte(n))
 	case n < 1<<14:
 		return append(b, len14Bit|byte(n>>8), byte(n))
-	case uint64(n) <= math.MaxUint32:
+	case n <= math.MaxUint32:
 		return binary.BigEndian.AppendUint32(append(b, len32Bit), uint32(n))
 	}
-	return binary.BigEndian.AppendUint64(append(b, len64Bit), uint64(n))
+	return binary.BigEndian.AppendUint64(append(b, len64Bit), n)
 }
 
 // AppendString appends a key, member, field or value.
