@@ -20,6 +20,8 @@ const BusPortOffset = 10000
 type Config struct {
 	// File is the absolute path of the file that was loaded, if any.
 	File string
+	// PassedOver names the lines of Redis's stock file that were given and set nothing.
+	PassedOver []string
 
 	Port                   int
 	Bind                   []string // As written; a leading '-' marks an address that may be missing.

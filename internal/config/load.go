@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -138,7 +139,7 @@ func (l *loader) directive(origin string, fields []string) error {
 	}
 	c, p := l.config, lookup(name)
 	if p == nil {
-		return unknownParameter(name)
+		return c.passOver(name, values)
 	}
 	var err error
 	earlierSaves := c.Save
@@ -201,7 +202,19 @@ func (c *Config) reconcile() error {
 	if c.ClusterEnabled {
 		c.Databases = 1
 	}
+	c.defaultSave()
 	return nil
+}
+
+// defaultSave gives a node without a log Redis's save points, unless told
+// otherwise: with a Redis config, only an empty save means keeping nothing.
+func (c *Config) defaultSave() {
+	if c.origins["save"] != "" {
+		return
+	}
+	if c.Save = nil; !c.AppendOnly {
+		c.Save = []SavePoint{{time.Hour, 1}, {5 * time.Minute, 100}, {time.Minute, 10000}}
+	}
 }
 
 func splitLine(line string) ([]string, error) {

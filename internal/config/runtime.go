@@ -72,6 +72,7 @@ func (c *Config) With(pairs []string, local bool) (*Config, error) {
 		}
 		next.origins[p.name] = "CONFIG SET"
 	}
+	next.defaultSave()
 	return &next, nil
 }
 

@@ -103,7 +103,7 @@ var table = []*param{
 		"Largest HyperLogLog that stays in the sparse format."),
 
 	declare("save", "", mutable, savePoints,
-		"Write `dbfilename` once that many seconds have passed with that many changes."),
+		"Write `dbfilename` once that many seconds have passed with that many changes, and at shutdown. Under `appendonly no` the default is Redis's, `3600 1 300 100 60 10000`."),
 	declare("appendonly", "yes", mutable, boolean(func(c *Config) *bool { return &c.AppendOnly }),
 		"Keep a log of every write on disk."),
 	declare("appendfsync", "auto", mutable, enum("auto everysec always no", func(c *Config) *string { return &c.AppendFsync }),

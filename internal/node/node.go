@@ -74,6 +74,9 @@ func run(ctx context.Context, settings *config.Config) error {
 	if err != nil {
 		return err
 	}
+	if len(settings.PassedOver) > 0 {
+		log.Info("passing over stock Redis settings that Shoal lacks", zap.Strings("names", settings.PassedOver))
+	}
 	if path := settings.Path(settings.PIDFile); path != "" {
 		if err := os.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
 			log.Warn("cannot write the pidfile", zap.Error(err))
