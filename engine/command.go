@@ -39,6 +39,7 @@ const (
 	ReadOnly
 	DenyOOM
 	Admin
+	PubSub
 	NoScript
 	Blocking
 	Loading
@@ -59,7 +60,7 @@ const (
 
 // Names returns the flags as COMMAND lists them.
 func (f Flags) Names() []string {
-	return bitNames(uint32(f), "write", "readonly", "denyoom", "admin", "noscript", "blocking", "loading",
+	return bitNames(uint32(f), "write", "readonly", "denyoom", "admin", "pubsub", "noscript", "blocking", "loading",
 		"stale", "skip_slowlog", "fast", "no_auth", "no_async_loading", "no_multi", "allow_busy")
 }
 
@@ -80,6 +81,7 @@ const (
 	InHyperLogLog
 	InGeo
 	InStream
+	inPubSub
 	InAdmin
 	inFast
 	inSlow
@@ -93,7 +95,7 @@ const (
 func (c *Command) AllCategories() Categories {
 	all := c.Categories
 	for flag, implied := range map[Flags]Categories{
-		Write: inWrite, ReadOnly: inRead, Admin: InAdmin | InDangerous, Fast: inFast, Blocking: inBlocking,
+		Write: inWrite, ReadOnly: inRead, Admin: InAdmin | InDangerous, PubSub: inPubSub, Fast: inFast, Blocking: inBlocking,
 	} {
 		if c.Flags&flag != 0 {
 			all |= implied
@@ -108,7 +110,7 @@ func (c *Command) AllCategories() Categories {
 // Names returns the categories as COMMAND lists them.
 func (c Categories) Names() []string {
 	return bitNames(uint32(c), "@keyspace", "@read", "@write", "@set", "@sortedset", "@list", "@hash", "@string",
-		"@bitmap", "@hyperloglog", "@geo", "@stream", "@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction")
+		"@bitmap", "@hyperloglog", "@geo", "@stream", "@pubsub", "@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction")
 }
 
 func bitNames(bits uint32, names ...string) (set []string) {

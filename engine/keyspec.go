@@ -10,7 +10,7 @@ import (
 // KeyFlags say what a command does with a key.
 type KeyFlags uint16
 
-// The flags, in COMMAND's order. A spec has one of the first four.
+// The flags, in COMMAND's order. A key has one of the first four.
 const (
 	RO KeyFlags = 1 << iota
 	RW
@@ -20,12 +20,14 @@ const (
 	Update
 	Insert
 	Delete
+	// NotKey marks a name that has a slot but no value: a shard channel.
+	NotKey
 	VariableFlags
 )
 
 // Names returns the flags as COMMAND lists them.
 func (f KeyFlags) Names() []string {
-	return bitNames(uint32(f), "RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "variable_flags")
+	return bitNames(uint32(f), "RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key", "variable_flags")
 }
 
 // KeySpec says where some of a command's keys are among its arguments.
