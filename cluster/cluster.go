@@ -9,6 +9,7 @@
 //	gossip     who seems alive
 //	consensus  the Raft group that holds the topology
 //	failover   when a node leads its shard
+//	relay      published messages between nodes
 //
 // No command on the data calls it, unless the keyspace has refused that command.
 package cluster
@@ -65,6 +66,8 @@ type Cluster struct {
 	admitted failover.Gate
 	// heldLinks maps a replica to its newest link that has yet to be served.
 	heldLinks sync.Map
+	// relaying ends the relay link to each peer. Only adopt uses it.
+	relaying map[topology.NodeID]context.CancelFunc
 
 	ctx       context.Context
 	stop      context.CancelFunc
@@ -97,6 +100,7 @@ func Start(opts Options) (_ *Cluster, err error) {
 	c := &Cluster{opts: opts, logger: cmp.Or(opts.Logger, zap.NewNop()), joining: make(chan struct{}, 1), invitations: make(chan string, 1)}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.settings.Store(&opts.Settings)
+	c.relaying = map[topology.NodeID]context.CancelFunc{}
 	defer func() {
 		if err != nil {
 			c.Close()
@@ -124,6 +128,9 @@ func Start(opts Options) (_ *Cluster, err error) {
 	c.wg.Go(c.form)
 	c.wg.Go(c.maintain)
 	c.wg.Go(c.reconnect)
+	if opts.Subscribers != nil {
+		c.wg.Go(c.followSlots)
+	}
 	// A cluster of one needs nobody, so its first client should find it working.
 	if s := c.seen.Load(); s.member && len(s.Nodes) == 1 {
 		c.await(c.ctx, time.Second, func(s *snapshot) bool { return s.state.Phase == failover.Serving })

@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/replication"
@@ -48,6 +49,9 @@ type Options struct {
 	Logger      *zap.Logger
 	Replication replication.Control
 	Keyspace    Keyspace
+	// Relay and Subscribers are both nil on a node without pub/sub.
+	Relay       *relay.Relay
+	Subscribers Subscribers
 }
 
 // Settings are the options that may change while the node runs. Start from

@@ -28,6 +28,7 @@ func (c *Cluster) adopt(t *topology.Topology) {
 			}
 		}
 		c.logChanges(old, t)
+		c.relayTo(t)
 	}
 	c.publish(func(s *snapshot) { s.Topology, s.member = t, true })
 	c.refreshView()
@@ -124,6 +125,12 @@ func (h handler) Stream(from topology.NodeID, purpose bus.Purpose, conn net.Conn
 		return
 	}
 	defer conn.Close()
+	if purpose == bus.RelayStream {
+		if h.opts.Relay != nil {
+			h.opts.Relay.Listen(from, conn, h.opts.Subscribers.Sink())
+		}
+		return
+	}
 	// A replica may learn of a change a moment before its primary does. Holding
 	// the link spares it a wait before the next attempt.
 	var replica topology.Node
@@ -140,6 +147,9 @@ func (h handler) Stream(from topology.NodeID, purpose bus.Purpose, conn net.Conn
 func (h handler) Reachable(id topology.NodeID, reachable bool) {
 	h.gossip.Reachable(id, reachable)
 	if reachable {
+		if h.opts.Relay != nil {
+			h.opts.Relay.Reachable(id)
+		}
 		return
 	}
 	if raft := h.raft.Load(); raft != nil {

@@ -62,9 +62,7 @@ func (c *client) clientUnblock(args [][]byte) error {
 		return engine.Error("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
 	}
 	id, err := engine.Int(args[2])
-	c.server.clientsMu.Lock()
-	other := c.server.clients[id]
-	c.server.clientsMu.Unlock()
+	other := c.server.client(id)
 	var unblock context.CancelCauseFunc
 	if other != nil {
 		other.mu.Lock()

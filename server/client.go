@@ -15,6 +15,7 @@ import (
 	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/rawsock"
 	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/server/pubsub"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -41,6 +42,11 @@ type client struct {
 	authenticated bool
 	transaction   *transaction
 	tracking      *tracking
+	// subscriber is set once, under mu. It and outbox are nil until needed.
+	subscriber *pubsub.Subscriber
+	outbox     *pubsub.Outbox
+	// subscribing is set while an unsent reply confirms a subscription.
+	subscribing bool
 	// wait, if set, must return before the next request is looked at.
 	wait func(context.Context)
 	// handOver, if set, takes the connection in place of closing it.
@@ -62,6 +68,9 @@ type client struct {
 	shown  clientView
 	output outputQueue
 	pushes invalidations
+	// redirected has the invalidations of the clients that redirect to this one.
+	redirected notices
+	inbox      inbox
 }
 
 // counters add up over clients for INFO.
@@ -83,14 +92,15 @@ type clientView struct {
 	counters
 	name, libName, libVersion string
 
-	lastCommand       *engine.Command
-	lastActive        int64 // Unix seconds
-	db, watching      int
-	queued            int // -1 outside MULTI
-	inputBytes        int
-	resp3, readOnly   bool
-	unblock           context.CancelCauseFunc
-	tracking, blocked bool
+	lastCommand     *engine.Command
+	lastActive      int64 // Unix seconds
+	db, watching    int
+	queued          int // -1 outside MULTI
+	inputBytes      int
+	resp3, readOnly bool
+	unblock         context.CancelCauseFunc
+	tracking        *tracking
+	blocked         bool
 }
 
 // publish runs under mu.
@@ -101,7 +111,7 @@ func (c *client) publish() {
 	c.recent, c.session.Failed = counters{}, 0
 	v.lastCommand, v.lastActive = c.lastCommand, c.server.unixSeconds.Load()
 	v.db, v.watching, v.queued = c.session.DB(), c.session.Watching(), -1
-	v.resp3, v.readOnly, v.tracking, v.blocked = c.reply.RESP3, c.session.ReadOnly, c.tracking != nil, false
+	v.resp3, v.readOnly, v.tracking, v.blocked = c.reply.RESP3, c.session.ReadOnly, c.tracking, false
 	v.unblock = nil
 	if c.transaction != nil {
 		v.queued = len(c.transaction.requests)
@@ -164,7 +174,7 @@ func (c *client) waitWhileReading() {
 	var late []byte
 	var lateErr error
 	room := c.inputLimit() - int64(len(c.work.unread()))
-	wantsPushes := c.wantsPushes()
+	resp3, tracked := c.reply.RESP3, c.tracking
 	stopped := make(chan struct{})
 	reader := time.AfterFunc(patience, func() {
 		defer close(stopped)
@@ -176,7 +186,7 @@ func (c *client) waitWhileReading() {
 			}
 			if errors.Is(err, os.ErrDeadlineExceeded) {
 				_ = c.conn.SetReadDeadline(time.Time{})
-				c.pushMeanwhile(wantsPushes)
+				c.pushMeanwhile(resp3, tracked)
 			} else if lateErr = err; err != nil {
 				cancel()
 				return
@@ -211,6 +221,8 @@ func (c *client) kill() {
 
 func (c *client) finish() {
 	c.session.Reset()
+	c.passOnInvalidations(&resp.Writer{}, c.tracking) // Another connection may be owed them.
+	c.unsubscribeAll()
 	c.awaitOutput(c.ctx, 0)
 	c.server.forget(c)
 	if c.handOver != nil && c.ctx.Err() == nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/num"
 )
@@ -32,9 +33,13 @@ var clientCommands = []command{group(
 	on(engine.Command{Name: "client|unblock", Arity: -3, Flags: anyTime | engine.Admin,
 		Syntax: "id [TIMEOUT|ERROR]", Summary: "Ends a connection's wait for keys."}, (*client).clientUnblock),
 	on(engine.Command{Name: "client|tracking", Arity: -3, Flags: anyTime | engine.AnyKey,
-		Syntax: "ON|OFF [BCAST] [PREFIX prefix ...] [OPTIN|OPTOUT] [NOLOOP]", Summary: "Has the node push word of changes to cached keys."}, (*client).clientTracking),
+		Syntax: "ON|OFF [REDIRECT id] [BCAST] [PREFIX prefix ...] [OPTIN|OPTOUT] [NOLOOP]", Summary: "Has the node push word of changes to cached keys."}, (*client).clientTracking),
 	on(engine.Command{Name: "client|caching", Arity: 3, Flags: anyTime,
 		Syntax: "YES|NO", Summary: "Says whether the next command's keys will be cached."}, (*client).clientCaching),
+	on(engine.Command{Name: "client|getredir", Arity: 2, Flags: anyTime,
+		Summary: "Gives the connection that invalidations are redirected to."}, (*client).clientGetredir),
+	on(engine.Command{Name: "client|trackinginfo", Arity: 2, Flags: anyTime,
+		Summary: "Gives the connection's tracking settings."}, (*client).clientTrackinginfo),
 )}
 
 const errClientName engine.Error = "ERR Client names cannot contain spaces, newlines or special characters."
@@ -91,12 +96,13 @@ func (c *client) clientSetinfo(args [][]byte) error {
 // describe returns the client's line of CLIENT LIST. Any goroutine may call it.
 func (c *client) describe() string {
 	c.mu.Lock()
-	v, unsent, chunks := c.shown, c.output.bytes, len(c.output.chunks)
+	v, sub, unsent, chunks := c.shown, c.subscriber, c.output.bytes+c.inbox.bytes, len(c.output.chunks)
 	c.mu.Unlock()
 	var flags string
-	for i, set := range []bool{v.queued >= 0, v.blocked, v.tracking, v.readOnly} {
+	t := v.tracking
+	for i, set := range []bool{sub.Active(), v.queued >= 0, v.blocked, t != nil, t != nil && t.broken.Load(), t != nil && t.broadcast, v.readOnly} {
 		if set {
-			flags += "xbtr"[i : i+1]
+			flags += "PxbtRBr"[i : i+1]
 		}
 	}
 	if flags == "" {
@@ -109,11 +115,12 @@ func (c *client) describe() string {
 	if v.resp3 {
 		protocol = 3
 	}
-	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=0 psub=0 ssub=0 multi=%d watch=%d "+
-		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=r cmd=%s user=default redir=-1 resp=%d "+
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d watch=%d "+
+		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=r cmd=%s user=default redir=%d resp=%d "+
 		"lib-name=%s lib-ver=%s io-thread=0 tot-net-in=%d tot-net-out=%d tot-cmds=%d\n",
 		c.id, c.conn.RemoteAddr(), c.conn.LocalAddr(), c.fd, v.name, int64(time.Since(c.created).Seconds()), c.server.unixSeconds.Load()-v.lastActive,
-		flags, v.db, v.queued, v.watching, v.inputBytes, chunks, unsent, int64(v.inputBytes)+unsent, command, protocol,
+		flags, v.db, sub.Count(relay.Channel), sub.Count(relay.Pattern), sub.Count(relay.ShardChannel),
+		v.queued, v.watching, v.inputBytes, chunks, unsent, int64(v.inputBytes)+unsent, command, t.redirectID(), protocol,
 		v.libName, v.libVersion, v.bytesIn, v.bytesOut, v.commands)
 }
 
@@ -138,12 +145,16 @@ func (f clientFilter) apply(clients []*client) []*client {
 	})
 }
 
-// ofType matches only as normal: replication's links are not clients here.
+// ofType matches only as normal or pubsub: replication's links are not clients here.
 func ofType(name []byte) (func(*client) bool, error) {
 	if !slices.Contains([]string{"normal", "master", "replica", "slave", "pubsub"}, strings.ToLower(string(name))) {
 		return nil, engine.Errorf("ERR Unknown client type '%s'", engine.Quotable(name))
 	}
-	return func(*client) bool { return engine.Is(name, "normal") }, nil
+	return func(c *client) bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return engine.Is(name, []string{"normal", "pubsub"}[bit(c.subscriber.Active())])
+	}, nil
 }
 
 func (c *client) clientList(args [][]byte) error {

@@ -197,6 +197,9 @@ func commandGroup(command *engine.Command) string {
 	if strings.HasPrefix(command.Name, "cluster") {
 		return "cluster"
 	}
+	if command.Flags&engine.PubSub != 0 || strings.HasPrefix(command.Name, "pubsub") {
+		return "pubsub"
+	}
 	group, ok := map[engine.Categories]string{
 		engine.InString: "string", engine.InHash: "hash", engine.InList: "list", engine.InSet: "set",
 		engine.InSortedSet: "sorted-set", engine.InBitmap: "bitmap", engine.InHyperLogLog: "hyperloglog", engine.InGeo: "geo", engine.InStream: "stream",
@@ -247,7 +250,7 @@ func (c *client) commandGetkeys(args [][]byte) error {
 	switch {
 	case command == nil:
 		return engine.Error("ERR Invalid command specified")
-	case command.Keys == nil:
+	case command.Keys == nil || command.Keys[0].Flags&engine.NotKey != 0:
 		return engine.Error("ERR The command has no key arguments")
 	case err != nil:
 		return engine.Error("ERR Invalid number of arguments specified for command")

@@ -9,7 +9,7 @@ import (
 
 // handler runs a command that concerns the connection or the node rather than
 // the data. Like an engine command, it writes one reply or returns an error. It
-// holds no lane, unless it is about the connection and inside a transaction.
+// holds no lane, unless it is about the connection or pub/sub, and inside a transaction.
 type handler func(c *client, args [][]byte) error
 
 // command is a declaration with its handlers, by command name.
@@ -51,7 +51,7 @@ func commandTable() (*engine.Index, map[string]handler) {
 	handlers := map[string]handler{}
 	own := declarations(slices.Concat(
 		connectionCommands, clientCommands, transactionCommands, commandCommands, configCommands,
-		infoCommands, clusterCommands, replicationCommands, persistenceCommands, debugCommands,
+		infoCommands, clusterCommands, replicationCommands, persistenceCommands, debugCommands, pubsubCommands,
 	), handlers)
 	return engine.NewIndex(builtin.Commands, own), handlers
 }

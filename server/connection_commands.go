@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
 	"time"
@@ -16,7 +17,7 @@ var connectionCommands = append(family(engine.InConnection,
 	on(engine.Command{Name: "ping", Arity: -1, Flags: engine.Fast, Tips: "request_policy:all_shards response_policy:all_succeeded",
 		Syntax: "[message]", Summary: "Checks that the node answers."}, (*client).ping),
 	on(engine.Command{Name: "echo", Arity: 2, Flags: engine.Loading | engine.Stale | engine.Fast,
-		Syntax: "message", Summary: "Returns the message."}, (*client).ping),
+		Syntax: "message", Summary: "Returns the message."}, (*client).echo),
 	on(engine.Command{Name: "hello", Arity: -1, Flags: greets,
 		Syntax: "[protocol [AUTH username password] [SETNAME name]]", Summary: "Chooses the protocol and describes the node."}, (*client).hello),
 	on(engine.Command{Name: "auth", Arity: -2, Flags: greets,
@@ -31,14 +32,23 @@ var connectionCommands = append(family(engine.InConnection,
 const varies = "nondeterministic_output"
 
 func (c *client) ping(args [][]byte) error {
-	switch len(args) {
-	case 1:
-		c.reply.Status("PONG")
-	case 2:
-		c.reply.Bulk(args[1])
-	default:
+	switch {
+	case len(args) > 2:
 		return engine.ErrArity("ping")
+	case c.confined():
+		c.reply.Array(2)
+		c.reply.BulkString("pong")
+		c.reply.Bulk(bytes.Join(args[1:], nil))
+	case len(args) == 2:
+		return c.echo(args)
+	default:
+		c.reply.Status("PONG")
 	}
+	return nil
+}
+
+func (c *client) echo(args [][]byte) error {
+	c.reply.Bulk(args[1])
 	return nil
 }
 
@@ -57,6 +67,8 @@ func (c *client) quit([][]byte) error {
 }
 
 func (c *client) reset([][]byte) error {
+	c.unsubscribeAll()
+	c.writeMessages(&c.reply)
 	c.transaction, c.tracking, c.reply.RESP3 = nil, nil, false
 	c.session.Reset()
 	c.authenticated = c.server.config.Load().RequirePass == ""

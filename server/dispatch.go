@@ -18,8 +18,11 @@ var errRetry = errors.New("retry")
 // process answers the whole requests that have arrived, and sends the replies.
 func (c *client) process() {
 	cfg := c.server.config.Load()
-	c.parser.MaxBulkBytes, c.reply.MaxBytes = cfg.ProtoMaxBulkLen, cfg.OutputLimits.Normal.HardBytes
+	c.parser.MaxBulkBytes, c.reply.MaxBytes = cfg.ProtoMaxBulkLen, c.outputLimit(cfg).HardBytes
 	w := c.borrow()
+	if c.subscriber != nil {
+		c.writeMessages(&c.reply) // They were published before the requests came.
+	}
 	for more := true; more && len(w.unread()) > 0 && !c.closing && c.wait == nil; {
 		if more = c.processBatch(w); len(c.reply.Buf) >= shard.FlushBytes {
 			c.flush()
@@ -39,7 +42,7 @@ func (c *client) process() {
 // processBatch runs a row of plain data commands together, then the request
 // that ended the row. It reports whether there may be more.
 func (c *client) processBatch(w *workspace) bool {
-	plain := c.authenticated && c.transaction == nil && (c.tracking == nil || !c.tracking.nextDiffers)
+	plain := c.authenticated && c.transaction == nil && (c.tracking == nil || !c.tracking.nextDiffers) && !c.confined()
 	c.parser.Stranger = c.isStranger()
 	args, at, count := w.args[:0], w.consumed, 0
 	for {
@@ -149,6 +152,12 @@ func (c *client) runAlone(r *shard.Request, err error) bool {
 		c.abort()
 		return true
 	}
+	if c.outbox.Pending() && c.transaction == nil && r.Command != nil && suitsConfined(r.Command) {
+		// The client's own messages come before a change in what it listens to.
+		if c.flush(); c.closing {
+			return true
+		}
+	}
 	mark := c.reply.Mark()
 	if c.lastCommand = r.Command; err == nil {
 		err = c.admit(r.Command)
@@ -191,6 +200,12 @@ func (c *client) inputLimit() int64 {
 func (c *client) admit(command *engine.Command) error {
 	if c.isStranger() && command.Flags&engine.NoAuth == 0 {
 		return errNoAuth
+	}
+	if c.confined() && !suitsConfined(command) {
+		return engine.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", command.Name)
+	}
+	if command.Flags&engine.PubSub != 0 {
+		return c.admitMessaging(command)
 	}
 	if command.Run == nil && command.Flags&engine.Loading == 0 {
 		return c.server.whileLoading()

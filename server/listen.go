@@ -144,6 +144,13 @@ func (s *Server) forget(c *client) {
 	s.departed.add(&c.shown.counters, 1)
 }
 
+// client returns nil if none has that id.
+func (s *Server) client(id int64) *client {
+	s.clientsMu.Lock()
+	defer s.clientsMu.Unlock()
+	return s.clients[id]
+}
+
 // allClients lists the clients, oldest first.
 func (s *Server) allClients() []*client {
 	s.clientsMu.Lock()
@@ -162,13 +169,13 @@ func (s *Server) dropOverQueryLimit(c *client) {
 // dropStalled closes the clients that are idle, or behind, for too long.
 func (s *Server) dropStalled(now time.Time) {
 	cfg := s.config.Load()
-	if cfg.Timeout == 0 && cfg.OutputLimits.Normal.SoftBytes == 0 {
+	if cfg.Timeout == 0 && cfg.OutputLimits.Normal.SoftBytes == 0 && s.registry.Empty() {
 		return
 	}
 	for _, c := range s.allClients() {
 		c.mu.Lock()
 		idle := time.Duration(now.Unix()-c.shown.lastActive) * time.Second
-		if c.enforceOutputLimit(now); cfg.Timeout > 0 && idle > cfg.Timeout && !c.shown.blocked {
+		if c.enforceOutputLimit(now); cfg.Timeout > 0 && idle > cfg.Timeout && !c.shown.blocked && !c.subscriber.Active() {
 			c.kill()
 		}
 		c.mu.Unlock()

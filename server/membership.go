@@ -31,6 +31,7 @@ func (s *Server) join() error {
 		ExternalHost: cfg.ExternalAnnounceHost, ExternalPort: cmp.Or(cfg.ExternalAnnouncePort, cfg.ExternalPort),
 		Replicas: cfg.ClusterReplicas, Zone: cfg.ClusterZone, Secret: secret,
 		Settings: clusterSettings(cfg), Logger: s.log, Replication: s.replication, Keyspace: s.keyspace,
+		Relay: s.relay, Subscribers: s.registry,
 	}
 	for _, seed := range cfg.ClusterSeeds {
 		options.Seeds = append(options.Seeds, fmt.Sprintf("%s@%d", seed.Addr(), seed.BusPort))

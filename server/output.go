@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/rawsock"
 )
 
@@ -33,11 +34,18 @@ func (c *client) flush() {
 		if c.ctx.Err() != nil {
 			c.abort()
 		}
-		c.writePushes(&c.reply, c.wantsPushes())
+		if !c.closing {
+			c.writeInvalidations(&c.reply, c.tracking)
+		}
 	}
 	if c.session.Settle() != nil {
 		// Whether the commands took effect is unknown, so no reply would be true.
-		c.abort()
+		if c.abort(); c.outbox != nil {
+			c.outbox.Discard()
+		}
+	}
+	if c.outbox != nil || c.subscriber != nil {
+		c.exchangeMessages()
 	}
 	if c.reply.Overflowed() {
 		c.dropOverOutputLimit()
@@ -78,7 +86,7 @@ func (c *client) fallBehind(out []byte) {
 	if len(out) > maxPooledBytes {
 		c.reply.Buf = nil // The queue keeps it.
 	}
-	limit := c.server.config.Load().OutputLimits.Normal
+	limit := c.outputLimit(c.server.config.Load())
 	room := max(maxQueuedBytes, limit.HardBytes, limit.SoftBytes)
 	queued := c.enqueue(out)
 	if c.closing = c.closing || c.ctx.Err() != nil; queued > room && c.wait == nil {
@@ -109,9 +117,17 @@ func (c *client) enqueue(out []byte) int64 {
 	return q.bytes
 }
 
+// outputLimit returns that of the client's class. Other goroutines need mu.
+func (c *client) outputLimit(cfg *config.Config) *config.OutputLimit {
+	if c.subscriber.Active() {
+		return &cfg.OutputLimits.PubSub
+	}
+	return &cfg.OutputLimits.Normal
+}
+
 // enforceOutputLimit runs under mu.
 func (c *client) enforceOutputLimit(now time.Time) {
-	q, limit := &c.output, c.server.config.Load().OutputLimits.Normal
+	q, limit := &c.output, c.outputLimit(c.server.config.Load())
 	if limit.SoftBytes == 0 || q.bytes < limit.SoftBytes {
 		q.overSoftSince = time.Time{}
 	} else if q.overSoftSince.IsZero() {

@@ -30,8 +30,8 @@ var replicationCommands = []command{
 		Syntax: "host port|NO ONE", Summary: "The old name of REPLICAOF."}, (*client).replicaof),
 	on(engine.Command{Name: "failover", Arity: -1, Flags: steers,
 		Syntax: "[TO host port [FORCE]] [TIMEOUT milliseconds] [ABORT]", Summary: "Swaps a standalone primary with a replica."}, (*client).failover),
-	on(engine.Command{Name: replication.SyncCommand, Arity: 1, Flags: saves | engine.NoMulti,
-		Summary: "Turns the connection into a standalone replica's link. For Shoal's own use."}, (*client).sync),
+	on(engine.Command{Name: replication.SyncCommand, Arity: -1, Flags: saves | engine.NoMulti,
+		Syntax: "[MESSAGES]", Summary: "Turns the connection into a standalone replica's link. For Shoal's own use."}, (*client).sync),
 }
 
 func replicationSettings(cfg *config.Config) replication.Settings {
@@ -133,7 +133,7 @@ func (c *client) replicaof(args [][]byte) (err error) {
 	// The writes before it must commit while the node still leads.
 	return c.later(func(context.Context) error {
 		already, err := c.server.replication.ReplicaOf(primary)
-		if already {
+		if c.server.followMessages(); already {
 			c.reply.Status("OK Already connected to specified master")
 			return err
 		}
@@ -172,10 +172,19 @@ func (c *client) failover(args [][]byte) (err error) {
 	return c.okUnless(c.server.replication.Failover(options))
 }
 
-func (c *client) sync([][]byte) error {
+func (c *client) sync(args [][]byte) error {
 	if c.server.config.Load().ClusterEnabled {
 		return engine.Error("ERR a cluster's replicas connect over its bus")
 	}
-	c.handOver, c.closing = c.server.replication.ServeSync, true
+	switch {
+	case len(args) == 1:
+		c.handOver = c.server.replication.ServeSync
+	case len(args) == 2 && engine.Is(args[1], messagesLink):
+		c.handOver = c.server.forwardMessages
+		c.reply.OK()
+	default:
+		return engine.ErrSyntax
+	}
+	c.closing = true
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/version"
 	"github.com/shoal/shoal/replication"
@@ -63,6 +64,7 @@ func (r *report) clients() {
 	r.count("maxclients", r.maxClients(r.cfg))
 	r.count("blocked_clients", census.blocked)
 	r.count("tracking_clients", census.tracking)
+	r.count("pubsub_clients", census.subscribed)
 	r.count("watching_clients", census.watching)
 }
 
@@ -143,6 +145,9 @@ func (r *report) counts() {
 	r.number("evicted_keys", 0) // The one policy is noeviction.
 	r.number("keyspace_hits", data.Hits)
 	r.number("keyspace_misses", data.Misses)
+	r.count("pubsub_channels", r.registry.Topics(relay.Channel))
+	r.count("pubsub_patterns", r.registry.Topics(relay.Pattern))
+	r.count("pubsubshard_channels", r.registry.Topics(relay.ShardChannel))
 	r.count("total_watched_keys", data.WatchedKeys)
 	r.number("total_error_replies", census.errors)
 	r.number("total_reads_processed", census.reads)

@@ -5,7 +5,7 @@
 // batch and writes the replies once. The commands declared here are those about
 // the connection or the node; the data's are the engine's.
 //
-// Invariant: no reply leaves before shard.Session.Settle has allowed it.
+// Invariant: no reply or published message leaves before shard.Session.Settle has allowed it.
 package server
 
 import (
@@ -22,10 +22,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/version"
 	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/server/pubsub"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -42,6 +44,9 @@ type Server struct {
 
 	keyspace    *shard.Keyspace
 	replication *replication.Node
+	registry    *pubsub.Registry
+	relay       *relay.Relay
+	upstream    messageSource
 	// cluster is nil on a standalone node, and until the data is loaded.
 	cluster atomic.Pointer[cluster.Cluster]
 
@@ -80,6 +85,8 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 		log: log, logLevel: logLevel, runID: hex.EncodeToString(runID), began: time.Now(),
 		started: make(chan struct{}), shutdown: make(chan shutdownOrder), clients: map[int64]*client{}, clientRoom: clientRoom(),
 	}
+	s.relay = relay.New(log)
+	s.registry = pubsub.New(s.relay)
 	s.commands, s.handlers = commandTable()
 	s.unixSeconds.Store(s.began.Unix())
 	var err error
@@ -122,6 +129,7 @@ func (s *Server) Run(ctx context.Context) error {
 		return errors.Join(err, s.close())
 	}
 	close(s.started)
+	s.followMessages()
 	s.log.Info("ready to accept connections", zap.Int("port", s.config.Load().Port), zap.String("mode", s.mode()))
 	for signalled := ctx.Done(); ; {
 		var order shutdownOrder

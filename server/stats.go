@@ -29,8 +29,8 @@ const sampleEvery = time.Second
 // clientCensus sums up the clients at one moment.
 type clientCensus struct {
 	counters
-	connected, blocked, tracking, watching int
-	bufferBytes                            int64
+	connected, blocked, tracking, watching, subscribed int
+	bufferBytes                                        int64
 }
 
 func (s *Server) countClients() clientCensus {
@@ -41,9 +41,10 @@ func (s *Server) countClients() clientCensus {
 		c.mu.Lock()
 		census.add(&c.shown.counters, 1)
 		census.blocked += bit(c.shown.blocked)
-		census.tracking += bit(c.shown.tracking)
+		census.tracking += bit(c.shown.tracking != nil)
+		census.subscribed += bit(c.subscriber.Active())
 		census.watching += bit(c.shown.watching > 0)
-		census.bufferBytes += int64(c.shown.inputBytes) + c.output.bytes
+		census.bufferBytes += int64(c.shown.inputBytes) + c.output.bytes + c.inbox.bytes
 		c.mu.Unlock()
 	}
 	return census
@@ -92,6 +93,7 @@ func (s *Server) tick() {
 		now := time.Now()
 		s.unixSeconds.Store(now.Unix())
 		s.stats.notePeak(s.keyspace.RoughBytes())
+		s.followMessages()
 		if n%sampleEvery == 0 {
 			s.dropStalled(now)
 			latest := sample{s.countClients().counters, now}

@@ -3,87 +3,26 @@ package server
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 
 	"github.com/shoal/shoal/engine"
-	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/shard"
 )
 
-// tracking is a client's CLIENT TRACKING settings.
+// tracking is a client's CLIENT TRACKING settings. Other goroutines may read all
+// but nextDiffers.
 type tracking struct {
 	optIn, optOut, broadcast, noLoop bool
 	prefixes                         [][]byte
+	// redirect, if set, gets the invalidations, and broken is set once it has missed one.
+	redirect *client
+	broken   atomic.Bool
 	// nextDiffers is set from CLIENT CACHING until the command, or the
 	// transaction, that it speaks of has run.
 	nextDiffers bool
 }
 
-// invalidations wait for the client's own goroutine to send them, so that none
-// can overtake the reply whose value it withdraws.
-type invalidations struct {
-	names [][]byte
-	bytes int
-	// everything replaces names after a flush, or when they grow too many.
-	everything bool
-}
-
-const maxInvalidationBytes = 8 << 20
-
-func (c *client) invalidate(name []byte) {
-	c.mu.Lock()
-	if p := &c.pushes; name == nil || p.bytes > maxInvalidationBytes {
-		*p = invalidations{everything: true}
-	} else if !p.everything {
-		p.names, p.bytes = append(p.names, bytes.Clone(name)), p.bytes+len(name)+24
-	}
-	c.mu.Unlock()
-	c.alert()
-}
-
-func (c *client) wantsPushes() bool { return c.reply.RESP3 && c.tracking != nil && !c.closing }
-
-// writePushes takes the pending invalidations, and writes them if they are wanted.
-func (c *client) writePushes(w *resp.Writer, wanted bool) {
-	c.mu.Lock()
-	pending := c.pushes
-	c.pushes = invalidations{}
-	c.mu.Unlock()
-	if !wanted {
-		return
-	}
-	if pending.everything {
-		w.Push(2)
-		w.BulkString("invalidate")
-		w.Null()
-	}
-	for _, name := range pending.names {
-		w.Push(2)
-		w.BulkString("invalidate")
-		w.Array(1)
-		w.Bulk(name)
-	}
-}
-
-// pushMeanwhile sends invalidations while the client's own goroutine waits,
-// with all its earlier replies on their way.
-func (c *client) pushMeanwhile(wanted bool) {
-	c.mu.Lock()
-	behind := c.output.bytes > maxInvalidationBytes
-	c.mu.Unlock()
-	if behind {
-		return // They are bounded where they are.
-	}
-	if c.alerted.Store(false); c.ctx.Err() != nil {
-		c.alerted.Store(true)
-		return
-	}
-	w := resp.Writer{RESP3: true}
-	if c.writePushes(&w, wanted); len(w.Buf) > 0 {
-		c.enqueue(w.Buf)
-	}
-}
-
-func parseTracking(args [][]byte) (*tracking, error) {
+func (s *Server) parseTracking(args [][]byte) (*tracking, error) {
 	t := &tracking{}
 	for i := 0; i < len(args); i++ {
 		switch word, hasOperand := args[i], i+1 < len(args); {
@@ -99,7 +38,16 @@ func parseTracking(args [][]byte) (*tracking, error) {
 			i++
 			t.prefixes = append(t.prefixes, bytes.Clone(args[i]))
 		case engine.Is(word, "redirect") && hasOperand:
-			return nil, engine.Error("ERR REDIRECT needs pub/sub, which Shoal lacks. Use RESP3 and take the pushes on this connection")
+			if i++; t.redirect != nil {
+				return nil, engine.Error("ERR A client can only redirect to a single other client")
+			}
+			id, err := engine.Int(args[i])
+			if err != nil {
+				return nil, err
+			}
+			if t.redirect = s.client(id); t.redirect == nil {
+				return nil, engine.Error("ERR The client ID you want redirect to does not exist")
+			}
 		default:
 			return nil, engine.ErrSyntax
 		}
@@ -140,7 +88,7 @@ func (t *tracking) follow(old *tracking) error {
 }
 
 func (c *client) clientTracking(args [][]byte) error {
-	t, err := parseTracking(args[3:])
+	t, err := c.server.parseTracking(args[3:])
 	switch {
 	case err != nil:
 		return err
@@ -179,6 +127,45 @@ func (c *client) clientCaching(args [][]byte) error {
 	}
 	t.nextDiffers = true
 	c.reply.OK()
+	return nil
+}
+
+// redirectID is -1 without tracking, and 0 without REDIRECT.
+func (t *tracking) redirectID() int64 {
+	switch {
+	case t == nil:
+		return -1
+	case t.redirect == nil:
+		return 0
+	}
+	return t.redirect.id
+}
+
+func (c *client) clientGetredir([][]byte) error {
+	c.reply.Int64(c.tracking.redirectID())
+	return nil
+}
+
+func (c *client) clientTrackinginfo([][]byte) error {
+	t, flags := c.tracking, []string{"on"}
+	if t == nil {
+		t, flags = &tracking{}, []string{"off"}
+	}
+	names := []string{"bcast", "optin", "caching-yes", "optout", "caching-no", "noloop", "broken_redirect"}
+	for i, set := range []bool{t.broadcast, t.optIn, t.optIn && t.nextDiffers, t.optOut, t.optOut && t.nextDiffers, t.noLoop, t.broken.Load()} {
+		if set {
+			flags = append(flags, names[i])
+		}
+	}
+	c.reply.Map(3)
+	c.reply.BulkString("flags")
+	c.reply.Set(len(flags))
+	for _, flag := range flags {
+		c.reply.BulkString(flag)
+	}
+	c.replyIntField("redirect", c.tracking.redirectID())
+	c.reply.BulkString("prefixes")
+	c.replyStrings(texts(t.prefixes))
 	return nil
 }
 

@@ -132,7 +132,7 @@ func (c *client) exec([][]byte) error {
 	}
 	var later []postponed
 	refusal := c.session.Transact(t.requests, &c.work.ahead, func(r *shard.Request) {
-		if r.Command.Categories&engine.InConnection != 0 && r.Command.Flags&engine.Blocking == 0 {
+		if flags := r.Command.Flags; flags&engine.PubSub != 0 || r.Command.Categories&engine.InConnection != 0 && flags&engine.Blocking == 0 {
 			c.runQueued(r)
 		} else {
 			later = append(later, postponed{r, c.reply.Mark()})

@@ -44,6 +44,7 @@ type Purpose string
 const (
 	GossipStream      Purpose = "gossip"
 	ReplicationStream Purpose = "replication"
+	RelayStream       Purpose = "relay"
 )
 
 const (

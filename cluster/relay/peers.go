@@ -1,0 +1,110 @@
+package relay
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/shoal/shoal/cluster/topology"
+)
+
+const minRedial, maxRedial = 10 * time.Millisecond, 250 * time.Millisecond
+
+// Dialer opens a connection to a peer.
+type Dialer func(context.Context) (net.Conn, error)
+
+// state is that of the link that this node dials.
+type state int
+
+const (
+	down state = iota
+	// trying lasts from a sign that the peer is in reach until it has said what
+	// it wants, or the dial has failed.
+	trying
+	up
+)
+
+// peer is a node that this one dials, and expects to listen to. The
+// relay's mu guards it.
+type peer struct {
+	state state
+	// late is set once the peer has failed to dial in time.
+	late bool
+	wake signal
+}
+
+// setState needs mu.
+func (r *Relay) setState(p *peer, next state) {
+	if p.state == trying {
+		r.trying.Add(-1)
+	}
+	if p.state = next; next == trying {
+		r.trying.Add(1)
+	}
+	r.announce()
+}
+
+// retry needs mu.
+func (r *Relay) retry(p *peer) {
+	if p.state == down {
+		r.setState(p, trying)
+		p.wake.raise()
+	}
+}
+
+// Reachable says that a peer has just answered, and so is worth dialling now.
+func (r *Relay) Reachable(id topology.NodeID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p := r.peers[id]; p != nil {
+		r.retry(p)
+	}
+}
+
+// Expect adds a peer, which must Listen to each connection that dial makes. The
+// caller must call run, which keeps a link to the peer open until ctx ends.
+func (r *Relay) Expect(id topology.NodeID, dial Dialer) (run func(context.Context)) {
+	return r.keep(id, dial, r.Forward)
+}
+
+// Follow is Expect for a peer that will Forward to each connection.
+func (r *Relay) Follow(id topology.NodeID, dial Dialer, sink Sink) (run func(context.Context)) {
+	return r.keep(id, dial, func(conn net.Conn, opened func()) {
+		opened()
+		r.Listen(id, conn, sink)
+	})
+}
+
+func (r *Relay) keep(id topology.NodeID, dial Dialer, serve func(conn net.Conn, opened func())) func(context.Context) {
+	p := &peer{wake: make(signal, 1)}
+	enter := func(next state) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.setState(p, next)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.peers[id] = p
+	r.setState(p, trying)
+	return func(ctx context.Context) {
+		for pause := minRedial; ctx.Err() == nil; pause = min(2*pause, maxRedial) {
+			if conn, err := dial(ctx); err == nil {
+				stop := context.AfterFunc(ctx, func() { conn.Close() })
+				serve(conn, func() { pause = minRedial; enter(up) })
+				stop()
+			}
+			enter(down)
+			select {
+			case <-p.wake:
+				enter(trying)
+			case <-time.After(pause):
+			case <-ctx.Done():
+			}
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.setState(p, down); r.peers[id] == p {
+			delete(r.peers, id)
+		}
+	}
+}
