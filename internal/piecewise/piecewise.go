@@ -42,8 +42,10 @@ func Grow(b []byte, n int) []byte {
 	return regrow(b, n)
 }
 
+// regrow leaves some room over, or the next built-in append of a few bytes
+// would copy everything again, in one piece.
 func regrow(b []byte, n int) []byte {
-	grown := make([]byte, len(b), max(len(b)+n, cap(b)+cap(b)/2, 512))
+	grown := make([]byte, len(b), max(len(b)+n+n/16, cap(b)+cap(b)/2, 512))
 	Copy(grown, b)
 	return grown
 }

@@ -12,6 +12,9 @@ func TestMatchesTheBuiltIns(t *testing.T) {
 		if !bytes.Equal(b, append([]byte("head"), data...)) {
 			t.Fatalf("Append of %d bytes differs", size)
 		}
+		if size > Bytes && cap(b)-len(b) < 4096 {
+			t.Fatalf("Append of %d bytes left room for only %d", size, cap(b)-len(b))
+		}
 		if n := Copy(b, b[4:]); n != size || !bytes.Equal(b[:n], data) {
 			t.Fatalf("moving %d bytes down differs", size)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/shoal/shoal/internal/piecewise"
 )
@@ -64,7 +65,8 @@ func AppendUint(b []byte, n uint64) []byte {
 
 // AppendString appends a key, member, field or value.
 func AppendString(b, s []byte) []byte {
-	if len(s) < 1<<6 {
+	// The room over is for the small appends between strings.
+	if b = piecewise.Grow(b, len(s)+256); len(s) < 1<<6 {
 		return append(append(b, byte(len(s))), s...)
 	}
 	return piecewise.Append(AppendLen(b, len(s)), s)
@@ -95,7 +97,14 @@ type summingWriter struct {
 	crc uint64
 }
 
-func (s *summingWriter) Write(p []byte) (int, error) {
-	s.crc = checksum(s.crc, p)
-	return s.w.Write(p)
+// Write passes a huge value on in pieces, so that the writer can pace its syncs.
+func (s *summingWriter) Write(p []byte) (written int, err error) {
+	for piece := range slices.Chunk(p, piecewise.Bytes) {
+		s.crc = checksum(s.crc, piece)
+		n, err := s.w.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
