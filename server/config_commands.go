@@ -113,6 +113,8 @@ func (s *Server) apply(cfg *config.Config) {
 		IntsetEntries: cfg.SetMaxIntsetEntries, SetEntries: cfg.SetMaxListpackEntries, SetValueBytes: cfg.SetMaxListpackValue,
 		SortedSetEntries: cfg.ZSetMaxListpackEntries, SortedSetValueBytes: cfg.ZSetMaxListpackValue,
 		SparseBytes: cfg.HLLSparseMaxBytes, ListSize: cfg.ListMaxListpackSize, StringBytes: min(cfg.ProtoMaxBulkLen, engine.MaxStringBytes),
+		StreamNodeEntries: cfg.StreamNodeMaxEntries, StreamNodeBytes: cfg.StreamNodeMaxBytes,
+		StreamIdmpSeconds: cfg.StreamIdmpDuration, StreamIdmpEntries: cfg.StreamIdmpMaxSize,
 	})
 	if node := s.cluster.Load(); node != nil {
 		node.Configure(clusterSettings(cfg))

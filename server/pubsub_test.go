@@ -125,6 +125,7 @@ func TestTrackingRedirect(t *testing.T) {
 	cacher.Do("HELLO", "3")
 	n.converse(cacher, `
 		CLIENT GETREDIR                     -> -1
+		CLIENT TRACKING ON BCAST PREFIX ab PREFIX a -> -ERR Prefix 'ab' overlaps with another provided prefix 'a'. Prefixes for a single client must not overlap.
 		CLIENT TRACKING ON REDIRECT 999     -> -ERR The client ID you want redirect to does not exist
 		CLIENT TRACKING ON REDIRECT `+id+`  -> OK
 		CLIENT GETREDIR                     -> `+id+`

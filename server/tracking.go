@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/shoal/shoal/engine"
@@ -73,6 +74,7 @@ func (t *tracking) follow(old *tracking) error {
 	if t.broadcast && len(t.prefixes) == 0 {
 		t.prefixes = [][]byte{{}}
 	}
+	given := slices.Clone(t.prefixes)
 	if old != nil {
 		t.prefixes = append(t.prefixes, old.prefixes...)
 	}
@@ -80,11 +82,24 @@ func (t *tracking) follow(old *tracking) error {
 	t.prefixes = slices.CompactFunc(t.prefixes, bytes.Equal)
 	for i := 1; i < len(t.prefixes); i++ {
 		if bytes.HasPrefix(t.prefixes[i], t.prefixes[i-1]) {
-			return engine.Errorf("ERR Prefix '%s' overlaps with another provided prefix '%s'. Prefixes for a single client must not overlap.",
-				engine.Quotable(t.prefixes[i]), engine.Quotable(t.prefixes[i-1]))
+			return overlapError(given, t.prefixes[i-1], t.prefixes[i])
 		}
 	}
 	return nil
+}
+
+// overlapError names first the prefix that was given first.
+func overlapError(given [][]byte, a, b []byte) error {
+	given = slices.DeleteFunc(given, func(prefix []byte) bool { return !bytes.Equal(prefix, a) && !bytes.Equal(prefix, b) })
+	if bytes.Equal(given[0], b) {
+		a, b = b, a
+	}
+	which := "an existing"
+	if slices.ContainsFunc(given, func(prefix []byte) bool { return bytes.Equal(prefix, b) }) {
+		which = "another provided"
+	}
+	return engine.Errorf("ERR Prefix '%s' overlaps with %s prefix '%s'. Prefixes for a single client must not overlap.",
+		engine.Quotable(a), which, engine.Quotable(b))
 }
 
 func (c *client) clientTracking(args [][]byte) error {
@@ -174,7 +189,7 @@ func (c *client) afterCommandTracking(command *engine.Command) {
 	if t == nil {
 		return
 	}
-	if c.transaction == nil && (command == nil || command.Name != "client|caching") {
+	if c.transaction == nil && (command == nil || !strings.HasPrefix(command.Name, "client|")) {
 		t.nextDiffers = false
 	}
 	c.session.TrackReads = !t.broadcast && t.optIn == t.nextDiffers

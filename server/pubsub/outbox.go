@@ -76,9 +76,10 @@ func (o *Outbox) Publish(kind relay.Kind, channel, payload []byte) (receivers in
 }
 
 func (o *Outbox) add(t *topic, channel, payload []byte) int {
-	const framingBytes = 64
+	// Copying a large message as its run grows costs more than a run of its own.
+	const framingBytes, largeBytes = 64, 1 << 10
 	var run *Run
-	if n := len(o.runs); n > 0 && o.runs[n-1].topic == t {
+	if n := len(o.runs); n > 0 && o.runs[n-1].topic == t && len(payload) < largeBytes {
 		run = o.runs[n-1]
 		run.starts = append(run.starts, len(run.frames))
 	} else {
