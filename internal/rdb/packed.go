@@ -3,6 +3,7 @@ package rdb
 import (
 	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 // packing is a way of storing many elements in one string.
@@ -131,21 +132,16 @@ func listpackElement(b []byte) element {
 	case first >= listpackFixed && first < listpackFixed+4:
 		e = element{form: integer, head: 1, size: [...]uint64{2, 3, 4, 8}[first-listpackFixed]}
 	}
-	e.tail = listpackTail(e.head + e.size)
+	// Some servers move to the next size of tail one value early, and so start it with a zero.
+	end := e.head + e.size
+	if e.tail = listpackTail(end); end == 1<<(7*e.tail)-1 && e.tail > 1 && end < uint64(len(b)) && b[end] == 0 {
+		e.tail++
+	}
 	return e
 }
 
-// listpackTail returns the bytes in which an element repeats its size, seven
-// bits in each. Past the first, Redis moves to the next size one value early.
-func listpackTail(size uint64) uint64 {
-	tail := uint64(1)
-	if size > 127 {
-		for tail = 2; tail < 5 && size >= 1<<(7*tail)-1; {
-			tail++
-		}
-	}
-	return tail
-}
+// listpackTail returns the bytes in which an element repeats its size, seven bits in each.
+func listpackTail(size uint64) uint64 { return uint64(bits.Len64(size|1)+6) / 7 }
 
 func ziplistElement(b []byte) element {
 	link := uint64(1)
