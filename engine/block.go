@@ -21,6 +21,8 @@ type Wait struct {
 	Always bool
 	// Timeout, unless zero, ends the wait with a null array.
 	Timeout time.Duration
+	// Retry, unless zero, runs it again after that long even if no key has changed.
+	Retry time.Duration
 }
 
 // Block is what a command returns to wait, having changed and written nothing.

@@ -98,5 +98,5 @@ func (s *Store) save(db *database, r *record) {
 	}
 	v := r.value(s.arena)
 	definition := v.Type.Definition()
-	snap.saved = definition.Save(rdb.AppendString(rdb.AppendKind(b, definition.Kind()), r.name(s.arena)), v)
+	snap.saved = definition.Save(rdb.AppendString(rdb.AppendKind(b, v.kind()), r.name(s.arena)), v)
 }

@@ -9,8 +9,19 @@ import (
 
 // AppendDump appends the value's DUMP payload.
 func (v Value) AppendDump(b []byte) []byte {
-	definition := v.Type.Definition()
-	return rdb.AppendDumpFooter(definition.Save(rdb.AppendKind(b, definition.Kind()), v), len(b))
+	return rdb.AppendDumpFooter(v.Type.Definition().Save(rdb.AppendKind(b, v.kind()), v), len(b))
+}
+
+// Versioned is a Definition that saves some values in a newer encoding than its Kind.
+type Versioned interface {
+	KindOf(v Value) rdb.Kind
+}
+
+func (v Value) kind() rdb.Kind {
+	if versioned, ok := v.Type.Definition().(Versioned); ok {
+		return versioned.KindOf(v)
+	}
+	return v.Type.Definition().Kind()
 }
 
 // Load gives a key that does not exist a stored value. It still does not exist

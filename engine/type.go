@@ -95,6 +95,11 @@ type Limits struct {
 	StringBytes int64
 	// SparseBytes is the largest HyperLogLog that stays sparse.
 	SparseBytes int
+
+	// The largest chunk of a stream; 0 is no limit.
+	StreamNodeEntries, StreamNodeBytes int
+	// How long a new stream keeps idempotent ids, and how many for each producer.
+	StreamIdmpSeconds, StreamIdmpEntries int
 }
 
 // MaxStringBytes is the largest string, element or field that can be stored.
@@ -105,6 +110,7 @@ func DefaultLimits() Limits {
 	return Limits{
 		HashEntries: 128, HashValueBytes: 64, IntsetEntries: 512, SetEntries: 128, SetValueBytes: 64,
 		SortedSetEntries: 128, SortedSetValueBytes: 64, ListSize: 128, StringBytes: 512 << 20, SparseBytes: 3000,
+		StreamNodeEntries: 100, StreamNodeBytes: 4096, StreamIdmpSeconds: 100, StreamIdmpEntries: 100,
 	}
 }
 

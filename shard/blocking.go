@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/hashslot"
@@ -222,9 +223,14 @@ func (w *waiter) await(ctx context.Context) (err error) {
 	s, k := w.session, w.session.keyspace
 	for w.places != nil {
 		roleChanged := s.RoleChanged()
+		var due <-chan time.Time
+		if after := s.call.Wait.Retry; after > 0 {
+			due = time.After(after)
+		}
 		s.log(w.plan.lanes)
 		k.unlock(w.plan.lanes)
 		select {
+		case <-due:
 		case <-w.served:
 			return nil
 		case <-roleChanged:

@@ -13,6 +13,7 @@ import (
 	"github.com/shoal/shoal/engine/set"
 	"github.com/shoal/shoal/engine/sorting"
 	"github.com/shoal/shoal/engine/str"
+	"github.com/shoal/shoal/engine/stream"
 	"github.com/shoal/shoal/engine/zset"
 )
 
@@ -27,5 +28,6 @@ var Commands = slices.Concat(
 	set.Commands,
 	sorting.Commands,
 	str.Commands,
+	stream.Commands,
 	zset.Commands,
 )

@@ -4,6 +4,7 @@ package enginetest
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -137,6 +138,9 @@ func Contents(v engine.Value) string {
 	if err != nil {
 		return err.Error()
 	}
+	if value.Kind == rdb.Stream {
+		return streamContents(value)
+	}
 	var items [][]byte
 	for item, ok := value.Next(); ok; item, ok = value.Next() {
 		items = append(items, rdb.AppendScore(rdb.AppendString(rdb.AppendString(nil, item.Member), item.Value), item.Score+0))
@@ -145,6 +149,24 @@ func Contents(v engine.Value) string {
 		slices.SortFunc(items, bytes.Compare)
 	}
 	return v.Type.Definition().Name() + string(bytes.Join(items, nil))
+}
+
+// streamContents leaves out how entries are chunked, and when consumers were last seen.
+func streamContents(value *rdb.Value) string {
+	var text []byte
+	value.ReadStream(func(part rdb.StreamPart) error {
+		switch p := part.(type) {
+		case *rdb.StreamNode:
+			return nil
+		case *rdb.StreamEntry:
+			p.Shared = false
+		case *rdb.StreamConsumer:
+			p.SeenAt = 0
+		}
+		text = fmt.Appendf(text, "%T%[1]v", part)
+		return nil
+	})
+	return fmt.Sprint(string(text), value.Err())
 }
 
 func (n *Node) check() {

@@ -53,6 +53,10 @@ type Config struct {
 	ZSetMaxListpackValue   int
 	ListMaxListpackSize    int
 	HLLSparseMaxBytes      int
+	StreamNodeMaxEntries   int
+	StreamNodeMaxBytes     int
+	StreamIdmpDuration     int
+	StreamIdmpMaxSize      int
 
 	Save                     []SavePoint
 	AppendOnly               bool

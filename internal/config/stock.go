@@ -37,8 +37,6 @@ var stockOnly = map[string]string{
 	"set-proc-title":                  "yes",
 	"slowlog-log-slower-than":         "10000",
 	"slowlog-max-len":                 "128",
-	"stream-node-max-bytes":           "4096",
-	"stream-node-max-entries":         "100",
 }
 
 // passOver takes a line that names no parameter.

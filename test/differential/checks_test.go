@@ -31,6 +31,8 @@ func checkFor(c command) check {
 		return pair.randomPop
 	case "SCAN", "HSCAN", "SSCAN", "ZSCAN":
 		return pair.scan
+	case "XINFO", "XPENDING", "XREADGROUP":
+		return pair.timeless
 	case "DUMP":
 		return pair.dump
 	case "OBJECT":

@@ -178,7 +178,7 @@ const background = `
 	3 DEL $key
 	3 (PEXPIREAT $key $atms|PEXPIRETIME $key|TYPE $key)`
 
-const everyCommand = bitmapCommands + sketchCommands + geoCommands +
+var everyCommand = bitmapCommands + sketchCommands + geoCommands + streamCommands +
 	stringCommands + hashCommands + listCommands + setCommands + sortedSetCommands + keyCommands + transactionCommands
 
 var families = []struct{ name, commands string }{
@@ -191,6 +191,7 @@ var families = []struct{ name, commands string }{
 	{"bitmaps", bitmapCommands},
 	{"hyperloglog", sketchCommands},
 	{"geo", geoCommands},
+	{"streams", streamCommands},
 	{"keys", keyCommands},
 	{"transactions", everyCommand},
 }

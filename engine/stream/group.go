@@ -1,0 +1,212 @@
+package stream
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/shoal/shoal/internal/arena"
+)
+
+// unknown is a count of entries that deletions have made impossible to tell.
+const unknown = -1
+
+type group struct {
+	// read counts the entries ever added up to last, the latest one delivered.
+	last      entryID
+	read      int64
+	pending   tree[pending]
+	consumers directory[consumerState]
+	// byTime orders pending by delivery. Only XREADGROUP CLAIM needs it, so
+	// it is kept from the first such request on.
+	byTime tree[delivery]
+	timed  bool
+	// released counts the pending entries with no owner, and releases all that there have been.
+	released uint32
+	releases int64
+}
+
+type consumerState struct {
+	seenAt, activeAt int64
+	owned            tree[entryID]
+}
+
+type consumer = named[consumerState]
+
+// delivery says when an entry was last handed out. A released entry has a
+// negative time instead, which sorts it first and in the order of release.
+type delivery struct {
+	id entryID
+	at int64
+}
+
+// pending is a delivery that has not been acknowledged. Its id, time and count
+// are kept in halves, so that it takes 36 bytes and not 40.
+type pending struct {
+	words [8]uint32
+	owner arena.Ref // a consumer, or 0
+}
+
+func newPending(d delivery, count int64, owner arena.Ref) pending {
+	p := pending{owner: owner}
+	for i, n := range [...]uint64{d.id.Millis, d.id.Sequence, uint64(d.at), uint64(count)} {
+		p.words[2*i], p.words[2*i+1] = uint32(n), uint32(n>>32)
+	}
+	return p
+}
+
+func (p *pending) number(i int) uint64 { return uint64(p.words[2*i]) | uint64(p.words[2*i+1])<<32 }
+func (p *pending) id() entryID         { return entryID{p.number(0), p.number(1)} }
+func (p *pending) delivery() delivery  { return delivery{p.id(), int64(p.number(2))} }
+func (p *pending) deliveredAt() int64  { return max(0, int64(p.number(2))) }
+func (p *pending) count() int64        { return int64(p.number(3)) }
+
+// nextCount is the count after one more delivery.
+func (p *pending) nextCount() int64 { return min(p.count(), math.MaxInt64-1) + 1 }
+
+// idleFor reports whether the entry has waited that long. A released one always has.
+func (p *pending) idleFor(millis, now int64) bool {
+	return millis <= 0 || p.owner == 0 || now-p.deliveredAt() >= millis
+}
+
+func (p *pending) ownerName(a *arena.Arena) []byte {
+	if p.owner == 0 {
+		return nil
+	}
+	return arena.At[consumer](a, p.owner).name(a)
+}
+
+func pendingAt(id entryID) probe[pending] { return func(p *pending) int { return p.id().compare(id) } }
+func ownedAt(id entryID) probe[entryID]   { return func(owned *entryID) int { return owned.compare(id) } }
+
+func (d delivery) compare(other delivery) int {
+	return cmp.Or(cmp.Compare(d.at, other.at), d.id.compare(other.id))
+}
+
+func deliveryAt(d delivery) probe[delivery] {
+	return func(other *delivery) int { return other.compare(d) }
+}
+
+// group returns the group of that name, or nil.
+func (s stream) group(name []byte) *group {
+	if s.exists() {
+		if g := s.groups.get(s.a, name); g != nil {
+			return &g.body
+		}
+	}
+	return nil
+}
+
+// meet returns a consumer, made if need be, and notes that it has been seen.
+func (g *group) meet(a *arena.Arena, name []byte, now int64) (who *consumer, made bool) {
+	if who, made = g.consumers.obtain(a, name); made {
+		who.body.activeAt = -1
+	}
+	who.body.seenAt = now
+	return who, made
+}
+
+// assign makes an entry pending, or changes how it is.
+func (g *group) assign(a *arena.Arena, d delivery, count int64, owner arena.Ref) {
+	p := newPending(d, count, owner)
+	if old := g.pending.insert(a, pendingAt(d.id), p); old != nil {
+		g.unlink(a, old)
+		*old = p
+	}
+	if owner == 0 {
+		g.released++
+	} else {
+		arena.At[consumer](a, owner).body.owned.insert(a, ownedAt(d.id), d.id)
+	}
+	if g.timed {
+		g.byTime.insert(a, deliveryAt(d), d)
+	}
+}
+
+// release makes an entry pending with no owner.
+func (g *group) release(a *arena.Arena, id entryID, count int64) {
+	g.releases++
+	g.assign(a, delivery{id, math.MinInt64 + g.releases}, count, 0)
+}
+
+func (g *group) unlink(a *arena.Arena, p *pending) {
+	if p.owner == 0 {
+		g.released--
+	} else {
+		arena.At[consumer](a, p.owner).body.owned.remove(a, ownedAt(p.id()))
+	}
+	if g.timed {
+		g.byTime.remove(a, deliveryAt(p.delivery()))
+	}
+}
+
+// acknowledge reports whether the entry was pending.
+func (g *group) acknowledge(a *arena.Arena, id entryID) bool {
+	p, found := g.pending.remove(a, pendingAt(id))
+	if found {
+		g.unlink(a, &p)
+	}
+	return found
+}
+
+func (g *group) keepTimes(a *arena.Arena) {
+	if g.timed {
+		return
+	}
+	g.timed = true
+	for p := range g.pending.from(a, nil) {
+		g.byTime.insert(a, deliveryAt(p.delivery()), p.delivery())
+	}
+}
+
+func (g *group) blocks(a *arena.Arena, visit func(arena.Ref)) {
+	g.pending.blocks(a, visit)
+	g.byTime.blocks(a, visit)
+	g.consumers.allBlocks(a, visit, func(who *consumerState) { who.owned.blocks(a, visit) })
+}
+
+// hasGapsFrom reports whether an entry from that id on may have been deleted.
+func (s stream) hasGapsFrom(id entryID) bool {
+	return s.length > 0 && s.maxDeleted != minID && !s.maxDeleted.less(id)
+}
+
+// countUpTo returns how many entries have ever been added up to an id, or unknown.
+func (s stream) countUpTo(id entryID) int64 {
+	first := s.firstID()
+	switch {
+	case s.added == 0 || s.length == 0 && !s.last.less(id):
+		return s.added
+	case id != minID && id.less(s.maxDeleted):
+		return unknown
+	case id == s.last:
+		return s.added
+	case s.last.less(id) || s.hasGapsFrom(first) || first.less(id):
+		return unknown
+	case id == first:
+		return s.added - s.length + 1
+	}
+	return s.added - s.length
+}
+
+// advance notes that a group has been given its next entry. first is the stream's.
+func (s stream) advance(g *group, id, first entryID) {
+	if g.read != unknown && !g.last.less(first) && !s.hasGapsFrom(g.last) {
+		g.read++
+	} else if s.added != 0 {
+		g.read = s.countUpTo(id)
+	}
+	g.last = id
+}
+
+// lag returns how many entries the group has yet to be given, if that can be told.
+func (s stream) lag(g *group) (lag int64, known bool) {
+	switch first := s.firstID(); {
+	case s.added == 0 || s.length == 0:
+		return 0, true
+	case g.last.less(first) && s.maxDeleted.less(first):
+		return s.length, true
+	case g.read != unknown && !s.hasGapsFrom(g.last):
+		return s.added - g.read, true
+	}
+	read := s.countUpTo(g.last)
+	return s.added - read, read != unknown
+}
