@@ -158,7 +158,7 @@ func cmdXAdd(c *engine.Call) error {
 		return engine.Error("ERR Elements are too large to be stored")
 	}
 	if !s.exists() {
-		s = create(k, c.Limits.StreamIdmpSeconds, c.Limits.StreamIdmpEntries)
+		s = createConfigured(c, k)
 	}
 	k.Changed()
 	s.add(id, r.fields, size, c.Limits)

@@ -14,10 +14,9 @@ type entryID rdb.StreamID
 
 var minID, maxID = entryID{}, entryID{math.MaxUint64, math.MaxUint64}
 
-const (
-	errID     engine.Error = "ERR Invalid stream ID specified as stream command argument"
-	idMaxText              = 41
-)
+const errID engine.Error = "ERR Invalid stream ID specified as stream command argument"
+
+const idMaxText = 41
 
 func (id entryID) less(other entryID) bool {
 	return id.Millis < other.Millis || id.Millis == other.Millis && id.Sequence < other.Sequence

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math/bits"
+	"strconv"
 
 	"github.com/zeebo/xxh3"
 
@@ -154,6 +155,21 @@ func digestOf(fields [][]byte) (digest [16]byte) {
 	binary.BigEndian.PutUint64(digest[:], sum.Hi)
 	binary.BigEndian.PutUint64(digest[8:], sum.Lo)
 	return digest
+}
+
+// createConfigured makes a stream with the configured window. Whoever replays
+// the log may be configured otherwise, so an unusual window is logged.
+func createConfigured(c *engine.Call, k *engine.Key) stream {
+	s, seconds, entries := create(k), c.Limits.StreamIdmpSeconds, c.Limits.StreamIdmpEntries
+	if c.Expiry == engine.Ignore || seconds == usualSeconds && entries == usualEntries {
+		return s
+	}
+	s.receipts.seconds, s.receipts.entries = uint32(seconds), uint32(entries)
+	// Only XGROUP can make a stream that has never had an entry.
+	c.Effect("XGROUP", []byte("CREATE"), k.Name(), []byte("g"), []byte("0"), []byte("MKSTREAM"))
+	c.Effect("XGROUP", []byte("DESTROY"), k.Name(), []byte("g"))
+	c.Effect("XCFGSET", k.Name(), []byte("IDMP-DURATION"), []byte(strconv.Itoa(seconds)), []byte("IDMP-MAXSIZE"), []byte(strconv.Itoa(entries)))
+	return s
 }
 
 func parseWindow(setting *int64, arg []byte, option string, most int64, unit string) (err error) {

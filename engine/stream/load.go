@@ -28,7 +28,7 @@ type loader struct {
 }
 
 func (definition) Load(k *engine.Key, from *rdb.Value, _ *engine.Limits) error {
-	l := loader{stream: create(k, usualSeconds, usualEntries)}
+	l := loader{stream: create(k)}
 	if from.ReadStream(l.take); from.Err() != nil {
 		return from.Err()
 	}

@@ -86,3 +86,14 @@ func TestIdempotentAdditions(t *testing.T) {
 		XADD t IDMP p one * a b                 -> "1800000100000-0"
 	`)
 }
+
+// The Node's replica takes the window from the log alone.
+func TestConfiguredWindowIsLogged(t *testing.T) {
+	n := enginetest.New(t)
+	n.Limits.StreamIdmpEntries = 1
+	enginetest.Converse(t, n.Do, `
+		XGROUP CREATE t g $ MKSTREAM -> OK
+		XADD s IDMP p one * a b      -> "1800000000000-0"
+		XADD s IDMP p two * a b      -> "1800000000000-1"
+		XADD s IDMP p one * a b      -> "1800000000000-2"`)
+}

@@ -54,10 +54,10 @@ func streamOf(v engine.Value) stream {
 
 func (s stream) exists() bool { return s.header != nil }
 
-func create(k *engine.Key, seconds, entries int) stream {
+func create(k *engine.Key) stream {
 	k.Create(Type, 0, arena.SizeOf[header]())
 	s := streamOf(k.Value)
-	*s.header = header{receipts: receipts{seconds: uint32(seconds), entries: uint32(entries)}}
+	*s.header = header{receipts: receipts{seconds: usualSeconds, entries: usualEntries}}
 	return s
 }
 

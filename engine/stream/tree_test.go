@@ -27,7 +27,7 @@ func TestTreeMatchesSortedSlice(t *testing.T) {
 		for step := range 3 * span {
 			n := order(random, step%span)
 			i, had := slices.BinarySearch(model, n)
-			found := false
+			var found bool
 			if step < span || step%7 == 0 {
 				if found = items.insert(a, at(n), n) != nil; !had {
 					model = slices.Insert(model, i, n)

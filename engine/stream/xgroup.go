@@ -95,7 +95,7 @@ func cmdCreate(c *engine.Call) error {
 		return err
 	}
 	if !s.exists() {
-		s = create(k, c.Limits.StreamIdmpSeconds, c.Limits.StreamIdmpEntries)
+		s = createConfigured(c, k)
 	}
 	g, made := s.groups.obtain(s.a, c.Args[3])
 	if !made {
