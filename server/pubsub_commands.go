@@ -157,6 +157,7 @@ func (c *client) publishMessage(kind relay.Kind, args [][]byte) error {
 	if c.outbox == nil {
 		c.outbox = c.server.registry.Outbox()
 	}
+	c.outbox.Self = c.subscriber
 	c.reply.Int(c.outbox.Publish(kind, args[1], args[2]))
 	return nil
 }

@@ -60,6 +60,8 @@ func TestSubscriberThatPublishes(t *testing.T) {
 	n.send(c, "PUBLISH a early\r\nSUBSCRIBE a\r\nMULTI\r\nSET k v\r\nPUBLISH a 1\r\nPUBLISH a 2\r\nPING\r\nEXEC\r\nUNSUBSCRIBE\r\n")
 	n.expect(c, "0", `>["subscribe" "a" 1]`, "OK", "QUEUED", "QUEUED", "QUEUED", "QUEUED", "[OK 1 1 PONG]",
 		`>["message" "a" "1"]`, `>["message" "a" "2"]`, `>["unsubscribe" "a" 0]`)
+	n.send(c, "SUBSCRIBE a\r\nMULTI\r\nPUBLISH a last\r\nUNSUBSCRIBE\r\nEXEC\r\n")
+	n.expect(c, `>["subscribe" "a" 1]`, "OK", "QUEUED", "QUEUED", `[1 >["unsubscribe" "a" 0]]`, `>["message" "a" "last"]`)
 	n.send(c, "SUBSCRIBE a\r\nMULTI\r\nPUBLISH a dropped\r\nDISCARD\r\nBLPOP list 0\r\n")
 	n.expect(c, `>["subscribe" "a" 1]`, "OK", "QUEUED", "OK")
 	n.converse(n.dial(), "PUBLISH a meanwhile -> 1")

@@ -50,6 +50,7 @@ func (c *client) writeMessages(w *resp.Writer) {
 // exchangeMessages is a flush's last step before it sends the replies.
 func (c *client) exchangeMessages() {
 	if c.outbox != nil {
+		c.outbox.Self = c.subscriber
 		c.outbox.Send()
 	}
 	if c.subscribing {

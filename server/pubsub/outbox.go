@@ -16,6 +16,8 @@ const yieldBytes = 256 << 10
 // Run is messages in a row for one topic, encoded once for all its subscribers.
 type Run struct {
 	topic *topic
+	// own is whether the publisher subscribed to it at the time.
+	own bool
 	// frames is in RESP2, from which a push differs only in its first byte.
 	frames []byte
 	// starts has the offset of each frame but the first.
@@ -38,6 +40,10 @@ func (r *Run) Write(w *resp.Writer) {
 
 // Outbox holds one publisher's messages, in order. One goroutine uses it.
 type Outbox struct {
+	// Self is the publisher, if it has ever subscribed. It gets its own messages
+	// by what it listened to when it published them.
+	Self *Subscriber
+
 	registry *Registry
 	// relays is whether the messages also go to other nodes.
 	relays bool
@@ -79,11 +85,15 @@ func (o *Outbox) add(t *topic, channel, payload []byte) int {
 	// Copying a large message as its run grows costs more than a run of its own.
 	const framingBytes, largeBytes = 64, 1 << 10
 	var run *Run
-	if n := len(o.runs); n > 0 && o.runs[n-1].topic == t && len(payload) < largeBytes {
+	var own bool
+	if o.Self != nil {
+		_, own = o.Self.places[t.kind][t]
+	}
+	if n := len(o.runs); n > 0 && o.runs[n-1].topic == t && o.runs[n-1].own == own && len(payload) < largeBytes {
 		run = o.runs[n-1]
 		run.starts = append(run.starts, len(run.frames))
 	} else {
-		run = &Run{topic: t, frames: make([]byte, 0, len(t.name)+len(channel)+len(payload)+framingBytes)}
+		run = &Run{topic: t, own: own, frames: make([]byte, 0, len(t.name)+len(channel)+len(payload)+framingBytes)}
 		o.runs = append(o.runs, run)
 	}
 	switch t.kind {
@@ -107,9 +117,12 @@ func (o *Outbox) Send() {
 		for _, run := range o.runs {
 			o.unyielded += run.Bytes()
 			for _, s := range run.topic.subscribers {
-				if s.Mailbox.Put(run) {
+				if s != o.Self && s.Mailbox.Put(run) {
 					o.asleep = append(o.asleep, s.Mailbox)
 				}
+			}
+			if run.own {
+				o.Self.Mailbox.Put(run) // It is awake, and looks after Send.
 			}
 		}
 		o.registry.mu.RUnlock()
