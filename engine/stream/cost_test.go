@@ -1,3 +1,6 @@
+// The race detector makes sync.Pool drop what it is given.
+//go:build !race
+
 package stream_test
 
 import (
