@@ -128,7 +128,7 @@ func (s *Session) logKey(r *Request, verbatim bool, l *lane, hash uint64) {
 
 func (s *Session) gather(r *Request, verbatim bool) {
 	if verbatim && s.call.Logging {
-		s.call.Effects.Add(s.call.DB, r.Command.Name, r.Args[1:]...)
+		s.call.Effects.Add(s.call.DB, string(r.Args[0]), r.Args[1:]...)
 	}
 }
 
