@@ -22,10 +22,10 @@ import (
 )
 
 var (
-	suiteNames     = flag.String("suites", "core,cluster,memory,durable", "suites to run")
+	suiteNames     = flag.String("suites", "core,cluster,memory,durable,extra", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
-	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for cluster)")
+	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for the others)")
 	itemCount      = flag.Int("keys", 1_000_000, "keys or members; the restart test takes three times as many")
 	collectionSize = flag.Int("collection", 0, "members in each hash, set, sorted set or list (default all in one)")
 	valueBytes     = flag.Int("value", 32, "bytes in a value")
@@ -43,7 +43,7 @@ var (
 )
 
 var suites = map[string]func([]product) error{
-	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite,
+	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
 }
 
 func main() {
@@ -91,7 +91,7 @@ func checkFlags() error {
 		}
 	}
 	var known []string
-	for _, w := range slices.Concat(workloads(), shapes) {
+	for _, w := range slices.Concat(workloads(), extraWorkloads(), shapes) {
 		known = append(known, w.name)
 	}
 	for _, test := range durableTests {

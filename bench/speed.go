@@ -21,6 +21,15 @@ func coreSuite(products []product) error {
 	return compareSpeed("Standalone, persistence off", configure(products, noPersistence, noPersistence), chosenWorkloads(), depths)
 }
 
+func extraSuite(products []product) error {
+	depths, err := chosenDepths(64)
+	if err != nil {
+		return err
+	}
+	extras := slices.DeleteFunc(extraWorkloads(), func(w workload) bool { return !chosen(w.name) })
+	return compareSpeed("Other commands, standalone, persistence off", configure(products, noPersistence, noPersistence), extras, depths)
+}
+
 func clusterSuite(products []product) error {
 	depths, err := chosenDepths(64)
 	if err != nil {

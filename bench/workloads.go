@@ -41,6 +41,23 @@ func workloads() []workload {
 	}
 }
 
+// extraWorkloads are the other families, and the reads of many items.
+func extraWorkloads() []workload {
+	value := fmt.Sprintf("{value:%d}", *valueBytes)
+	set, setbit, pfadd := "SET key:{item} "+value, "SETBIT bit:{key} {score} 1", "PFADD hll:{key} {int}"
+	xadd := "XADD str:{key} MAXLEN ~ 1000000 * field " + value
+	return []workload{
+		{"set-ex", set, []string{set + " EX {score}"}, 0},
+		{"mget-10", set, []string{"MGET" + strings.Repeat(" key:{other}", 10)}, 0},
+		{"lrange-100", "RPUSH lst:{key} " + value, []string{"LRANGE lst:{key} 0 99"}, 1000},
+		{"zrange-10", "ZADD zst:{key} {score} mem:{item}", []string{"ZRANGE zst:{key} {field}e2 +inf BYSCORE LIMIT 0 10 WITHSCORES"}, 0},
+		{"xadd", xadd, []string{xadd}, 0},
+		{"setbit", setbit, []string{setbit}, 0},
+		{"pfadd", pfadd, []string{pfadd}, 0},
+		{"geosearch", "GEOADD geo:{key} {field}e-4 {score}e-6 mem:{item}", []string{"GEOSEARCH geo:{key} FROMMEMBER mem:{item} BYRADIUS 2 km ASC"}, 0},
+	}
+}
+
 // shapes are the data sets whose memory is measured.
 var shapes = []workload{
 	{name: "string-10", fill: "SET key:{item} {random:10}"},

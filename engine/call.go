@@ -38,6 +38,8 @@ type Call struct {
 
 	// Located, if set, spares the lookup of that key its hashing.
 	Located *Location
+	// Planned does the same for keys that are looked up in its order.
+	Planned []Prefetch
 
 	// Scratch is for a command's own use.
 	Scratch []byte

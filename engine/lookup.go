@@ -17,6 +17,11 @@ func (l *Location) Locate(name []byte) {
 	l.Name, l.Hash, l.Slot = name, table.Hash(name), hashslot.Of(name)
 }
 
+// isOf reports whether name is the very slice that was located.
+func (l *Location) isOf(name []byte) bool {
+	return len(name) > 0 && len(name) == len(l.Name) && &name[0] == &l.Name[0]
+}
+
 // Read looks a key up for reading. It counts as a hit or a miss, and as a use
 // of the key. It fails if the key exists with a type other than t.
 func (c *Call) Read(name []byte, t Type) (*Key, error) {
@@ -81,9 +86,12 @@ func (k *Key) use(t Type) error {
 func (c *Call) find(db int, name []byte) *Key {
 	var hash uint64
 	var slot int
-	if at := c.Located; at != nil && len(name) > 0 && len(name) == len(at.Name) && &name[0] == &at.Name[0] {
-		hash, slot = at.Hash, at.Slot
-	} else {
+	switch {
+	case c.Located != nil && c.Located.isOf(name):
+		hash, slot = c.Located.Hash, c.Located.Slot
+	case len(c.Planned) > 0 && c.Planned[0].isOf(name):
+		hash, slot, c.Planned = c.Planned[0].Hash, c.Planned[0].Slot, c.Planned[1:]
+	default:
 		hash, slot = table.Hash(name), hashslot.Of(name)
 	}
 	for i := range c.openKeys {

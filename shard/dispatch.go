@@ -144,6 +144,8 @@ type plan struct {
 	// slot is that of the first key.
 	slot      int
 	crossSlot bool
+	// located is how many of the keys are in the Lookahead.
+	located int
 }
 
 func (s *Session) plan(requests []Request, ahead *Lookahead) plan {
@@ -164,9 +166,10 @@ func (s *Session) plan(requests []Request, ahead *Lookahead) plan {
 			for key := first; ok && key <= last; key += step {
 				var slot int
 				if len(located) < cap(located) {
-					located = append(located, engine.Prefetch{})
-					located[len(located)-1].Locate(args[key])
-					slot = located[len(located)-1].Slot
+					located = located[:len(located)+1]
+					next := &located[len(located)-1]
+					next.Locate(args[key])
+					slot, next.Member = next.Slot, nil
 				} else {
 					slot = hashslot.Of(args[key])
 				}
@@ -174,7 +177,7 @@ func (s *Session) plan(requests []Request, ahead *Lookahead) plan {
 			}
 		}
 	}
-	if len(located) > 2 {
+	if p.located = len(located); p.located > 2 {
 		engine.Warm(k.stores, s.call.DB, located)
 	}
 	return p
@@ -221,13 +224,16 @@ func (s *Session) runOnLanes(requests []Request, ahead *Lookahead) error {
 	if err := s.enter(p); err != nil {
 		return err
 	}
-	defer s.unlock(p.lanes)
-	for i := range requests {
-		if err := s.runHeld(&requests[i]); err != nil && s.replaying {
-			return err
+	var err error
+	s.call.Planned = ahead.several[:p.located]
+	for i := 0; i < len(requests) && err == nil; i++ {
+		if err = s.runHeld(&requests[i]); !s.replaying {
+			err = nil
 		}
 	}
-	return nil
+	s.call.Planned = nil
+	s.unlock(p.lanes)
+	return err
 }
 
 func (s *Session) runHeld(r *Request) error {

@@ -204,7 +204,7 @@ func (r *run) sendBatch(i int, stopping bool) error {
 				c.item = below(uint32(r.Items), r.rng)
 			}
 		}
-		out = r.templates[c.step].appendTo(out, c.item, uint32(r.CollectionSize), r.rng)
+		out = r.templates[c.step].appendTo(out, c.item, uint32(r.Items), uint32(r.CollectionSize), r.rng)
 		if c.step++; c.step == len(r.templates) {
 			c.step = 0
 		}

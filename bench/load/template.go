@@ -13,6 +13,7 @@ import (
 // has a fixed width, so a request is a copy of its template with holes patched.
 //
 //	{item}      the item's number, 10 digits
+//	{other}     the number of any item, 10 digits
 //	{key}       the number of its collection, 10 digits
 //	{field}     its place in that collection, the last 5 digits
 //	{int}       a scattered 10-digit int32, distinct for each item
@@ -25,6 +26,7 @@ type holeKind uint8
 
 const (
 	holeItem holeKind = iota
+	holeOther
 	holeKey
 	holeField
 	holeInt
@@ -40,7 +42,7 @@ type hole struct {
 
 var holesByName = map[string]hole{
 	"item": {kind: holeItem, width: 10}, "key": {kind: holeKey, width: 10}, "field": {kind: holeField, width: 5},
-	"int": {kind: holeInt, width: 10}, "score": {kind: holeScore, width: 7},
+	"other": {kind: holeOther, width: 10}, "int": {kind: holeInt, width: 10}, "score": {kind: holeScore, width: 7},
 	"random": {kind: holeRandom}, "value": {kind: holeValue},
 }
 
@@ -88,7 +90,7 @@ func compile(command string, rng *rand.PCG) (template, error) {
 }
 
 // appendTo appends the request for one item.
-func (t *template) appendTo(out []byte, item, collectionSize uint32, rng *rand.PCG) []byte {
+func (t *template) appendTo(out []byte, item, items, collectionSize uint32, rng *rand.PCG) []byte {
 	start := len(out)
 	out = append(out, t.request...)
 	for _, h := range t.holes {
@@ -96,6 +98,8 @@ func (t *template) appendTo(out []byte, item, collectionSize uint32, rng *rand.P
 		switch h.kind {
 		case holeItem:
 			putDigits(field, item)
+		case holeOther:
+			putDigits(field, uint32(rng.Uint64()>>32*uint64(items)>>32))
 		case holeKey:
 			putDigits(field, item/collectionSize)
 		case holeField:
