@@ -142,12 +142,21 @@ func (s *Session) offer(w *waiter, key keyName) (stays, more bool) {
 	if w.suits([]byte(key.name)) && theirs.admit(w.plan.flags, w.plan.slot) == nil {
 		w.retry()
 	}
-	theirs.log(w.plan.lanes)
+	w.log()
 	s.collectReady(w.plan.lanes)
 	if w.places == nil {
 		close(w.served)
 	}
 	return w.places != nil, exists || k.laneOfKey(key).minding > 0
+}
+
+// log ends a step. A command that still waits has no reply to hold back, and a
+// debt to a term that ends meanwhile would cost it the reply that it gets later.
+func (w *waiter) log() {
+	s, owing := w.session, w.session.owing
+	if s.log(w.plan.lanes); w.places != nil {
+		s.owing = owing
+	}
 }
 
 func (w *waiter) suits(name []byte) bool {
@@ -227,7 +236,7 @@ func (w *waiter) await(ctx context.Context) (err error) {
 		if after := s.call.Wait.Retry; after > 0 {
 			due = time.After(after)
 		}
-		s.log(w.plan.lanes)
+		w.log()
 		k.unlock(w.plan.lanes)
 		select {
 		case <-due:
@@ -244,8 +253,9 @@ func (w *waiter) await(ctx context.Context) (err error) {
 			err = context.Cause(ctx)
 			w.leave()
 		case errors.Is(refusal, ErrElsewhere) || errors.Is(refusal, ErrReadOnly):
-			err = refusal
 			w.leave()
+			k.unlock(w.plan.lanes)
+			return refusal
 		case refusal == nil && slices.ContainsFunc(w.wait.Keys, w.suits):
 			w.retry() // A key was offered while writes were refused.
 		}
