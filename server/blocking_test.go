@@ -94,3 +94,15 @@ func TestEachPushGivesOneReply(t *testing.T) {
 		t.Errorf("%d replies, %d of them different", count, len(distinct))
 	}
 }
+
+func TestWaitThatWasCalledOffTakesNothing(t *testing.T) {
+	n := start(t)
+	c := n.dial()
+	for _, callOff := range []string{"CLIENT KILL ID", "CLIENT UNBLOCK"} {
+		for range 10 {
+			waiter := n.block(c, "CLIENT ID\r\nBLPOP q 0")[0]
+			n.send(c, fmt.Sprintf("%s %s\r\nRPUSH q a\r\nLPOP q\r\n", callOff, waiter.Next()))
+			n.expect(c, "1", "1", `"a"`)
+		}
+	}
+}

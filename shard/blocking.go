@@ -24,6 +24,9 @@ type waiter struct {
 	// places has its element in each key's queue. It is nil once the wait is over.
 	places map[keyName]*list.Element
 	served chan struct{}
+	// givenUp returns an error from the moment the wait is called off, which is before
+	// the owner has woken to leave.
+	givenUp func() error
 }
 
 // waiting is one lane's blocked commands.
@@ -139,7 +142,7 @@ func (s *Session) offer(w *waiter, key keyName) (stays, more bool) {
 	}
 	theirs.begin()
 	exists := theirs.call.Exists(key.db, []byte(key.name))
-	if w.suits([]byte(key.name)) && theirs.admit(w.plan.flags, w.plan.slot) == nil {
+	if w.givenUp() == nil && w.suits([]byte(key.name)) && theirs.admit(w.plan.flags, w.plan.slot) == nil {
 		w.retry()
 	}
 	w.log()
@@ -213,9 +216,9 @@ func (s *Session) Block(ctx context.Context, r Request, ahead *Lookahead, queued
 			return context.Cause(ctx)
 		}
 	}
-	if s.attempt(&r) {
+	if err := context.Cause(ctx); err != nil || s.attempt(&r) {
 		s.unlock(p.lanes)
-		return nil
+		return err
 	}
 	w := s.block(r.Command, p)
 	if w.wait.Timeout > 0 {
@@ -223,6 +226,7 @@ func (s *Session) Block(ctx context.Context, r Request, ahead *Lookahead, queued
 		ctx, cancel = context.WithTimeout(ctx, w.wait.Timeout)
 		defer cancel()
 	}
+	w.givenUp = ctx.Err
 	queued()
 	return w.await(ctx)
 }
