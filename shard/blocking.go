@@ -35,9 +35,9 @@ type waiting struct {
 	queues map[keyName]*list.List
 	// ready has the keys with waiters that the lane's holder has changed.
 	ready []keyName
-	// minding counts the waiters that care about a key being gone. Without any,
-	// a queue is left alone once its key is.
-	minding int
+	// minding counts each key's waiters that care about its being gone. Without
+	// any, a queue is left alone once its key is.
+	minding map[keyName]int
 }
 
 func (w *waiting) wake(db int, name []byte) {
@@ -68,14 +68,14 @@ func (s *Session) block(command *engine.Command, p plan) *waiter {
 		key := keyName{s.call.DB, string(name)}
 		l := s.keyspace.laneOfKey(key)
 		if l.queues == nil {
-			l.queues = map[keyName]*list.List{}
+			l.queues, l.minding = map[keyName]*list.List{}, map[keyName]int{}
 		}
 		if l.queues[key] == nil {
 			l.queues[key] = list.New()
 		}
 		if w.places[key] == nil {
 			if w.places[key] = l.queues[key].PushBack(w); w.wait.Always {
-				l.minding++
+				l.minding[key]++
 			}
 		}
 		l.updateObserver()
@@ -87,10 +87,11 @@ func (w *waiter) leave() {
 	for key, place := range w.places {
 		l := w.session.keyspace.laneOfKey(key)
 		if w.wait.Always {
-			l.minding--
+			l.minding[key]--
 		}
 		if l.queues[key].Remove(place); l.queues[key].Len() == 0 {
 			delete(l.queues, key)
+			delete(l.minding, key)
 			l.updateObserver()
 		}
 	}
@@ -150,7 +151,7 @@ func (s *Session) offer(w *waiter, key keyName) (stays, more bool) {
 	if w.places == nil {
 		close(w.served)
 	}
-	return w.places != nil, exists || k.laneOfKey(key).minding > 0
+	return w.places != nil, exists || k.laneOfKey(key).minding[key] > 0
 }
 
 // log ends a step. A command that still waits has no reply to hold back, and a

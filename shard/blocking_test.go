@@ -33,3 +33,24 @@ func TestWaiterOwesNothingToTheTermItWaitedIn(t *testing.T) {
 		t.Errorf("the refusal was %v, and settling it gave %v", refusal, err)
 	}
 }
+
+func TestQueueOfAnEmptiedKeyIsLeftAlone(t *testing.T) {
+	k := newKeyspace(t, Options{Databases: 1})
+	pusher := newUser(k)
+	pusher.do("XGROUP", "CREATE", "{q}stream", "g", "$", "MKSTREAM")
+	reader := newUser(k).block(t.Context(), "XREADGROUP", "GROUP", "g", "c", "BLOCK", "0", "STREAMS", "{q}stream", ">")
+	popper := newUser(k).block(t.Context(), "BLPOP", "q", "0")
+	key := keyName{0, "q"}
+	l := k.laneOfKey(key)
+	l.Lock()
+	first := l.nextWaiter(key, nil).Value.(*waiter)
+	l.Unlock()
+	if stays, more := pusher.offer(first, key); !stays || more {
+		t.Errorf("the waiter stays: %v; those behind it are tried: %v", stays, more)
+	}
+	pusher.do("DEL", "{q}stream")
+	pusher.do("RPUSH", "q", "a")
+	if err := errors.Join(<-reader, <-popper); err != nil {
+		t.Error(err)
+	}
+}
