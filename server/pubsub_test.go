@@ -165,3 +165,16 @@ func TestMessagesReachAStandaloneReplica(t *testing.T) {
 	replica.converse(c, "PUBLISH a own -> 1")
 	replica.expect(c, `>["pmessage" "*" "a" "own"]`)
 }
+
+func TestOwnMessageNeverPassesForAReply(t *testing.T) {
+	n := start(t)
+	c := n.dial()
+	n.send(c, "MULTI\r\nSUBSCRIBE a\r\nPUBLISH a 1\r\nUNSUBSCRIBE\r\nEXEC\r\n")
+	n.expect(c, "OK", "QUEUED", "QUEUED", "QUEUED", `[["subscribe" "a" 1] 1 ["unsubscribe" "a" 0]]`)
+	n.converse(c, "PING -> PONG")
+	c.Do("HELLO", "3")
+	c.Do("SUBSCRIBE", "a")
+	n.send(c, "PUBLISH a 2\r\nMULTI\r\nRESET\r\n")
+	n.expect(c, "1", "OK", "RESET")
+	n.converse(c, "PING -> PONG")
+}

@@ -50,7 +50,9 @@ func (c *client) writeMessages(w *resp.Writer) {
 // exchangeMessages is a flush's last step before it sends the replies.
 func (c *client) exchangeMessages() {
 	if c.outbox != nil {
-		c.outbox.Self = c.subscriber
+		if c.outbox.Self = c.subscriber; !c.reply.RESP3 && !c.subscriber.Active() {
+			c.outbox.Self = nil // Its own messages would now pass for replies.
+		}
 		c.outbox.Send()
 	}
 	if c.subscribing {

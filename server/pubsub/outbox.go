@@ -121,7 +121,7 @@ func (o *Outbox) Send() {
 					o.asleep = append(o.asleep, s.Mailbox)
 				}
 			}
-			if run.own {
+			if run.own && o.Self != nil {
 				o.Self.Mailbox.Put(run) // It is awake, and looks after Send.
 			}
 		}
