@@ -2,6 +2,7 @@ package hyperloglog
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
@@ -26,6 +27,21 @@ func open(name []byte, lookup func([]byte, engine.Type) (*engine.Key, error)) (*
 	return k, err
 }
 
+// sparseLimit does not bind a log, whose writer may have had another setting.
+// That writer logs the whole sketch when it turns dense.
+func sparseLimit(c *engine.Call) int {
+	if c.Expiry == engine.Ignore {
+		return math.MaxInt
+	}
+	return c.Limits.SparseBytes
+}
+
+func logIfTurnedDense(c *engine.Call, k *engine.Key, wasSparse bool) {
+	if wasSparse && k.Bytes[encodingAt] == dense {
+		c.Effect("SET", k.Name(), k.Bytes, []byte("KEEPTTL"))
+	}
+}
+
 func cmdPfadd(c *engine.Call) error {
 	k, err := open(c.Args[1], c.Write)
 	if err != nil {
@@ -35,15 +51,17 @@ func cmdPfadd(c *engine.Call) error {
 	if changed {
 		create(k)
 	}
-	if k.Bytes[encodingAt] == sparse && len(c.Args) > 2 && eachRun(k.Bytes, func(int, run) {}) != nil {
+	wasSparse := k.Bytes[encodingAt] == sparse
+	if wasSparse && len(c.Args) > 2 && eachRun(k.Bytes, func(int, run) {}) != nil {
 		return errCorrupt
 	}
 	for _, element := range c.Args[2:] {
 		index, rank := locate(element)
-		changed = raise(k, index, rank, c.Limits) || changed
+		changed = raise(k, index, rank, sparseLimit(c)) || changed
 	}
 	if c.Reply.Flag(changed); changed {
 		markStale(k)
+		logIfTurnedDense(c, k, wasSparse)
 	}
 	return nil
 }
@@ -119,10 +137,11 @@ func cmdPfmerge(c *engine.Call) error {
 	}
 	for index, rank := range &all {
 		if rank > 0 && !anyDense {
-			raise(k, index, rank, c.Limits)
+			raise(k, index, rank, sparseLimit(c))
 		}
 	}
 	markStale(k)
+	logIfTurnedDense(c, k, !anyDense)
 	c.Reply.OK()
 	return nil
 }

@@ -60,7 +60,7 @@ func create(k *engine.Key) {
 
 // raise reports whether a register of a sound sketch was lower. It turns a
 // sparse one dense when the value or the size calls for that.
-func raise(k *engine.Key, index int, rank uint8, limits *engine.Limits) bool {
+func raise(k *engine.Key, index int, rank uint8, sparseBytes int) bool {
 	if k.Bytes[encodingAt] == dense {
 		return raiseDense(k.Bytes, index, rank)
 	}
@@ -75,7 +75,7 @@ func raise(k *engine.Key, index int, rank uint8, limits *engine.Limits) bool {
 	}
 	var buffer [5]byte
 	split := appendRun(appendRun(appendRun(buffer[:0], run{r.value, index - first}), run{rank, 1}), run{r.value, first + r.length - index - 1})
-	if grown := len(split) - size; rank > maxSparseRank || grown > 0 && len(k.Bytes)+grown > limits.SparseBytes {
+	if grown := len(split) - size; rank > maxSparseRank || grown > 0 && len(k.Bytes)+grown > sparseBytes {
 		var all registers
 		_ = all.merge(k.Bytes)
 		all[index] = rank
