@@ -27,11 +27,13 @@ var bitCommands = []engine.Command{
 		Syntax: "key bit [start [end [BYTE|BIT]]]", Summary: "Finds the first set or clear bit."},
 }
 
+const errOffset engine.Error = "ERR bit offset is not an integer or out of range"
+
 // offsetArg reads an offset that is counted in units of that many bits.
 func offsetArg(c *engine.Call, arg []byte, unit int64) (int64, error) {
 	n, ok := num.ParseInt(arg)
 	if !ok || n < 0 || n > (c.Limits.StringBytes*8-1)/unit {
-		return 0, engine.Error("ERR bit offset is not an integer or out of range")
+		return 0, errOffset
 	}
 	return n * unit, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/enginetest"
 )
 
@@ -53,4 +54,10 @@ func TestCountAndSearchMatchSingleBits(t *testing.T) {
 			expect(strings.Index(strings.Repeat(" ", from)+bits[from:to+1], bit), "BITPOS", "k", bit)
 		}
 	})
+}
+
+func TestFieldCannotEndPastTheLongestString(t *testing.T) {
+	n := enginetest.New(t)
+	n.Limits.StringBytes = engine.MaxStringBytes
+	enginetest.Converse(t, n.Do, "BITFIELD k SET i64 17179869175 1 -> -ERR bit offset is not an integer or out of range")
 }

@@ -173,6 +173,9 @@ func cmdBitfield(c *engine.Call) error {
 	if size > 0 && c.Command.Flags&engine.Write == 0 {
 		return engine.Error("ERR BITFIELD_RO only supports the GET subcommand")
 	}
+	if size > engine.MaxStringBytes {
+		return errOffset // The field starts within the longest string, but ends past it.
+	}
 	k, err := lookup(c.Args[1], engine.String)
 	if err != nil {
 		return err
