@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"maps"
 	"net"
 
 	"github.com/shoal/shoal/cluster/topology"
@@ -21,7 +22,7 @@ type listener struct {
 // Listen gives sink the wanted messages of the node at the other end of conn,
 // until the link fails. It closes conn.
 func (r *Relay) Listen(from topology.NodeID, conn net.Conn, sink Sink) {
-	l := &listener{conn: conn, wake: make(signal, 1), changes: map[Topic]bool{}}
+	l := &listener{conn: conn, wake: make(signal, 1)}
 	r.attach(from, l)
 	told := make(chan struct{})
 	go func() {
@@ -61,12 +62,9 @@ func (r *Relay) attach(from topology.NodeID, l *listener) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if old := r.listeners[from]; old != nil {
-		old.conn.Close()
+		go old.conn.Close() // Closing TLS may wait for the peer.
 	}
-	r.listeners[from] = l
-	for topic := range r.wanted {
-		l.changes[topic] = true
-	}
+	r.listeners[from], l.changes = l, maps.Clone(r.wanted)
 	l.wake.raise()
 	if p := r.peers[from]; p != nil {
 		p.late = false

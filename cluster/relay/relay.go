@@ -60,8 +60,9 @@ type Relay struct {
 	// trying counts the peers in that state.
 	trying atomic.Int32
 
+	// mu is held only briefly: the links that carry heartbeats take it as they open.
 	mu     sync.Mutex
-	wanted map[Topic]struct{}
+	wanted map[Topic]bool
 	// version counts the additions to wanted.
 	version   int64
 	listeners map[topology.NodeID]*listener
@@ -73,7 +74,7 @@ type Relay struct {
 // New returns a Relay with no links.
 func New(logger *zap.Logger) *Relay {
 	return &Relay{
-		logger: logger, wanted: map[Topic]struct{}{},
+		logger: logger, wanted: map[Topic]bool{},
 		listeners: map[topology.NodeID]*listener{}, peers: map[topology.NodeID]*peer{},
 	}
 }
@@ -83,7 +84,7 @@ func (r *Relay) Want(topic Topic, wanted bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if wanted {
-		r.wanted[topic] = struct{}{}
+		r.wanted[topic] = true
 		r.version++
 	} else {
 		delete(r.wanted, topic)

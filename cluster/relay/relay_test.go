@@ -119,6 +119,29 @@ func TestFrozenPeerCostsOneBoundedWait(t *testing.T) {
 	})
 }
 
+// lingering closes as TLS does when the peer takes nothing.
+type lingering struct{ net.Conn }
+
+func (l lingering) Close() error {
+	time.Sleep(5 * time.Second)
+	return l.Conn.Close()
+}
+
+func TestReplacingALinkWaitsForNoPeer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, began := New(zap.NewNop()), time.Now()
+		near, _ := net.Pipe()
+		r.attach("peer", &listener{conn: lingering{near}})
+		r.attach("peer", &listener{})
+		if took := time.Since(began); took > 0 {
+			t.Errorf("the relay was locked for %v", took)
+		}
+		if _, err := near.Read(make([]byte, 1)); err == nil {
+			t.Error("the old link is open")
+		}
+	})
+}
+
 func FuzzBothEnds(f *testing.F) {
 	f.Add(resp.AppendCommand(appendVersion(nil, 1), opWant, Pattern.encode(), []byte("*")))
 	f.Add(resp.AppendCommand(nil, opMessage, Channel.encode(), []byte("a"), bytes.Repeat([]byte("m"), 5000)))
