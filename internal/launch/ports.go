@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"github.com/shoal/shoal/internal/config"
 )
@@ -39,6 +40,9 @@ func FreePort() (int, error) {
 }
 
 func checkFree(port int) error {
+	// A child forked meanwhile would hold the port until it had started.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	listener, err := net.Listen("tcp", address(port))
 	if err != nil {
 		return fmt.Errorf("port %d is not free: %w", port, err)
