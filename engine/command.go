@@ -44,9 +44,12 @@ const (
 	Blocking
 	Loading
 	Stale
+	SkipMonitor
 	SkipSlowlog
+	Asking
 	Fast
 	NoAuth
+	NoMandatoryKeys
 	NoAsyncLoading
 	NoMulti
 	AllowBusy
@@ -56,12 +59,15 @@ const (
 	AnyKey
 	// NoData marks a command that neither reads nor writes the keyspace.
 	NoData
+	// MayReplicate marks a command that is no write, yet may change what replicas
+	// see. CLIENT PAUSE WRITE holds it.
+	MayReplicate
 )
 
 // Names returns the flags as COMMAND lists them.
 func (f Flags) Names() []string {
 	return bitNames(uint32(f), "write", "readonly", "denyoom", "admin", "pubsub", "noscript", "blocking", "loading",
-		"stale", "skip_slowlog", "fast", "no_auth", "no_async_loading", "no_multi", "allow_busy")
+		"stale", "skip_monitor", "skip_slowlog", "asking", "fast", "no_auth", "no_mandatory_keys", "no_async_loading", "no_multi", "allow_busy")
 }
 
 // Categories are ACL categories.
@@ -77,6 +83,7 @@ const (
 	InList
 	InHash
 	InString
+	InArray
 	InBitmap
 	InHyperLogLog
 	InGeo
@@ -89,6 +96,7 @@ const (
 	InDangerous
 	InConnection
 	InTransaction
+	InScripting
 )
 
 // AllCategories adds the categories that the flags imply.
@@ -97,7 +105,8 @@ func (c *Command) AllCategories() Categories {
 	for flag, implied := range map[Flags]Categories{
 		Write: inWrite, ReadOnly: inRead, Admin: InAdmin | InDangerous, PubSub: inPubSub, Fast: inFast, Blocking: inBlocking,
 	} {
-		if c.Flags&flag != 0 {
+		// Whether a script may read is up to the commands that it calls.
+		if c.Flags&flag != 0 && (flag != ReadOnly || all&InScripting == 0) {
 			all |= implied
 		}
 	}
@@ -109,8 +118,8 @@ func (c *Command) AllCategories() Categories {
 
 // Names returns the categories as COMMAND lists them.
 func (c Categories) Names() []string {
-	return bitNames(uint32(c), "@keyspace", "@read", "@write", "@set", "@sortedset", "@list", "@hash", "@string",
-		"@bitmap", "@hyperloglog", "@geo", "@stream", "@pubsub", "@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction")
+	return bitNames(uint32(c), "@keyspace", "@read", "@write", "@set", "@sortedset", "@list", "@hash", "@string", "@array",
+		"@bitmap", "@hyperloglog", "@geo", "@stream", "@pubsub", "@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction", "@scripting")
 }
 
 func bitNames(bits uint32, names ...string) (set []string) {

@@ -203,7 +203,7 @@ func commandGroup(command *engine.Command) string {
 	group, ok := map[engine.Categories]string{
 		engine.InString: "string", engine.InHash: "hash", engine.InList: "list", engine.InSet: "set",
 		engine.InSortedSet: "sorted-set", engine.InBitmap: "bitmap", engine.InHyperLogLog: "hyperloglog", engine.InGeo: "geo", engine.InStream: "stream",
-		engine.InConnection: "connection", engine.InTransaction: "transactions", 0: "server",
+		engine.InArray: "array", engine.InScripting: "scripting", engine.InConnection: "connection", engine.InTransaction: "transactions", 0: "server",
 	}[categories&^(engine.InDangerous|engine.InAdmin)]
 	if !ok {
 		return "generic"
