@@ -31,6 +31,8 @@ type Call struct {
 	// Effects gathers what must go to the log, if Logging is set.
 	Effects Effects
 	Logging bool
+	// Events gathers the keyspace events that it wants.
+	Events Events
 
 	// MayBlock lets the command return ErrBlocked, with Wait set.
 	MayBlock bool
