@@ -49,6 +49,51 @@ func (k *Key) NotifySubkeys(class notify.Flags, event string, subkeys [][]byte) 
 	}
 }
 
+// Held returns the key's type, or AnyType if it does not exist.
+func (k *Key) Held() Type {
+	if !k.Exists() {
+		return AnyType
+	}
+	return k.Type
+}
+
+// NotifyReplaced reports that the key's value has taken the place of another,
+// if Held said that there was one.
+func (k *Key) NotifyReplaced(held Type) {
+	if k.call.Events.Wanted != 0 && held != AnyType {
+		if k.Notify(notify.Overwritten, "overwritten"); held != k.Type {
+			k.Notify(notify.TypeChanged, "type_changed")
+		}
+	}
+}
+
+// Store deletes the key and has fill make it anew, or leave it deleted. It
+// reports the outcome as the commands that store a result do.
+func (k *Key) Store(class notify.Flags, event string, fill func()) {
+	held := k.Held()
+	k.Delete()
+	if k.quietly(fill); held == AnyType && k.Exists() {
+		k.notifyNew()
+	}
+	if k.Exists() {
+		k.NotifyReplaced(held)
+		k.Notify(class, event)
+	} else if held != AnyType {
+		k.NotifyIfGone()
+	}
+}
+
+// quietly makes a change that gives no event of its own.
+func (k *Key) quietly(change func()) {
+	e := &k.call.Events
+	wanted := e.Wanted
+	e.Wanted = 0
+	change()
+	e.Wanted = wanted
+}
+
+func (k *Key) notifyNew() { k.Notify(notify.New, "new") }
+
 func (k *Key) report(event string) { k.call.Events.add(k.dbIndex, k.name, event, nil) }
 
 // Events is a list of keyspace events.
@@ -90,12 +135,12 @@ func (e *Events) Empty() bool { return len(e.list) == 0 }
 // Bytes returns about how much memory the events take.
 func (e *Events) Bytes() int { return len(e.text) + 8*len(e.ends) + 24*len(e.list) }
 
-// MoveTo empties the list onto the end of another.
+// MoveTo empties the list onto the end of another, which takes on its Wanted.
 func (e *Events) MoveTo(to *Events) {
 	for _, end := range e.ends {
 		to.ends = append(to.ends, len(to.text)+end)
 	}
-	to.list, to.text = append(to.list, e.list...), append(to.text, e.text...)
+	to.Wanted, to.list, to.text = e.Wanted, append(to.list, e.list...), append(to.text, e.text...)
 	e.Clear()
 }
 

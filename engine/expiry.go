@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 
+	"github.com/shoal/shoal/internal/notify"
 	"github.com/shoal/shoal/internal/table"
 )
 
@@ -53,11 +54,23 @@ func (k *Key) ExpireAt(deadline int64) {
 	case c.Passed(deadline):
 		k.Delete()
 		k.store.Stats.Expired++
+		k.NotifyIfGone()
 		c.Effect("DEL", k.name)
 	default:
 		k.SetDeadline(max(deadline, 1))
+		k.Notify(GenericEvent, "expire")
 		c.Effect("PEXPIREAT", k.name, c.Digits(deadline))
 	}
+}
+
+// Persist removes the key's deadline, and reports whether it had one.
+func (k *Key) Persist() bool {
+	had := k.deadline != 0
+	if had {
+		k.SetDeadline(0)
+		k.Notify(GenericEvent, "persist")
+	}
+	return had
 }
 
 func (k *Key) expire() {
@@ -71,6 +84,7 @@ func (k *Key) expire() {
 	k.freeValue()
 	k.remove()
 	k.store.Stats.Expired++
+	k.Notify(notify.Expired, "expired")
 	if c.Logging {
 		c.Effects.Add(k.dbIndex, "DEL", k.name)
 	}

@@ -190,4 +190,5 @@ func (k *Key) link(ref arena.Ref) {
 	k.store.reshapes++
 	k.reshapes = k.store.reshapes
 	k.db.keys++
+	k.notifyNew()
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/shoal/shoal/internal/hashslot"
+	"github.com/shoal/shoal/internal/notify"
 	"github.com/shoal/shoal/internal/table"
 )
 
@@ -36,6 +37,7 @@ func (c *Call) Peek(name []byte) *Key {
 		k.store.Stats.Hits++
 	} else {
 		k.store.Stats.Misses++
+		k.Notify(notify.Miss, "keymiss")
 	}
 	return k
 }

@@ -26,8 +26,9 @@ func (v Value) kind() rdb.Kind {
 
 // Load gives a key that does not exist a stored value. It still does not exist
 // after an error, or if the value is an empty collection.
-func (k *Key) Load(from *rdb.Value, deadline int64) error {
-	return k.load(from, deadline, k.call.Limits)
+func (k *Key) Load(from *rdb.Value, deadline int64) (err error) {
+	k.quietly(func() { err = k.load(from, deadline, k.call.Limits) })
+	return err
 }
 
 func (k *Key) load(from *rdb.Value, deadline int64, limits *Limits) error {
@@ -86,12 +87,15 @@ func (k *Key) Restore(from *rdb.Value, deadline int64) error {
 		err = ErrBadData
 	}
 	if err != nil && existed {
-		k.adopt(before, beforeDeadline)
+		k.quietly(func() { k.adopt(before, beforeDeadline) })
 	}
 	if k.noted, k.call.changed = noted, changed; err != nil {
 		return err
 	}
-	if k.Changed(); existed {
+	if k.Changed(); !k.call.Passed(deadline) || deadline == 0 {
+		k.notifyNew()
+	}
+	if existed {
 		before.Type.Definition().Free(before)
 	}
 	return nil
@@ -106,11 +110,11 @@ func (k *Key) adopt(v Value, deadline int64) {
 
 // CopyFrom gives the key a copy of another key's value and deadline.
 func (k *Key) CopyFrom(source *Key) {
+	k.Delete()
 	if source.Type.Definition().MemoryUsage(source.Value, 1) == 0 {
 		k.adopt(source.Value, source.deadline)
 		return
 	}
-	k.Delete()
 	from, err := rdb.OpenDump(source.AppendDump(nil))
 	if err == nil {
 		// With no room in the compact forms, the copy keeps the large one.
@@ -129,6 +133,7 @@ func (k *Key) MoveFrom(source *Key) {
 		source.Delete()
 		return
 	}
+	k.Delete()
 	k.adopt(source.Value, source.deadline)
 	source.Changed()
 	source.remove()

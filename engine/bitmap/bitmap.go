@@ -69,12 +69,16 @@ func cmdSetbit(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
+	grows := int(offset>>3) >= len(k.Bytes)
 	str.Extend(k, int(offset>>3)+1)
 	old := bitAt(k.Bytes, offset)
 	if c.Reply.Int(int(old)); old != c.Args[3][0]-'0' {
 		k.Bytes[offset>>3] ^= 0x80 >> (offset & 7)
 		k.Changed()
+	} else if !grows {
+		return nil
 	}
+	k.Notify(engine.StringEvent, "setbit")
 	return nil
 }
 

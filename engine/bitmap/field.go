@@ -180,6 +180,7 @@ func cmdBitfield(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
+	grows, changed := size > len(k.Bytes), false
 	if size > 0 {
 		str.Extend(k, size)
 	}
@@ -192,15 +193,19 @@ func cmdBitfield(c *engine.Call) error {
 				c.Reply.Null()
 				continue
 			}
-			if next != reply {
+			if next != reply || grows {
 				s.write(k.Bytes, next)
-				k.Changed()
+				changed = true
 			}
 			if s.verb == incrby {
 				reply = next
 			}
 		}
 		c.Reply.Int64(reply)
+	}
+	if changed {
+		k.Changed()
+		k.Notify(engine.StringEvent, "setbit")
 	}
 	return nil
 }

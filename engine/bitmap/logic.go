@@ -103,11 +103,12 @@ func cmdBitop(c *engine.Call) error {
 		k.Close()
 	}
 	result := op.apply(sources, size)
-	if k := c.WriteAny(c.DB, c.Args[2]); size == 0 {
-		k.Delete()
-	} else {
-		piecewise.Copy(k.Create(engine.String, engine.Edited, size), result)
-	}
+	k := c.WriteAny(c.DB, c.Args[2])
+	k.Store(engine.StringEvent, "set", func() {
+		if size > 0 {
+			piecewise.Copy(k.Create(engine.String, engine.Edited, size), result)
+		}
+	})
 	c.Reply.Int(size)
 	return nil
 }

@@ -143,7 +143,11 @@ func (q *query) store(c *engine.Call, hits []hit) {
 	if c.Effect("DEL", q.destination); len(hits) > 0 {
 		c.Effect("ZADD", added...)
 	}
-	zset.Store(c, q.destination, func(yield func([]byte, float64) bool) {
+	event := "georadiusstore"
+	if c.Command.Name == "geosearchstore" {
+		event = c.Command.Name
+	}
+	zset.Store(c, q.destination, event, func(yield func([]byte, float64) bool) {
 		for i := 0; i < len(hits) && yield(hits[i].member, hits[i].score); i++ {
 		}
 	})

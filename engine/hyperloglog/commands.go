@@ -61,6 +61,7 @@ func cmdPfadd(c *engine.Call) error {
 	}
 	if c.Reply.Flag(changed); changed {
 		markStale(k)
+		k.Notify(engine.StringEvent, "pfadd")
 		logIfTurnedDense(c, k, wasSparse)
 	}
 	return nil
@@ -141,6 +142,7 @@ func cmdPfmerge(c *engine.Call) error {
 		}
 	}
 	markStale(k)
+	k.Notify(engine.StringEvent, "pfadd")
 	logIfTurnedDense(c, k, !anyDense)
 	c.Reply.OK()
 	return nil

@@ -99,10 +99,7 @@ func cmdExpire(unit int64, fromNow bool) func(*engine.Call) error {
 }
 
 func cmdPersist(c *engine.Call) error {
-	k := c.WriteAny(c.DB, c.Args[1])
-	if c.Reply.Flag(k.Deadline() != 0); k.Deadline() != 0 {
-		k.SetDeadline(0)
-	}
+	c.Reply.Flag(c.WriteAny(c.DB, c.Args[1]).Persist())
 	return nil
 }
 

@@ -44,10 +44,10 @@ func countKeys(c *engine.Call, open func(name []byte) *engine.Key, deleting bool
 	for _, name := range c.Args[1:] {
 		k := open(name)
 		if k.Exists() {
-			count++
-		}
-		if deleting {
-			k.Delete()
+			if count++; deleting {
+				k.Delete()
+				k.NotifyIfGone()
+			}
 		}
 		k.Close()
 	}

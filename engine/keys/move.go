@@ -40,7 +40,11 @@ func rename(c *engine.Call, replace bool) (renamed bool, err error) {
 	if source == target || target.Exists() && !replace {
 		return false, nil
 	}
+	held := target.Held()
 	target.MoveFrom(source)
+	source.Notify(engine.GenericEvent, "rename_from")
+	target.Notify(engine.GenericEvent, "rename_to")
+	target.NotifyReplaced(held)
 	return true, nil
 }
 
@@ -77,7 +81,10 @@ func cmdCopy(c *engine.Call) (err error) {
 	source, target := readAny(c, c.Args[1]), c.WriteAny(db, c.Args[2])
 	copies := source.Exists() && (replace || !target.Exists())
 	if c.Reply.Flag(copies); copies {
+		held := target.Held()
 		target.CopyFrom(source)
+		target.Notify(engine.GenericEvent, "copy_to")
+		target.NotifyReplaced(held)
 	}
 	return nil
 }
@@ -98,6 +105,8 @@ func cmdMove(c *engine.Call) error {
 	moves := source.Exists() && !target.Exists()
 	if c.Reply.Flag(moves); moves {
 		target.MoveFrom(source)
+		source.Notify(engine.GenericEvent, "move_from")
+		target.Notify(engine.GenericEvent, "move_to")
 	}
 	return nil
 }
@@ -168,13 +177,19 @@ func cmdRestore(c *engine.Call) error {
 			return c.ErrDeadline()
 		}
 	}
+	held := k.Held()
 	if err != nil || k.Restore(value, deadline) != nil {
 		return engine.ErrBadData
 	}
 	if c.Reply.OK(); deadline != 0 && c.Passed(deadline) {
-		k.ExpireAt(deadline)
+		if k.Delete(); held != engine.AnyType {
+			k.NotifyIfGone()
+		}
+		c.Effect("DEL", c.Args[1])
 		return nil
 	}
+	k.Notify(engine.GenericEvent, "restore")
+	k.NotifyReplaced(held)
 	if o.idle >= 0 {
 		k.SetIdleSeconds(o.idle)
 	}

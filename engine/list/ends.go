@@ -50,6 +50,7 @@ func cmdPush(e end, create bool) func(*engine.Call) error {
 			for _, element := range c.Args[2:] {
 				push(k, e, element, c.Limits)
 			}
+			k.Notify(engine.ListEvent, pushEvents[e])
 		}
 		c.Reply.Int(Len(&k.Value))
 		return nil
@@ -73,7 +74,7 @@ func cmdPop(e end) func(*engine.Call) error {
 			return err
 		case single && k.Exists():
 			c.Reply.Bulk(peek(&k.Value, e))
-			drop(k, e, 1, c.Limits)
+			take(k, e, 1, c.Limits)
 		case single:
 			c.Reply.Null()
 		case k.Exists():
@@ -95,12 +96,21 @@ func popMany(c *engine.Call, k *engine.Key, e end, wanted int64) {
 		}
 		c.Reply.Bulk(element)
 	}
-	drop(k, e, count, c.Limits)
+	take(k, e, count, c.Limits)
+}
+
+// take is drop, reported as a pop.
+func take(k *engine.Key, e end, count int, limits *engine.Limits) {
+	if drop(k, e, count, limits); count > 0 {
+		k.NotifyRemoval(engine.ListEvent, popEvents[e])
+	}
 }
 
 var (
-	popNames = [...]string{head: "LPOP", tail: "RPOP"}
-	endNames = [...][]byte{head: []byte("LEFT"), tail: []byte("RIGHT")}
+	pushEvents = [...]string{head: "lpush", tail: "rpush"}
+	popEvents  = [...]string{head: "lpop", tail: "rpop"}
+	popNames   = [...]string{head: "LPOP", tail: "RPOP"}
+	endNames   = [...][]byte{head: []byte("LEFT"), tail: []byte("RIGHT")}
 )
 
 var cmdLmpop = collection.MultiPopping(Type, "left", "right", func(c *engine.Call, k *engine.Key, pop collection.MultiPop) {
@@ -117,7 +127,7 @@ func cmdBlockingPop(e end) func(*engine.Call) error {
 		c.Reply.Array(2)
 		c.Reply.Bulk(k.Name())
 		c.Reply.Bulk(peek(&k.Value, e))
-		drop(k, e, 1, c.Limits)
+		take(k, e, 1, c.Limits)
 		c.Effect(popNames[e], k.Name())
 	})
 }
@@ -165,6 +175,8 @@ func move(c *engine.Call, from, to end) (err error) {
 		push(target, to, c.Scratch, c.Limits)
 	}
 	source.Changed()
+	target.Notify(engine.ListEvent, pushEvents[to])
+	source.NotifyRemoval(engine.ListEvent, popEvents[from])
 	c.Effect("LMOVE", c.Args[1], c.Args[2], endNames[from], endNames[to])
 	return nil
 }

@@ -92,8 +92,11 @@ func cmdLtrim(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	drop(k, tail, Len(&k.Value)-to, c.Limits)
-	drop(k, head, from, c.Limits)
+	if k.Exists() {
+		drop(k, tail, Len(&k.Value)-to, c.Limits)
+		drop(k, head, from, c.Limits)
+		k.NotifyRemoval(engine.ListEvent, "ltrim")
+	}
 	c.Reply.OK()
 	return nil
 }
@@ -114,6 +117,7 @@ func cmdLset(c *engine.Call) error {
 		return engine.Error("ERR index out of range")
 	}
 	put(k, index, c.Args[3], true, c.Limits)
+	k.Notify(engine.ListEvent, "lset")
 	c.Reply.OK()
 	return nil
 }
@@ -146,6 +150,7 @@ func cmdLinsert(c *engine.Call) error {
 	default:
 		put(k, index, c.Args[4], false, c.Limits)
 	}
+	k.Notify(engine.ListEvent, "linsert")
 	c.Reply.Int(Len(&k.Value))
 	return nil
 }
@@ -172,7 +177,10 @@ func cmdLrem(c *engine.Call) error {
 	if limit == 0 {
 		limit = math.MaxInt
 	}
-	c.Reply.Int(remove(k, c.Args[3], from, limit, c.Limits))
+	removed := remove(k, c.Args[3], from, limit, c.Limits)
+	if c.Reply.Int(removed); removed > 0 {
+		k.NotifyRemoval(engine.ListEvent, "lrem")
+	}
 	return nil
 }
 

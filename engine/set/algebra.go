@@ -139,10 +139,11 @@ func storing(op operation) func(*engine.Call) error {
 			result.add(member)
 		}
 		k := c.WriteAny(c.DB, c.Args[1])
-		k.Delete()
-		for member := range result.all {
-			add(k, member, c.Limits)
-		}
+		k.Store(engine.SetEvent, c.Command.Name, func() {
+			for member := range result.all {
+				add(k, member, c.Limits)
+			}
+		})
 		c.Reply.Int(Len(&k.Value))
 		return nil
 	}

@@ -39,7 +39,9 @@ func cmdSadd(c *engine.Call, k *engine.Key) {
 			expect(k, len(members), c.Limits)
 		}
 	}
-	c.Reply.Int(added)
+	if c.Reply.Int(added); added > 0 {
+		k.Notify(engine.SetEvent, "sadd")
+	}
 }
 
 func cmdSrem(c *engine.Call, k *engine.Key) {
@@ -49,7 +51,9 @@ func cmdSrem(c *engine.Call, k *engine.Key) {
 			removed++
 		}
 	}
-	c.Reply.Int(removed)
+	if c.Reply.Int(removed); removed > 0 {
+		k.NotifyRemoval(engine.SetEvent, "srem")
+	}
 }
 
 func cmdSmove(c *engine.Call) error {
@@ -65,7 +69,10 @@ func cmdSmove(c *engine.Call) error {
 	found := Has(&source.Value, c.Args[3])
 	if c.Reply.Flag(found); found && source != target {
 		remove(source, c.Args[3])
-		add(target, c.Args[3], c.Limits)
+		source.NotifyRemoval(engine.SetEvent, "srem")
+		if add(target, c.Args[3], c.Limits) {
+			target.Notify(engine.SetEvent, "sadd")
+		}
 	}
 	return nil
 }

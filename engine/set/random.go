@@ -89,6 +89,7 @@ func cmdSpop(c *engine.Call) error {
 	}
 	c.Scratch = append(c.Scratch[:0], random(c, &k.Value)...)
 	remove(k, c.Scratch)
+	k.NotifyRemoval(engine.SetEvent, "spop")
 	c.Effect("SREM", c.Args[1], c.Scratch)
 	c.Reply.Bulk(c.Scratch)
 	return nil
@@ -110,6 +111,7 @@ func popMany(c *engine.Call) error {
 	if count == Len(&k.Value) {
 		sample(c, &k.Value, count, c.Reply.Bulk)
 		k.Delete()
+		k.NotifyRemoval(engine.SetEvent, "spop")
 		c.Effect("DEL", c.Args[1])
 		return nil
 	}
@@ -119,6 +121,7 @@ func popMany(c *engine.Call) error {
 		c.Reply.Bulk(member)
 		remove(k, member)
 	}
+	k.NotifyRemoval(engine.SetEvent, "spop")
 	c.Effect("SREM", slices.AppendSeq([][]byte{c.Args[1]}, chosen.all)...)
 	return nil
 }

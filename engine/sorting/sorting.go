@@ -171,10 +171,11 @@ func (o *options) emit(c *engine.Call, elements []element) {
 	}
 	if o.store != nil {
 		k := c.WriteAny(c.DB, o.store)
-		k.Delete()
-		for _, value := range values {
-			list.Append(k, value, c.Limits)
-		}
+		k.Store(engine.ListEvent, "sortstore", func() {
+			for _, value := range values {
+				list.Append(k, value, c.Limits)
+			}
+		})
 		c.Reply.Int(len(values))
 		return
 	}

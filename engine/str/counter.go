@@ -66,6 +66,7 @@ func add(c *engine.Call, by int64) error {
 	mark := c.Reply.Mark()
 	c.Reply.Int64(sum)
 	k.SetString(c.Reply.Buf[mark+1:len(c.Reply.Buf)-2], k.Deadline())
+	k.Notify(engine.StringEvent, "incrby")
 	return nil
 }
 
@@ -109,6 +110,7 @@ func cmdIncrbyfloat(c *engine.Call) error {
 	}
 	c.Scratch = sum.Append(c.Scratch[:0])
 	store(c, k, c.Scratch, 0, true)
+	k.Notify(engine.StringEvent, "incrbyfloat")
 	markDecimal(k)
 	c.Reply.Bulk(c.Scratch)
 	return nil

@@ -24,6 +24,9 @@ func cmdAppend(c *engine.Call) error {
 	} else {
 		k.SetString(c.Args[2], 0)
 	}
+	if err == nil {
+		k.Notify(engine.StringEvent, "append")
+	}
 	c.Reply.Int(len(k.Bytes))
 	return err
 }
@@ -38,7 +41,9 @@ func cmdSetrange(c *engine.Call) error {
 	}
 	k, err := c.Write(c.Args[1], engine.String)
 	if err == nil && len(c.Args[3]) > 0 {
-		err = overwrite(c, k, offset, c.Args[3])
+		if err = overwrite(c, k, offset, c.Args[3]); err == nil {
+			k.Notify(engine.StringEvent, "setrange")
+		}
 	}
 	c.Reply.Int(len(k.Bytes))
 	return err

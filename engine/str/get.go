@@ -98,8 +98,10 @@ func cmdGetdel(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	replyValue(c, k)
-	k.Delete()
+	if replyValue(c, k); k.Exists() {
+		k.Delete()
+		k.NotifyIfGone()
+	}
 	return nil
 }
 
@@ -128,8 +130,8 @@ func cmdGetex(c *engine.Call) error {
 	}
 	if deadline != 0 {
 		k.ExpireAt(deadline)
-	} else if o.expiry == persist && k.Deadline() != 0 {
-		k.SetDeadline(0)
+	} else if o.expiry == persist {
+		k.Persist()
 	}
 	return nil
 }
@@ -155,6 +157,7 @@ func cmdDelex(c *engine.Call) error {
 	}
 	if c.Reply.Flag(matches); matches {
 		k.Delete()
+		k.NotifyIfGone()
 		c.Effect("DEL", c.Args[1])
 	}
 	return nil

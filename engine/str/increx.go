@@ -93,7 +93,21 @@ func (x *increx) open(c *engine.Call, boundsCross bool) (k *engine.Key, err erro
 }
 
 func (x *increx) store(c *engine.Call, k *engine.Key) {
-	store(c, k, c.Scratch, x.expiresAt, x.expiry == unsaid || x.onlyNewDeadline && k.Deadline() != 0)
+	volatile, event := k.Deadline() != 0, "incrby"
+	if x.isFloat {
+		event = "incrbyfloat"
+	}
+	keeps := x.expiry == unsaid || x.onlyNewDeadline && volatile
+	if !store(c, k, c.Scratch, x.expiresAt, keeps) {
+		return
+	}
+	switch k.Notify(engine.StringEvent, event); {
+	case keeps:
+	case x.expiresAt != 0:
+		k.Notify(engine.GenericEvent, "expire")
+	case volatile:
+		k.Notify(engine.GenericEvent, "persist")
+	}
 }
 
 func cmdIncrex(c *engine.Call) error {

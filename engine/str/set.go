@@ -30,7 +30,7 @@ var setCommands = []engine.Command{
 
 func cmdSet(c *engine.Call) error {
 	if len(c.Args) == 3 {
-		c.WriteAny(c.DB, c.Args[1]).SetString(c.Args[2], 0)
+		setPlain(c.WriteAny(c.DB, c.Args[1]), c.Args[2])
 		c.Reply.OK()
 		return nil
 	}
@@ -62,7 +62,7 @@ func set(c *engine.Call, value []byte, o *options) error {
 	k := c.WriteAny(c.DB, c.Args[1])
 	allowed, err := o.allow(k)
 	if allowed {
-		store(c, k, value, deadline, o.expiry == keep)
+		replace(c, k, value, deadline, o.expiry == keep)
 	}
 	switch {
 	case o.get:
@@ -74,20 +74,39 @@ func set(c *engine.Call, value []byte, o *options) error {
 	return err
 }
 
-// store sets a string, and logs that with an absolute deadline.
-func store(c *engine.Call, k *engine.Key, value []byte, deadline int64, keepDeadline bool) {
+func setPlain(k *engine.Key, value []byte) {
+	held := k.Held()
+	k.SetString(value, 0)
+	k.NotifyReplaced(held)
+	k.Notify(engine.StringEvent, "set")
+}
+
+// replace is store with SET's events.
+func replace(c *engine.Call, k *engine.Key, value []byte, deadline int64, keepDeadline bool) {
+	if held := k.Held(); store(c, k, value, deadline, keepDeadline) {
+		k.NotifyReplaced(held)
+		if k.Notify(engine.StringEvent, "set"); deadline != 0 {
+			k.Notify(engine.GenericEvent, "expire")
+		}
+	}
+}
+
+// store sets a string, and logs that with an absolute deadline. If that has
+// passed, it deletes the key instead and returns false.
+func store(c *engine.Call, k *engine.Key, value []byte, deadline int64, keepDeadline bool) bool {
 	switch {
 	case keepDeadline:
 		deadline = k.Deadline()
 	case deadline != 0 && c.Passed(deadline):
 		k.ExpireAt(deadline)
-		return
+		return false
 	}
 	if k.SetString(value, deadline); deadline == 0 {
 		c.Effect("SET", k.Name(), value)
 	} else if c.Logging {
 		c.Effect("SET", k.Name(), value, pxat, c.Digits(deadline))
 	}
+	return true
 }
 
 var pxat = []byte("PXAT")
@@ -105,7 +124,7 @@ func allExist(c *engine.Call, pairs [][]byte, want bool) bool {
 func setAll(c *engine.Call, pairs [][]byte) {
 	for i := 0; i < len(pairs); i += 2 {
 		k := c.WriteAny(c.DB, pairs[i])
-		k.SetString(pairs[i+1], 0)
+		setPlain(k, pairs[i+1])
 		k.Close()
 	}
 }
@@ -150,7 +169,7 @@ func cmdMsetex(c *engine.Call) error {
 	allowed := o.presence == always || allExist(c, pairs, o.presence == ifPresent)
 	for i := 0; allowed && i < len(pairs); i += 2 {
 		k := c.WriteAny(c.DB, pairs[i])
-		store(c, k, pairs[i+1], deadline, o.expiry == keep)
+		replace(c, k, pairs[i+1], deadline, o.expiry == keep)
 		k.Close()
 	}
 	c.Reply.Flag(allowed)

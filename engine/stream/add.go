@@ -167,6 +167,9 @@ func cmdXAdd(c *engine.Call) error {
 		s.remember(r.producer, token, id)
 	}
 	trimmed := r.by != nothing && s.trim(&r.trimming) > 0
+	if k.Notify(engine.StreamEvent, "xadd"); trimmed {
+		k.Notify(engine.StreamEvent, "xtrim")
+	}
 	var buffer [idMaxText]byte
 	text := id.append(buffer[:0])
 	c.Reply.Bulk(text)
@@ -236,6 +239,7 @@ func cmdXSetID(c *engine.Call) error {
 		s.maxDeleted = maxDeleted
 	}
 	k.Changed()
+	k.Notify(engine.StreamEvent, "xsetid")
 	c.Reply.OK()
 	return nil
 }

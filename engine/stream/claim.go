@@ -65,6 +65,12 @@ func (r *claim) take(w *resp.Writer, id entryID) (dropped bool) {
 	return false
 }
 
+func (r *claim) meet(k *engine.Key, consumer []byte) {
+	if r.who, r.changed = r.g.meet(r.a, consumer, r.now); r.changed {
+		k.Notify(engine.StreamEvent, newConsumerEvent)
+	}
+}
+
 func (r *claim) log(c *engine.Call, k *engine.Key, name string) {
 	if r.changed {
 		k.Changed()
@@ -125,7 +131,7 @@ func cmdXClaim(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	if r.who, r.changed = g.meet(s.a, c.Args[3], r.now); g.last.less(last) {
+	if r.meet(k, c.Args[3]); g.last.less(last) {
 		g.last, r.changed = last, true
 	}
 	mark := c.Reply.Mark()
@@ -169,7 +175,7 @@ func cmdXAutoClaim(c *engine.Call) (err error) {
 	}
 	r.now = t.now(c)
 	r.deliveredAt = r.now
-	r.who, r.changed = r.g.meet(r.a, c.Args[3], r.now)
+	r.meet(k, c.Args[3])
 
 	w, mark := c.Reply, c.Reply.Mark()
 	var dropped []entryID

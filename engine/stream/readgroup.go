@@ -57,7 +57,9 @@ func cmdXReadGroup(c *engine.Call) error {
 		k, s, _ := forWriting(c, key)
 		v := serving{stream: s, g: s.group(r.group), w: w, now: now, most: r.most}
 		var made bool
-		v.who, made = v.g.meet(s.a, r.consumer, now)
+		if v.who, made = v.g.meet(s.a, r.consumer, now); made {
+			k.Notify(engine.StreamEvent, newConsumerEvent)
+		}
 		start, history := len(w.Buf), string(r.ids[i]) != ">"
 		beginStream(w, key)
 		entries := w.Mark()

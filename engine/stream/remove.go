@@ -48,6 +48,7 @@ func cmdXTrim(c *engine.Call) error {
 	}
 	if removed > 0 {
 		k.Changed()
+		k.Notify(engine.StreamEvent, "xtrim")
 		e := newEffect(c.Args[1])
 		e.addTrim(t.policy, s.length)
 		e.log(c, "XTRIM")
@@ -64,7 +65,22 @@ func cmdXDel(c *engine.Call) error {
 		c.Reply.Int(0)
 		return nil
 	}
+	defer notifyDeleted(k, s, s.count())
 	return countIDs(c, k, c.Args[2:], s.delete)
+}
+
+// count is 0 for a stream that does not exist.
+func (s stream) count() int64 {
+	if !s.exists() {
+		return 0
+	}
+	return s.length
+}
+
+func notifyDeleted(k *engine.Key, s stream, countBefore int64) {
+	if s.count() < countBefore {
+		k.Notify(engine.StreamEvent, "xdel")
+	}
 }
 
 // countIDs replies with the number of ids for which change did something.
@@ -135,6 +151,7 @@ func cmdXDelEx(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
+	defer notifyDeleted(k, s, s.count())
 	return removeEach(c, c.Args[2:], s.exists(), func(id entryID, p policy) int {
 		may, changed := s.release(id, p)
 		if changed {
@@ -156,6 +173,7 @@ func cmdXAckDel(c *engine.Call) error {
 		return err
 	}
 	g := s.group(c.Args[2])
+	defer notifyDeleted(k, s, s.count())
 	return removeEach(c, c.Args[3:], g != nil, func(id entryID, p policy) int {
 		if !g.acknowledge(s.a, id) {
 			return notFound

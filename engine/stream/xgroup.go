@@ -32,6 +32,8 @@ var groupCommands = []engine.Command{engine.WithHelp(engine.Command{
 	},
 })}
 
+const newConsumerEvent = "xgroup-createconsumer"
+
 const errNoStream engine.Error = "ERR The XGROUP subcommand requires the key to exist. " +
 	"Note that for CREATE you may want to use the MKSTREAM option to create an empty stream automatically."
 
@@ -39,9 +41,10 @@ func errNoGroupIn(key, name []byte) error {
 	return engine.Errorf("NOGROUP No such consumer group '%s' for key name '%s'", quoted(name), quoted(key))
 }
 
-// logGroupChange logs a subcommand under its parent's name.
-func logGroupChange(c *engine.Call, k *engine.Key) {
+// logGroupChange logs a subcommand under its parent's name, and reports it.
+func logGroupChange(c *engine.Call, k *engine.Key, event string) {
 	k.Changed()
+	k.Notify(engine.StreamEvent, event)
 	c.Effect("XGROUP", c.Args[1:]...)
 }
 
@@ -102,7 +105,7 @@ func cmdCreate(c *engine.Call) error {
 		return engine.Error("BUSYGROUP Consumer Group name already exists")
 	}
 	g.body.last, g.body.read = last, min(read, s.added)
-	logGroupChange(c, k)
+	logGroupChange(c, k, "xgroup-create")
 	c.Reply.OK()
 	return nil
 }
@@ -125,7 +128,7 @@ func cmdSetID(c *engine.Call) error {
 		}
 	}
 	g.last, g.read = last, min(read, s.added)
-	logGroupChange(c, k)
+	logGroupChange(c, k, "xgroup-setid")
 	c.Reply.OK()
 	return nil
 }
@@ -141,7 +144,7 @@ func cmdDestroy(c *engine.Call) error {
 	if g != nil {
 		g.body.blocks(s.a, s.a.Free)
 		s.groups.drop(s.a, g)
-		logGroupChange(c, k)
+		logGroupChange(c, k, "xgroup-destroy")
 	}
 	c.Reply.Flag(g != nil)
 	return nil
@@ -155,7 +158,7 @@ func cmdCreateConsumer(c *engine.Call) error {
 	isNew := g.consumers.get(s.a, c.Args[4]) == nil
 	if isNew {
 		g.meet(s.a, c.Args[4], c.Now())
-		logGroupChange(c, k)
+		logGroupChange(c, k, newConsumerEvent)
 	}
 	c.Reply.Flag(isNew)
 	return nil
@@ -172,7 +175,7 @@ func cmdDelConsumer(c *engine.Call) error {
 			g.acknowledge(s.a, *owned.first(s.a))
 		}
 		g.consumers.drop(s.a, who)
-		logGroupChange(c, k)
+		logGroupChange(c, k, "xgroup-delconsumer")
 	}
 	c.Reply.Int(count)
 	return nil

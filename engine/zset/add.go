@@ -84,7 +84,7 @@ func add(c *engine.Call, k *engine.Key, flags addFlags, pairs [][]byte, scores [
 	if len(scores) > max(1, c.Limits.SortedSetEntries) && (k.Exists() || flags&onlyOld == 0) {
 		unpack(k) // Redis goes by how many were offered.
 	}
-	count := 0
+	count, changed := 0, false
 	for i, score := range scores {
 		member := pairs[2*i+1]
 		old := find(&k.Value, member)
@@ -99,13 +99,19 @@ func add(c *engine.Call, k *engine.Key, flags addFlags, pairs [][]byte, scores [
 		if old.found && (flags&onlyHigher != 0 && score <= old.score || flags&onlyLower != 0 && score >= old.score) {
 			continue
 		}
+		changed = changed || !old.found || score != old.score
 		if put(k, old, member, score, c.Limits); flags&increment != 0 {
-			c.Reply.Double(score)
+			if c.Reply.Double(score); changed {
+				k.Notify(engine.SortedSetEvent, "zincr")
+			}
 			return nil
 		}
 		if !old.found || flags&countChanged != 0 && score != old.score {
 			count++
 		}
+	}
+	if changed {
+		k.Notify(engine.SortedSetEvent, "zadd")
 	}
 	if flags&increment != 0 {
 		c.Reply.Null()

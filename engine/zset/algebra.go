@@ -282,7 +282,7 @@ func storing(op operation, d dialect) func(*engine.Call) error {
 	return func(c *engine.Call) error {
 		x, err := parseCombination(c, c.Args[2:], d)
 		if err == nil {
-			Store(c, c.Args[1], each(x.sorted(op)))
+			Store(c, c.Args[1], c.Command.Name, each(x.sorted(op)))
 		}
 		return err
 	}

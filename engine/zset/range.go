@@ -132,7 +132,7 @@ func cmdZrangestore(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	if Store(c, c.Args[1], Items(v, from, to, false)); q.by == byLex {
+	if Store(c, c.Args[1], "zrangestore", Items(v, from, to, false)); q.by == byLex {
 		logByRank(c, "ZRANGESTORE", c.Args[1:3], from, to)
 	}
 	return nil
@@ -149,7 +149,7 @@ func logByRank(c *engine.Call, name string, keys [][]byte, from, to int) {
 
 // Store replaces a key with items, which may lie in that very key, and replies
 // with their number.
-func Store(c *engine.Call, name []byte, items iter.Seq2[[]byte, float64]) {
+func Store(c *engine.Call, name []byte, event string, items iter.Seq2[[]byte, float64]) {
 	var members []byte
 	var scores []float64
 	longest := 0
@@ -157,15 +157,17 @@ func Store(c *engine.Call, name []byte, items iter.Seq2[[]byte, float64]) {
 		members, scores, longest = dict.Append(members, member), append(scores, score), max(longest, len(member))
 	}
 	k := c.WriteAny(c.DB, name)
-	if k.Delete(); len(scores) > c.Limits.SortedSetEntries || longest > c.Limits.SortedSetValueBytes {
-		unpack(k)
-	}
-	at := 0
-	for _, score := range scores {
-		var member []byte
-		member, at = dict.Cut(members, at)
-		put(k, item{}, member, score, c.Limits)
-	}
+	k.Store(engine.SortedSetEvent, event, func() {
+		if len(scores) > c.Limits.SortedSetEntries || longest > c.Limits.SortedSetValueBytes {
+			unpack(k)
+		}
+		at := 0
+		for _, score := range scores {
+			var member []byte
+			member, at = dict.Cut(members, at)
+			put(k, item{}, member, score, c.Limits)
+		}
+	})
 	c.Reply.Int(len(scores))
 }
 

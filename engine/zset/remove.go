@@ -36,7 +36,9 @@ func cmdZrem(c *engine.Call, k *engine.Key) {
 			removed++
 		}
 	}
-	c.Reply.Int(removed)
+	if c.Reply.Int(removed); removed > 0 {
+		k.NotifyRemoval(engine.SortedSetEvent, "zrem")
+	}
 }
 
 func cmdRemoveRange(by measure) func(*engine.Call) error {
@@ -45,7 +47,9 @@ func cmdRemoveRange(by measure) func(*engine.Call) error {
 		if removeRanks(k, from, to); by == byLex && from < to {
 			logByRank(c, "ZREMRANGEBYRANK", c.Args[1:2], from, to)
 		}
-		c.Reply.Int(to - from)
+		if c.Reply.Int(to - from); from < to {
+			k.NotifyRemoval(engine.SortedSetEvent, c.Command.Name)
+		}
 		return err
 	}
 }
@@ -73,7 +77,13 @@ func popItems(c *engine.Call, k *engine.Key, highest bool, count int, nested boo
 		c.Reply.Bulk(member)
 		c.Reply.Double(score)
 	}
-	removeRanks(k, from, from+count)
+	if removeRanks(k, from, from+count); count > 0 {
+		event := "zpopmin"
+		if highest {
+			event = "zpopmax"
+		}
+		k.NotifyRemoval(engine.SortedSetEvent, event)
+	}
 }
 
 func cmdPop(highest bool) func(*engine.Call) error {
