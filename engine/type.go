@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/notify"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/rdb"
 )
@@ -100,6 +101,9 @@ type Limits struct {
 	StreamNodeEntries, StreamNodeBytes int
 	// How long a new stream keeps idempotent ids, and how many for each producer.
 	StreamIdmpSeconds, StreamIdmpEntries int
+
+	// Events says which keyspace events are wanted.
+	Events notify.Flags
 }
 
 // MaxStringBytes is the largest string, element or field that can be stored.

@@ -115,6 +115,7 @@ func (s *Server) apply(cfg *config.Config) {
 		SparseBytes: cfg.HLLSparseMaxBytes, ListSize: cfg.ListMaxListpackSize, StringBytes: min(cfg.ProtoMaxBulkLen, engine.MaxStringBytes),
 		StreamNodeEntries: cfg.StreamNodeMaxEntries, StreamNodeBytes: cfg.StreamNodeMaxBytes,
 		StreamIdmpSeconds: cfg.StreamIdmpDuration, StreamIdmpEntries: cfg.StreamIdmpMaxSize,
+		Events: cfg.NotifyKeyspaceEvents.Audible(),
 	})
 	if node := s.cluster.Load(); node != nil {
 		node.Configure(clusterSettings(cfg))

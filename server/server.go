@@ -90,7 +90,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	s.commands, s.handlers = commandTable()
 	s.unixSeconds.Store(s.began.Unix())
 	var err error
-	if s.keyspace, err = shard.New(shard.Options{Databases: cfg.Databases, Clustered: cfg.ClusterEnabled}); err != nil {
+	if s.keyspace, err = shard.New(shard.Options{Databases: cfg.Databases, Clustered: cfg.ClusterEnabled, Events: s.newEventSink()}); err != nil {
 		return nil, err
 	}
 	s.apply(cfg)

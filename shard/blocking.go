@@ -147,6 +147,7 @@ func (s *Session) offer(w *waiter, key keyName) (stays, more bool) {
 		w.retry()
 	}
 	w.log()
+	s.lastBatch = max(s.lastBatch, theirs.lastBatch)
 	s.collectReady(w.plan.lanes)
 	if w.places == nil {
 		close(w.served)

@@ -36,6 +36,8 @@ type Options struct {
 	Lanes int
 	// Clock returns Unix milliseconds. The default is the system's.
 	Clock func() int64
+	// Events takes the keyspace events that the limits ask for.
+	Events EventSink
 }
 
 // Keyspace is safe for concurrent use.
@@ -57,6 +59,7 @@ type Keyspace struct {
 	roughlyUsed atomic.Int64
 	_           [64]byte
 
+	events       eventQueue
 	snapshotting sync.Mutex
 	stop         chan struct{}
 	upkeep       sync.WaitGroup
@@ -88,7 +91,9 @@ func New(options Options) (*Keyspace, error) {
 		k.lanes[i].store, k.stores = store, append(k.stores, store)
 	}
 	k.roughSeconds.Store(k.clock() / 1000)
+	k.events.sink, k.events.wake = options.Events, make(chan struct{}, 1)
 	k.upkeep.Go(k.keepUp)
+	k.upkeep.Go(func() { k.events.run(k.stop) })
 	return k, nil
 }
 

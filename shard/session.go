@@ -30,6 +30,8 @@ type Session struct {
 	owing       bool
 	owedEarlier []debt
 	lastWrite   int64
+	// lastBatch is the number of the last batch of events that the replies must follow.
+	lastBatch uint64
 
 	// replaying is set on an Applier's session, which has no replies to hold
 	// back. appliedEnd is then where the data being applied ends in the log.
@@ -90,6 +92,9 @@ func (s *Session) catchUp() {
 	s.gate = g
 	c := &s.call
 	c.Limits, c.Expiry, c.Logging = g.limits, g.expiryMode(), g.Journal != nil
+	if c.Events.Wanted = g.limits.Events; g.Unavailable != nil {
+		c.Events.Wanted = 0
+	}
 	if s.replaying {
 		// The log holds only what its primary accepted.
 		c.Limits, c.Expiry, c.Logging = new(*g.limits), engine.Ignore, false
@@ -104,6 +109,7 @@ func (s *Session) Owing() bool { return s.owing || len(s.owedEarlier) > 0 }
 
 // Settle waits until the replies written so far may be sent: until all that
 // their commands wrote or read has committed. After an error they never may.
+// It sends their keyspace events.
 func (s *Session) Settle() error {
 	for _, d := range s.owedEarlier {
 		if err := d.journal.Await(d.offset); err != nil {
@@ -111,11 +117,17 @@ func (s *Session) Settle() error {
 		}
 	}
 	s.owedEarlier = nil
-	if !s.owing {
-		return nil
+	if s.owing {
+		s.owing = false
+		if err := s.gate.Journal.Await(s.owed); err != nil {
+			return err
+		}
 	}
-	s.owing = false
-	return s.gate.Journal.Await(s.owed)
+	if s.lastBatch != 0 {
+		s.keyspace.events.sendThrough(s.lastBatch)
+		s.lastBatch = 0
+	}
+	return nil
 }
 
 // hold makes l the one lane that the session holds.
@@ -132,6 +144,9 @@ func (s *Session) hold(l *lane) {
 
 func (s *Session) release() {
 	if l := s.held; l != nil {
+		if !s.call.Events.Empty() {
+			s.postEvents()
+		}
 		s.keyspace.report(l)
 		l.Unlock()
 		s.held = nil
@@ -164,7 +179,7 @@ func (s *Session) unlock(set laneSet) {
 	s.serveReady()
 }
 
-// log appends the gathered effects as one entry.
+// log appends the gathered effects as one entry, and queues the events.
 func (s *Session) log(set laneSet) {
 	k := s.keyspace
 	switch {
@@ -178,5 +193,8 @@ func (s *Session) log(set laneSet) {
 		for l := range k.in(set) {
 			s.owe(l.latest)
 		}
+	}
+	if !s.call.Events.Empty() {
+		s.postEvents()
 	}
 }

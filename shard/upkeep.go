@@ -45,6 +45,7 @@ func (k *Keyspace) keepUp() {
 			s.gate.Journal.Flush()
 		}
 		s.owedEarlier = nil
+		k.events.nudge()
 		if rest := restPerWork * time.Since(started); more && rest < upkeepEvery {
 			timer.Reset(rest)
 		} else {

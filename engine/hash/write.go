@@ -42,6 +42,7 @@ func setFields(c *engine.Call) (added int, err error) {
 			dict.Pairs.Unpack(k)
 		}
 	}
+	k.Notify(engine.HashEvent, "hset")
 	return added, nil
 }
 

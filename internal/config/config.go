@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"time"
+
+	"github.com/shoal/shoal/internal/notify"
 )
 
 // BusPortOffset is how far above its client port a node's bus port lies by default.
@@ -57,6 +59,7 @@ type Config struct {
 	StreamNodeMaxBytes     int
 	StreamIdmpDuration     int
 	StreamIdmpMaxSize      int
+	NotifyKeyspaceEvents   notify.Flags
 
 	Save                     []SavePoint
 	AppendOnly               bool

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/shoal/shoal/internal/notify"
 )
 
 // This file holds the kinds that have a grammar of their own. Each replaces a
@@ -21,6 +23,8 @@ const (
 )
 
 var errArgumentCount = errors.New("wrong number of arguments")
+
+var eventFlags = scalar("letters", func(c *Config) *notify.Flags { return &c.NotifyKeyspaceEvents }, notify.Parse, notify.Flags.String)
 
 var directory = kind{
 	values: "path",

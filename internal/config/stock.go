@@ -22,7 +22,6 @@ var stockOnly = map[string]string{
 	"latency-monitor-threshold":       "0",
 	"locale-collate":                  "",
 	"no-appendfsync-on-rewrite":       "no",
-	"notify-keyspace-events":          "",
 	"oom-score-adj":                   "no",
 	"oom-score-adj-values":            "0 200 800",
 	"proc-title-template":             "{title} {listen-addr} {server-mode}",

@@ -109,6 +109,8 @@ var table = []*param{
 		"Most idempotent ids that a new stream remembers for each producer."),
 	declare("hll-sparse-max-bytes", "3000", mutable, size(0, func(c *Config) *int { return &c.HLLSparseMaxBytes }),
 		"Largest HyperLogLog that stays in the sparse format."),
+	declare("notify-keyspace-events", "", mutable, eventFlags,
+		"Which [keyspace events](pubsub.md#keyspace-notifications) are published, and on which channels."),
 
 	declare("save", "", mutable, savePoints,
 		"Write `dbfilename` once that many seconds have passed with that many changes, and at shutdown. Under `appendonly no` the default is Redis's, `3600 1 300 100 60 10000`."),
