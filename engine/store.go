@@ -40,6 +40,20 @@ type Stats struct {
 	Hits, Misses, Expired int64
 	// Changes counts the commands' changes to keys.
 	Changes int64
+	// ExpiredParts counts hash fields. Those that no command met, but the sweep
+	// did, are also in SweptParts, as such keys are in Swept.
+	ExpiredParts, SweptParts, Swept int64
+}
+
+// Add adds another store's counts.
+func (s *Stats) Add(more *Stats) {
+	s.Hits += more.Hits
+	s.Misses += more.Misses
+	s.Expired += more.Expired
+	s.Changes += more.Changes
+	s.ExpiredParts += more.ExpiredParts
+	s.SweptParts += more.SweptParts
+	s.Swept += more.Swept
 }
 
 // Observer is the mutation hook. It runs under the lane's lock.
@@ -55,6 +69,8 @@ type Observer interface {
 type database struct {
 	slots          arena.Ref // an array of slotTable
 	keys, volatile int
+	// perishing counts the keys that have parts with deadlines.
+	perishing int
 	// dueSum adds up the dueTime of the volatile keys, for their mean.
 	dueSum int64
 
@@ -69,7 +85,8 @@ type database struct {
 	sweep walk
 }
 
-// slotTable holds one slot's keys. Those with a deadline have marked cells.
+// slotTable holds one slot's keys. Those with a deadline, of their own or on
+// a part, have marked cells.
 type slotTable struct {
 	table.Table
 	// due is at most the earliest dueTime in the slot, or 0 if there is none.
@@ -152,7 +169,9 @@ func (s *Store) step(db *database, at *walk, visit func(table.Cell)) bool {
 // Census counts a database's keys.
 type Census struct {
 	Keys, Volatile int
-	dueSum         int64
+	// Perishing counts the hashes that have fields with deadlines.
+	Perishing int
+	dueSum    int64
 }
 
 // Count adds the store's share of a database to a census.
@@ -160,6 +179,7 @@ func (s *Store) Count(index int, census *Census) {
 	if db := s.dbs[index]; db != nil {
 		census.Keys += db.keys
 		census.Volatile += db.volatile
+		census.Perishing += db.perishing
 		census.dueSum += db.dueSum
 	}
 }

@@ -52,7 +52,8 @@ type Keyspace struct {
 	gate      *gate
 	maxMemory atomic.Int64
 	// roughSeconds is the clock as of the last round of upkeep.
-	roughSeconds atomic.Int64
+	roughSeconds   atomic.Int64
+	onlyLazyExpiry atomic.Bool
 
 	_ [64]byte
 	// roughlyUsed is the sum of the lanes' reported sizes.
@@ -139,10 +140,7 @@ func (k *Keyspace) Stats() Stats {
 	stats := Stats{Databases: make([]engine.Census, k.stores[0].Databases())}
 	k.eachLane(func(l *lane) {
 		s := l.store
-		stats.Hits += s.Stats.Hits
-		stats.Misses += s.Stats.Misses
-		stats.Expired += s.Stats.Expired
-		stats.Changes += s.Stats.Changes
+		stats.Add(&s.Stats)
 		stats.UsedBytes += s.Arena().Used()
 		stats.SnapshotBytes += int64(s.SnapshotBytes())
 		stats.WatchedKeys += len(l.watches)

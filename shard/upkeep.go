@@ -19,6 +19,10 @@ const (
 	worthwhileYield = 64
 )
 
+// SetActiveExpiry says whether expired keys and fields are searched for, as
+// they are at first, or deleted only when a command meets them.
+func (k *Keyspace) SetActiveExpiry(on bool) { k.onlyLazyExpiry.Store(!on) }
+
 // keepUp does the work that no command asks for, a short step to a lane.
 func (k *Keyspace) keepUp() {
 	s := k.NewSession(nil)
@@ -58,7 +62,7 @@ func (k *Keyspace) keepUp() {
 func (s *Session) tend(index int, trim bool) (more bool) {
 	store, owing := s.keyspace.stores[index], s.owing
 	s.lock(1 << index)
-	if s.call.Expiry == engine.Reap {
+	if s.call.Expiry == engine.Reap && !s.keyspace.onlyLazyExpiry.Load() {
 		checked, expired, passEnded := s.call.Sweep(store, sweepKeys)
 		more = !passEnded && expired*worthwhileYield >= checked
 		owing = owing || expired > 0
