@@ -4,6 +4,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/shoal/shoal/engine/array"
 	"github.com/shoal/shoal/engine/bitmap"
 	"github.com/shoal/shoal/engine/geo"
 	"github.com/shoal/shoal/engine/hash"
@@ -20,6 +21,7 @@ import (
 // Commands must not be changed.
 var Commands = slices.Concat(
 	keys.Commands,
+	array.Commands,
 	bitmap.Commands,
 	geo.Commands,
 	hash.Commands,

@@ -141,6 +141,9 @@ func Contents(v engine.Value) string {
 	if value.Kind == rdb.Stream {
 		return streamContents(value)
 	}
+	if value.Kind == rdb.Array { // Equal arrays are saved alike.
+		return string(v.AppendDump(nil))
+	}
 	var items [][]byte
 	for item, ok := value.Next(); ok; item, ok = value.Next() {
 		items = append(items, rdb.AppendScore(rdb.AppendString(rdb.AppendString(nil, item.Member), item.Value), item.Score+0))

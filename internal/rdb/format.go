@@ -29,6 +29,8 @@ const (
 	Hash      Kind = typeHash
 	SortedSet Kind = typeSortedSet
 	Stream    Kind = typeStream3
+	// Array is loaded by Redis from 8.8 on.
+	Array Kind = typeArray
 	// ExtendedStream is written for a stream that has released entries or
 	// idempotency state. Only Redis 8.8 loads it, and it is read as a Stream.
 	ExtendedStream Kind = typeStream5
@@ -56,6 +58,7 @@ const (
 	typeStream3           = 21 // adds consumers' active times
 	typeStream4           = 26 // adds idempotency
 	typeStream5           = 27 // adds released entries
+	typeArray             = 28
 )
 
 // Opcodes, which share a byte with the types.
@@ -91,8 +94,6 @@ func unsupportedName(typ byte) string {
 		return "a hash in the zipmap encoding"
 	case 22, 23, 24, 25:
 		return "a hash with field TTLs"
-	case 28:
-		return "an array"
 	case 0xF3:
 		return "key metadata or a slot import"
 	case 0xF5, 0xF6:

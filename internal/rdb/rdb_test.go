@@ -214,7 +214,6 @@ func TestEveryCutAndFlippedBitIsRefused(t *testing.T) {
 func TestRefusalsNameTheCause(t *testing.T) {
 	huge := string(AppendLen(nil, math.MaxInt32))
 	for body, want := range map[string]string{
-		"\x1C\x06events":                 `at offset 29, key "events": an array is not supported`,
 		"\x19\x01h":                      `key "h": a hash with field TTLs is not supported`,
 		"\xF5":                           "a function library is not supported",
 		"\x00\x01k" + huge:               "ends early",

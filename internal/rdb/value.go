@@ -30,6 +30,7 @@ type Value struct {
 	// left counts unread items or, if they are packed, unread strings.
 	left   uint64
 	packed packed
+	array  arrayState
 
 	blob, member, second []byte // scratch
 }
@@ -68,6 +69,7 @@ var encodings = [...]struct {
 	typeStream2:           {true, Stream, listpack, false},
 	typeStream3:           {true, Stream, listpack, false},
 	typeStream4:           {true, Stream, listpack, false},
+	typeArray:             {true, Array, unpacked, true},
 	typeStream5:           {true, Stream, listpack, false},
 }
 
@@ -80,6 +82,9 @@ func (v *Value) open(typ byte) {
 	v.Kind, v.typ, v.packing, v.left = encoding.kind, typ, encoding.packing, 1
 	if encoding.counted {
 		v.left = v.in.length()
+	}
+	if typ == typeArray {
+		v.openArray()
 	}
 }
 
@@ -101,6 +106,8 @@ func (v *Value) Next() (Item, bool) {
 	case v.Kind == Hash:
 		item.Member = v.in.keptString(&v.member)
 		item.Value = v.in.string(&v.second)
+	case v.Kind == Array:
+		item.Member = v.arrayElement()
 	case v.typ == typeSortedSet:
 		item.Member = v.in.keptString(&v.member)
 		item.Score = math.Float64frombits(binary.LittleEndian.Uint64(v.in.fixed(8)))

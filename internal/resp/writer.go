@@ -123,6 +123,15 @@ func (w *Writer) DoubleText(text []byte) {
 	}
 }
 
+// BigNumber writes the digits of an integer that may not fit in 64 bits.
+func (w *Writer) BigNumber(digits []byte) {
+	if w.RESP3 {
+		w.Buf = append(append(append(w.Buf, '('), digits...), "\r\n"...)
+	} else {
+		w.Bulk(digits)
+	}
+}
+
 // Verbatim writes text that a client should show as it is.
 func (w *Writer) Verbatim(text string) {
 	if !w.RESP3 {

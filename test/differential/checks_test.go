@@ -33,6 +33,8 @@ func checkFor(c command) check {
 		return pair.scan
 	case "XINFO", "XPENDING", "XREADGROUP":
 		return pair.timeless
+	case "ARINFO":
+		return pair.arrayInfo
 	case "DUMP":
 		return pair.dump
 	case "OBJECT":

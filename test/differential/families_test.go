@@ -157,7 +157,7 @@ const keyCommands = `
 	MOVE $key $db
 	3 (SELECT $db|SWAPDB $db $db)
 	(DBSIZE|RANDOMKEY|KEYS $pattern)
-	SCAN 0 [MATCH $pattern] [COUNT $count] [TYPE (string|hash|LIST|set|zset|stream)]
+	SCAN 0 [MATCH $pattern] [COUNT $count] [TYPE (string|hash|LIST|set|zset|stream|array)]
 	DUMP $key
 	RESTORE $key (0|$ttl|$atms ABSTTL) $payload [REPLACE] [IDLETIME $count|FREQ $count]
 	30 (SORT|SORT_RO) ($list|$ints|$zset) [BY (nosort|str*|hash*->m1)] [LIMIT $index $index] [{GET ($self|str*|hash*->m1|str0)}] [ASC|DESC] [ALPHA]
@@ -178,7 +178,7 @@ const background = `
 	3 DEL $key
 	3 (PEXPIREAT $key $atms|PEXPIRETIME $key|TYPE $key)`
 
-var everyCommand = bitmapCommands + sketchCommands + geoCommands + streamCommands +
+var everyCommand = bitmapCommands + sketchCommands + geoCommands + streamCommands + arrayCommands +
 	stringCommands + hashCommands + listCommands + setCommands + sortedSetCommands + keyCommands + transactionCommands
 
 var families = []struct{ name, commands string }{
@@ -192,6 +192,7 @@ var families = []struct{ name, commands string }{
 	{"hyperloglog", sketchCommands},
 	{"geo", geoCommands},
 	{"streams", streamCommands},
+	{"arrays", arrayCommands},
 	{"keys", keyCommands},
 	{"transactions", everyCommand},
 }

@@ -32,6 +32,8 @@ func (c *client) content(key string) string {
 		return fmt.Sprint("set ", c.must("SMEMBERS", key).groups(1))
 	case "zset":
 		return "zset " + c.must("ZRANGE", key, "0", "-1", "WITHSCORES").String()
+	case "array":
+		return c.arrayContent(key)
 	case "stream":
 		return "stream " + withoutTimes(c.must("XINFO", "STREAM", key, "FULL", "COUNT", "0")).String()
 	default:
