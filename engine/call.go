@@ -34,6 +34,9 @@ type Call struct {
 	// Events gathers the keyspace events that it wants.
 	Events Events
 
+	// NoTouch keeps lookups from counting as uses of their keys.
+	NoTouch bool
+
 	// MayBlock lets the command return ErrBlocked, with Wait set.
 	MayBlock bool
 	Wait     Wait

@@ -21,6 +21,15 @@ type Command struct {
 	// first key, should that have an Indexed form. It only steers prefetching.
 	Member int
 
+	// Channels says which arguments are channels, for ACL checks.
+	Channels Channels
+	// KeyPattern, if set, names an option by which a request would read keys
+	// that it does not name, or returns "".
+	KeyPattern func(args [][]byte) string
+
+	// ID is its place in the All of the Index that has numbered it.
+	ID int
+
 	// Run writes exactly one reply, or returns an error having changed
 	// nothing. A command with Subcommands may lack it.
 	Run         func(*Call) error
@@ -29,6 +38,27 @@ type Command struct {
 
 // Accepts reports whether the arity allows that many arguments.
 func (c *Command) Accepts(args int) bool { return args == c.Arity || c.Arity < 0 && args >= -c.Arity }
+
+// Channels says where a command's channels are.
+type Channels uint8
+
+// The zero value is a command without any.
+const (
+	OneChannel Channels = 1 + iota
+	ChannelNames
+	ChannelPatterns
+)
+
+// In returns a request's channels.
+func (c Channels) In(args [][]byte) [][]byte {
+	switch c {
+	case 0:
+		return nil
+	case OneChannel:
+		return args[1:2]
+	}
+	return args[1:]
+}
 
 // Flags say how a command behaves.
 type Flags uint32
@@ -57,7 +87,8 @@ const (
 	// AnyKey marks a command that may touch keys which it does not name, and
 	// so holds every lane. So does a command with no keys, unless NoData.
 	AnyKey
-	// NoData marks a command that neither reads nor writes the keyspace.
+	// NoData marks a command that neither reads nor writes the keyspace, nor
+	// waits for it.
 	NoData
 	// MayReplicate marks a command that is no write, yet may change what replicas
 	// see. CLIENT PAUSE WRITE holds it.

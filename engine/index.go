@@ -9,6 +9,7 @@ import (
 // Index finds commands by name, in any letter case.
 type Index struct {
 	commands []*Command
+	all      []*Command
 	cells    [1 << indexBits]indexCell
 }
 
@@ -63,6 +64,31 @@ func (x *Index) add(command *Command) {
 
 // Commands returns every command, without the subcommands.
 func (x *Index) Commands() []*Command { return x.commands }
+
+// Number gives each command and subcommand its ID. Indexes share commands, so
+// only one may, and before any is in use.
+func (x *Index) Number() {
+	for _, command := range x.commands {
+		command.ID, x.all = len(x.all), append(x.all, command)
+		for i := range command.Subcommands {
+			sub := &command.Subcommands[i]
+			sub.ID, x.all = len(x.all), append(x.all, sub)
+		}
+	}
+}
+
+// All returns the commands and subcommands that Number has numbered, by ID.
+func (x *Index) All() []*Command { return x.all }
+
+// Named is Find that also takes "command|subcommand".
+func (x *Index) Named(name string) *Command {
+	parent, child, isSubcommand := strings.Cut(name, "|")
+	command := x.Find([]byte(parent))
+	if command != nil && isSubcommand {
+		return command.Subcommand([]byte(child))
+	}
+	return command
+}
 
 // Find returns the command of that name, or nil.
 func (x *Index) Find(name []byte) *Command {

@@ -45,6 +45,8 @@ type KeySpec struct {
 	Parts   int
 	// Find, in place of the above, returns the index of one key, or 0.
 	Find func(args [][]byte) int
+	// FlagsFor, beside VariableFlags, returns the flags for one request.
+	FlagsFor func(args [][]byte) KeyFlags
 }
 
 // KeyAt is the one key at an index.
@@ -54,6 +56,13 @@ func KeyAt(index int, flags KeyFlags) KeySpec {
 
 // OneKey is the commonest list of specs: a single key, right after the name.
 func OneKey(flags KeyFlags) []KeySpec { return []KeySpec{KeyAt(1, flags)} }
+
+// OneKeyAsAsked is OneKey for a command whose options decide what it does with the key.
+func OneKeyAsAsked(atMost KeyFlags, flagsFor func(args [][]byte) KeyFlags) []KeySpec {
+	specs := OneKey(atMost | VariableFlags)
+	specs[0].FlagsFor = flagsFor
+	return specs
+}
 
 // KeyRange is the keys from first to last.
 func KeyRange(first, last, step int, flags KeyFlags) KeySpec {
@@ -100,8 +109,12 @@ func (c *Command) KeysIn(args [][]byte) iter.Seq2[[]byte, KeyFlags] {
 	return func(yield func([]byte, KeyFlags) bool) {
 		for i := range c.Keys {
 			first, last, step, ok := c.Keys[i].Span(args)
+			flags := c.Keys[i].Flags
+			if c.Keys[i].FlagsFor != nil {
+				flags = c.Keys[i].FlagsFor(args)
+			}
 			for at := first; ok && at <= last; at += step {
-				if !yield(args[at], c.Keys[i].Flags) {
+				if !yield(args[at], flags) {
 					return
 				}
 			}

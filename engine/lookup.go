@@ -76,7 +76,7 @@ func (k *Key) use(t Type) error {
 	if !k.Exists() {
 		return nil
 	}
-	if h := k.record.header; h&stampMask != k.call.stamp {
+	if h := k.record.header; h&stampMask != k.call.stamp && (!k.call.NoTouch || k.call.Command != nil && k.call.Command.Name == "touch") {
 		k.record.setHeader(k.Arena, h&^stampMask|k.call.stamp)
 	}
 	if k.Type != t && t != AnyType {

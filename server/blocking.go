@@ -14,48 +14,74 @@ const (
 )
 
 // runBlocking tries a command once. If it must wait, the replies before it are
-// sent first, and then it is run again in earnest.
-func (c *client) runBlocking(r shard.Request) error {
-	if err := c.session.Try(r, &c.work.ahead); !errors.Is(err, engine.ErrBlocked) {
+// sent first, and then it is run again in earnest. It returns a refusal.
+func (c *client) runBlocking(r *shard.Request) error {
+	err := c.session.Try(r, &c.work.ahead)
+	if err == nil {
+		c.record(*r)
+	}
+	if !errors.Is(err, engine.ErrBlocked) {
 		return c.explain(err)
 	}
+	c.showMonitors(r)
 	c.wait = func(ctx context.Context) {
-		ctx, unblock := context.WithCancelCause(ctx)
-		defer unblock(nil)
-		for {
-			err := c.session.Block(ctx, r, &c.work.ahead, func() { c.showBlocked(unblock) })
-			switch {
-			case errors.Is(err, context.Canceled):
-				c.closing, err = true, nil
-			case errors.Is(err, context.DeadlineExceeded):
-				c.reply.NullArray()
-				err = nil
-			case errors.Is(err, shard.ErrReadOnly):
-				err = errRoleChanged
-			case errors.Is(err, shard.ErrElsewhere):
-				if err = c.server.redirect(c.session.Slot, c.via); err == nil {
-					continue
-				}
-			}
-			c.refuseInstead(c.reply.Mark(), err)
+		err := c.block(ctx, r)
+		switch {
+		case errors.Is(err, context.Canceled):
+			c.closing = true
+			return
+		case errors.Is(err, context.DeadlineExceeded):
+			c.reply.NullArray()
+			r.Err = nil
+		case errors.Is(err, errUnblocked) || errors.Is(err, errRoleChanged):
+			c.reply.Error(err.Error())
+			r.Err = err
+		case err != nil:
+			c.reject(r.Command, err)
 			return
 		}
+		c.shownEarly = true
+		c.record(*r)
+		c.shownEarly = false
 	}
 	return nil
 }
 
-// showBlocked lasts until the next batch. unblock may be nil.
-func (c *client) showBlocked(unblock context.CancelCauseFunc) {
+func (c *client) block(ctx context.Context, r *shard.Request) error {
+	ctx, unblock := context.WithCancelCause(ctx)
+	defer unblock(nil)
+	defer c.showBlocked(nil, nil) // The request's memory is about to be reused.
+	queued := func() {
+		c.showBlocked(unblock, r)
+		if refusal := check(c.user, r.Command, r.Args); refusal != nil {
+			unblock(refusal) // The rules changed before anyone could see the wait.
+		}
+	}
+	for {
+		switch err := c.session.Block(ctx, r, &c.work.ahead, queued); {
+		case errors.Is(err, shard.ErrReadOnly):
+			return errRoleChanged
+		case !errors.Is(err, shard.ErrElsewhere):
+			return err
+		}
+		if err := c.server.redirect(c.session.Slot, c.via); err != nil {
+			return err
+		}
+	}
+}
+
+// showBlocked lasts until the next batch. Either argument may be nil.
+func (c *client) showBlocked(unblock context.CancelCauseFunc, on *shard.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.shown.blocked, c.shown.unblock = true, unblock
+	c.shown.blocked, c.shown.unblock, c.shown.blockedOn = true, unblock, on
 }
 
 func (c *client) clientUnblock(args [][]byte) error {
 	cause := context.DeadlineExceeded
 	switch {
 	case len(args) > 4:
-		return engine.Error("ERR unknown subcommand or wrong number of arguments for 'unblock'. Try CLIENT HELP.")
+		return errSubcommandArgs(args)
 	case len(args) == 4 && engine.Is(args[3], "error"):
 		cause = errUnblocked
 	case len(args) == 4 && !engine.Is(args[3], "timeout"):

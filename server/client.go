@@ -15,6 +15,7 @@ import (
 	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/rawsock"
 	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/server/pubsub"
 	"github.com/shoal/shoal/shard"
 )
@@ -29,6 +30,7 @@ type client struct {
 	fd      uintptr
 	via     cluster.Listener
 	local   bool
+	address string
 	created time.Time
 
 	parser  resp.Parser
@@ -39,7 +41,17 @@ type client struct {
 	work     *workspace
 	leftover []byte
 
+	// user is set under mu.
+	user          *acl.User
 	authenticated bool
+	// scripting is set while a script runs a command.
+	scripting bool
+	// monitoring is set after MONITOR, and shownEarly while a command is recorded
+	// that monitors saw when it blocked.
+	monitoring, shownEarly bool
+	// repliesOff and repliesToSkip are CLIENT REPLY's.
+	repliesOff    bool
+	repliesToSkip int
 	transaction   *transaction
 	tracking      *tracking
 	// subscriber is set once, under mu. It and outbox are nil until needed.
@@ -101,18 +113,20 @@ type clientView struct {
 	unblock         context.CancelCauseFunc
 	tracking        *tracking
 	blocked         bool
+	blockedOn       *shard.Request
+
+	monitoring, noEvict, noTouch bool
 }
 
 // publish runs under mu.
 func (c *client) publish() {
-	c.recent.errors += c.session.Failed
 	v := &c.shown
 	v.add(&c.recent, 1)
-	c.recent, c.session.Failed = counters{}, 0
+	c.recent = counters{}
 	v.lastCommand, v.lastActive = c.lastCommand, c.server.unixSeconds.Load()
 	v.db, v.watching, v.queued = c.session.DB(), c.session.Watching(), -1
 	v.resp3, v.readOnly, v.tracking, v.blocked = c.reply.RESP3, c.session.ReadOnly, c.tracking, false
-	v.unblock = nil
+	v.unblock, v.monitoring, v.noTouch = nil, c.monitoring, *c.session.NoTouch()
 	if c.transaction != nil {
 		v.queued = len(c.transaction.requests)
 	}
@@ -223,6 +237,7 @@ func (c *client) finish() {
 	c.session.Reset()
 	c.passOnInvalidations(&resp.Writer{}, c.tracking) // Another connection may be owed them.
 	c.unsubscribeAll()
+	c.setMonitoring(false)
 	c.awaitOutput(c.ctx, 0)
 	c.server.forget(c)
 	if c.handOver != nil && c.ctx.Err() == nil {

@@ -25,13 +25,23 @@ var clientCommands = []command{group(
 		Syntax: "LIB-NAME name|LIB-VER version", Summary: "Says which library the connection belongs to."}, (*client).clientSetinfo),
 	on(engine.Command{Name: "client|info", Arity: 2, Flags: anyTime, Tips: varies,
 		Summary: "Describes the connection."}, (*client).clientInfo),
-	on(engine.Command{Name: "client|list", Arity: -2, Flags: anyTime | engine.Admin, Tips: varies,
+	on(engine.Command{Name: "client|list", Arity: -2, Flags: anyTime | engine.Admin | engine.NoData, Tips: varies,
 		Syntax: "[TYPE type|ID id [id ...]]", Summary: "Describes the connections."}, (*client).clientList),
 	on(engine.Command{Name: "client|kill", Arity: -3, Flags: anyTime | engine.Admin,
 		Syntax:  "ip:port|[ID id] [TYPE type] [USER name] [ADDR ip:port] [LADDR ip:port] [MAXAGE seconds] [SKIPME YES|NO]",
 		Summary: "Closes connections."}, (*client).clientKill),
-	on(engine.Command{Name: "client|unblock", Arity: -3, Flags: anyTime | engine.Admin,
+	on(engine.Command{Name: "client|unblock", Arity: -3, Flags: anyTime | engine.Admin | engine.NoData,
 		Syntax: "id [TIMEOUT|ERROR]", Summary: "Ends a connection's wait for keys."}, (*client).clientUnblock),
+	on(engine.Command{Name: "client|pause", Arity: -3, Flags: anyTime | engine.Admin,
+		Syntax: "milliseconds [WRITE|ALL]", Summary: "Holds back every client's commands, or only writes, for a while."}, (*client).clientPause),
+	on(engine.Command{Name: "client|unpause", Arity: 2, Flags: anyTime | engine.Admin,
+		Summary: "Ends a pause."}, (*client).clientUnpause),
+	on(engine.Command{Name: "client|reply", Arity: 3, Flags: anyTime,
+		Syntax: "ON|OFF|SKIP", Summary: "Says whether the connection wants replies."}, (*client).clientReply),
+	on(engine.Command{Name: "client|no-touch", Arity: 3, Flags: anyTime,
+		Syntax: "ON|OFF", Summary: "Keeps the connection's reads from counting as uses of keys."}, (*client).clientNoTouch),
+	on(engine.Command{Name: "client|no-evict", Arity: 3, Flags: anyTime | engine.Admin | engine.NoData,
+		Syntax: "ON|OFF", Summary: "Exempts the connection from maxmemory-clients."}, (*client).clientNoEvict),
 	on(engine.Command{Name: "client|tracking", Arity: -3, Flags: anyTime | engine.AnyKey,
 		Syntax: "ON|OFF [REDIRECT id] [BCAST] [PREFIX prefix ...] [OPTIN|OPTOUT] [NOLOOP]", Summary: "Has the node push word of changes to cached keys."}, (*client).clientTracking),
 	on(engine.Command{Name: "client|caching", Arity: 3, Flags: anyTime,
@@ -93,16 +103,45 @@ func (c *client) clientSetinfo(args [][]byte) error {
 	return nil
 }
 
+func (c *client) clientReply(args [][]byte) error {
+	switch {
+	case engine.Is(args[2], "on"):
+		c.repliesOff, c.repliesToSkip = false, 0
+	case !engine.Is(args[2], "off") && !engine.Is(args[2], "skip"):
+		return engine.ErrSyntax
+	case c.transaction != nil:
+		return engine.Error("ERR CLIENT REPLY cannot silence part of a transaction's reply")
+	case engine.Is(args[2], "off"):
+		c.repliesOff = true
+	default:
+		c.repliesToSkip = 2 // This command's and the next one's.
+	}
+	return c.okUnless(nil)
+}
+
+func (c *client) setSwitch(to *bool, word []byte) error {
+	if !engine.Is(word, "on") && !engine.Is(word, "off") {
+		return engine.ErrSyntax
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	*to = engine.Is(word, "on")
+	return c.okUnless(nil)
+}
+
+func (c *client) clientNoTouch(args [][]byte) error { return c.setSwitch(c.session.NoTouch(), args[2]) }
+func (c *client) clientNoEvict(args [][]byte) error { return c.setSwitch(&c.shown.noEvict, args[2]) }
+
 // describe returns the client's line of CLIENT LIST. Any goroutine may call it.
 func (c *client) describe() string {
 	c.mu.Lock()
-	v, sub, unsent, chunks := c.shown, c.subscriber, c.output.bytes+c.inbox.bytes, len(c.output.chunks)
+	v, user, sub, unsent, chunks := c.shown, c.user, c.subscriber, c.output.bytes+c.inbox.bytes, len(c.output.chunks)
 	c.mu.Unlock()
 	var flags string
 	t := v.tracking
-	for i, set := range []bool{sub.Active(), v.queued >= 0, v.blocked, t != nil, t != nil && t.broken.Load(), t != nil && t.broadcast, v.readOnly} {
+	for i, set := range []bool{v.monitoring, sub.Active(), v.queued >= 0, v.blocked, t != nil, t != nil && t.broken.Load(), t != nil && t.broadcast, v.readOnly, v.noEvict, v.noTouch} {
 		if set {
-			flags += "PxbtRBr"[i : i+1]
+			flags += "OPxbtRBreT"[i : i+1]
 		}
 	}
 	if flags == "" {
@@ -116,11 +155,11 @@ func (c *client) describe() string {
 		protocol = 3
 	}
 	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d watch=%d "+
-		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=r cmd=%s user=default redir=%d resp=%d "+
+		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=r cmd=%s user=%s redir=%d resp=%d "+
 		"lib-name=%s lib-ver=%s io-thread=0 tot-net-in=%d tot-net-out=%d tot-cmds=%d\n",
-		c.id, c.conn.RemoteAddr(), c.conn.LocalAddr(), c.fd, v.name, int64(time.Since(c.created).Seconds()), c.server.unixSeconds.Load()-v.lastActive,
+		c.id, c.address, c.conn.LocalAddr(), c.fd, v.name, int64(time.Since(c.created).Seconds()), c.server.unixSeconds.Load()-v.lastActive,
 		flags, v.db, sub.Count(relay.Channel), sub.Count(relay.Pattern), sub.Count(relay.ShardChannel),
-		v.queued, v.watching, v.inputBytes, chunks, unsent, int64(v.inputBytes)+unsent, command, t.redirectID(), protocol,
+		v.queued, v.watching, v.inputBytes, chunks, unsent, int64(v.inputBytes)+unsent, command, user.Name, t.redirectID(), protocol,
 		v.libName, v.libVersion, v.bytesIn, v.bytesOut, v.commands)
 }
 
@@ -189,7 +228,7 @@ func (c *client) clientList(args [][]byte) error {
 	return nil
 }
 
-func killTest(option, value []byte) (func(*client) bool, error) {
+func (s *Server) killTest(option, value []byte) (func(*client) bool, error) {
 	switch {
 	case engine.Is(option, "id"):
 		id, err := engine.IntAtLeast(value, 1, "ERR client-id should be greater than 0")
@@ -197,13 +236,19 @@ func killTest(option, value []byte) (func(*client) bool, error) {
 	case engine.Is(option, "type"):
 		return ofType(value)
 	case engine.Is(option, "addr"):
-		return func(c *client) bool { return c.conn.RemoteAddr().String() == string(value) }, nil
+		return func(c *client) bool { return c.address == string(value) }, nil
 	case engine.Is(option, "laddr"):
 		return func(c *client) bool { return c.conn.LocalAddr().String() == string(value) }, nil
-	case engine.Is(option, "user") && string(value) == "default":
-		return func(*client) bool { return true }, nil
 	case engine.Is(option, "user"):
-		return nil, engine.Errorf("ERR No such user '%s'", engine.Quotable(value))
+		user := s.users.Find(string(value))
+		if user == nil {
+			return nil, engine.Errorf("ERR No such user '%s'", engine.Quotable(value))
+		}
+		return func(c *client) bool {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return c.user == user
+		}, nil
 	case engine.Is(option, "maxage"):
 		age, ok := num.ParseInt(value)
 		if !ok {
@@ -229,7 +274,7 @@ func (c *client) clientKill(args [][]byte) error {
 			skipMe = engine.Is(options[1], "yes")
 			continue
 		}
-		test, err := killTest(options[0], options[1])
+		test, err := c.server.killTest(options[0], options[1])
 		if err != nil {
 			return err
 		}
@@ -240,11 +285,7 @@ func (c *client) clientKill(args [][]byte) error {
 	}
 	victims := append(filter, func(other *client) bool { return other != c || !skipMe }).apply(c.server.allClients())
 	for _, victim := range victims {
-		if victim == c {
-			c.closing = true
-		} else {
-			victim.kill()
-		}
+		c.dismiss(victim)
 	}
 	switch {
 	case !byAddress:

@@ -36,12 +36,7 @@ func (c *client) namedCommands(args [][]byte) (commands []*engine.Command) {
 		return slices.Clone(c.server.commands.Commands())
 	}
 	for _, name := range args[2:] {
-		parent, child, isSubcommand := strings.Cut(string(name), "|")
-		command := c.server.commands.Find([]byte(parent))
-		if command != nil && isSubcommand {
-			command = command.Subcommand([]byte(child))
-		}
-		commands = append(commands, command)
+		commands = append(commands, c.server.commands.Named(string(name)))
 	}
 	return commands
 }
@@ -96,11 +91,7 @@ func (c *client) describeCommand(command *engine.Command) {
 	w.Int(last)
 	w.Int(step)
 	c.replyStatuses(command.AllCategories().Names())
-	tips := strings.Fields(command.Tips)
-	w.Set(len(tips))
-	for _, tip := range tips {
-		w.BulkString(tip)
-	}
+	c.replyStringSet(strings.Fields(command.Tips))
 	w.Set(len(command.Keys))
 	for _, spec := range command.Keys {
 		c.describeKeySpec(spec)
@@ -233,11 +224,9 @@ func (c *client) commandList(args [][]byte) error {
 		return engine.ErrSyntax
 	}
 	var names []string
-	for _, command := range c.server.commands.Commands() {
-		for _, each := range append([]engine.Command{*command}, command.Subcommands...) {
-			if wanted(&each) {
-				names = append(names, each.Name)
-			}
+	for _, command := range c.server.commands.All() {
+		if wanted(command) {
+			names = append(names, command.Name)
 		}
 	}
 	c.replyStrings(names)
@@ -263,7 +252,7 @@ func (c *client) commandGetkeys(args [][]byte) error {
 		}
 		c.reply.Array(2)
 		c.reply.Bulk(name)
-		c.replyStatuses((flags &^ engine.VariableFlags).Names())
+		c.replyStatuses(flags.Names())
 	}
 	if count == 0 {
 		return engine.Error("ERR Invalid arguments specified for command")

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/builtin"
@@ -47,13 +49,25 @@ func declarations(commands []command, handlers map[string]handler) (declared []e
 	return declared
 }
 
-func commandTable() (*engine.Index, map[string]handler) {
-	handlers := map[string]handler{}
-	own := declarations(slices.Concat(
+// commandTable returns the commands, and by ID the handlers of those without a Run.
+var commandTable = sync.OnceValues(func() (*engine.Index, []handler) {
+	named := map[string]handler{}
+	index := engine.NewIndex(builtin.Commands, declarations(slices.Concat(
 		connectionCommands, clientCommands, transactionCommands, commandCommands, configCommands,
 		infoCommands, clusterCommands, replicationCommands, persistenceCommands, debugCommands, pubsubCommands,
-	), handlers)
-	return engine.NewIndex(builtin.Commands, own), handlers
+		aclCommands, latencyCommands, hotKeyCommands,
+	), named))
+	index.Number()
+	var handlers []handler
+	for _, command := range index.All() {
+		handlers = append(handlers, named[command.Name])
+	}
+	return index, handlers
+})
+
+// errSubcommandArgs is for a number of arguments that the arity could not rule out.
+func errSubcommandArgs(args [][]byte) error {
+	return engine.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", engine.Quotable(args[1]), bytes.ToUpper(args[0]))
 }
 
 func texts(args [][]byte) []string {
@@ -74,6 +88,20 @@ func (c *client) replyStrings(values []string) {
 	c.reply.Array(len(values))
 	for _, value := range values {
 		c.reply.BulkString(value)
+	}
+}
+
+func (c *client) replyStringSet(values []string) {
+	c.reply.Set(len(values))
+	for _, value := range values {
+		c.reply.BulkString(value)
+	}
+}
+
+// replyInts writes the numbers one after another, with no header.
+func (c *client) replyInts(values ...int64) {
+	for _, value := range values {
+		c.reply.Int64(value)
 	}
 }
 

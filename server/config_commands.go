@@ -21,12 +21,41 @@ var configCommands = []command{group(
 		Syntax: "pattern [pattern ...]", Summary: "Gives the settings whose names match."}, (*client).configGet),
 	on(engine.Command{Name: "config|set", Arity: -4, Flags: configures, Tips: onAllNodes,
 		Syntax: "name value [name value ...]", Summary: "Changes settings on this node, all or none."}, (*client).configSet),
+	on(engine.Command{Name: "config|rewrite", Arity: 2, Flags: configures, Tips: onAllNodes,
+		Summary: "Writes the settings and users in force to the config file."}, (*client).configRewrite),
 	on(engine.Command{Name: "config|resetstat", Arity: 2, Flags: configures, Tips: onAllNodes,
 		Summary: "Zeroes INFO's counters."}, (*client).configResetstat),
 )}
 
+// settings returns the config, with what REPLICAOF has changed since.
+func (s *Server) settings() *config.Config {
+	cfg := s.config.Load()
+	if cfg.ClusterEnabled || s.whileLoading() != nil {
+		return cfg
+	}
+	return cfg.WithPrimary(config.Endpoint(s.replication.Replication().Primary))
+}
+
+func (c *client) configRewrite([][]byte) error {
+	s := c.server
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	cfg := s.settings()
+	if cfg.File == "" {
+		return engine.Error("ERR The server is running without a config file")
+	}
+	var users []string
+	if cfg.ACLFile == "" {
+		users = s.users.LinesBeyond(cfg.RequirePass)
+	}
+	if err := cfg.Rewrite(users); err != nil {
+		return engine.Errorf("ERR Rewriting config file: %v", err)
+	}
+	return c.okUnless(nil)
+}
+
 func (c *client) configGet(args [][]byte) error {
-	pairs := c.server.config.Load().Get(texts(args[2:]))
+	pairs := c.server.settings().Get(texts(args[2:]))
 	c.reply.Map(len(pairs) / 2)
 	for _, text := range pairs {
 		c.reply.BulkString(text)
@@ -45,6 +74,12 @@ func (c *client) configSet(args [][]byte) error {
 	next, err := old.With(texts(args[2:]), c.local)
 	if err == nil {
 		err = s.reconfigure(old, next)
+	}
+	// Even an unchanged requirepass replaces what ACL SETUSER has given the default user.
+	for i := 2; err == nil && i < len(args); i += 2 {
+		if engine.Is(args[i], "requirepass") {
+			s.users.SetPassword(next.RequirePass)
+		}
 	}
 	return c.okUnless(err)
 }
@@ -107,6 +142,7 @@ func (s *Server) apply(cfg *config.Config) {
 		"debug": zapcore.DebugLevel, "verbose": zapcore.DebugLevel, "notice": zapcore.InfoLevel,
 		"warning": zapcore.WarnLevel, "nothing": zapcore.FatalLevel,
 	}[cfg.LogLevel])
+	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
 	s.keyspace.SetMaxMemory(cfg.MaxMemory)
 	s.keyspace.SetLimits(engine.Limits{
 		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,

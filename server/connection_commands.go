@@ -2,13 +2,12 @@ package server
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"crypto/subtle"
 	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/version"
+	"github.com/shoal/shoal/server/acl"
 )
 
 const greets = anyTime | engine.Fast | engine.NoAuth | engine.AllowBusy
@@ -26,7 +25,7 @@ var connectionCommands = append(family(engine.InConnection,
 		Summary: "Returns the connection to its first state."}, (*client).reset),
 	on(engine.Command{Name: "quit", Arity: -1, Flags: greets,
 		Summary: "Closes the connection."}, (*client).quit),
-), on(engine.Command{Name: "time", Arity: 1, Flags: engine.Loading | engine.Stale | engine.Fast, Tips: varies,
+), on(engine.Command{Name: "time", Arity: 1, Flags: loadingOK | engine.Fast | engine.NoData, Tips: varies,
 	Summary: "Gives the node's time in seconds and microseconds."}, (*client).time))
 
 const varies = "nondeterministic_output"
@@ -68,11 +67,15 @@ func (c *client) quit([][]byte) error {
 
 func (c *client) reset([][]byte) error {
 	c.unsubscribeAll()
+	c.setMonitoring(false)
 	c.writeMessages(&c.reply)
 	c.transaction, c.tracking, c.reply.RESP3 = nil, nil, false
 	c.session.Reset()
-	c.authenticated = c.server.config.Load().RequirePass == ""
-	c.setShown(&c.shown.name, nil)
+	c.repliesOff, c.repliesToSkip = false, 0
+	c.becomeDefault()
+	c.mu.Lock()
+	c.shown.name, c.shown.noEvict = "", false
+	c.mu.Unlock()
 	c.reply.Status("RESET")
 	return nil
 }
@@ -82,22 +85,11 @@ func (c *client) auth(args [][]byte) error {
 	case len(args) > 3:
 		return engine.ErrSyntax
 	case len(args) == 3:
-		return c.okUnless(c.authenticate(args[1], args[2]))
-	case c.server.config.Load().RequirePass == "":
+		return c.okUnless(c.authenticate(args[0], args[1], args[2]))
+	case c.server.users.Default.Rules().NoPassword:
 		return engine.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
 	}
-	return c.okUnless(c.authenticate([]byte("default"), args[1]))
-}
-
-func (c *client) authenticate(user, password []byte) error {
-	required := c.server.config.Load().RequirePass
-	// Comparing digests hides the password's length as well.
-	given, wanted := sha256.Sum256(password), sha256.Sum256([]byte(required))
-	if string(user) != "default" || required != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
-		return engine.Error("WRONGPASS invalid username-password pair or user is disabled.")
-	}
-	c.authenticated = true
-	return nil
+	return c.okUnless(c.authenticate(args[0], []byte(acl.DefaultName), args[1]))
 }
 
 func (c *client) hello(args [][]byte) error {
@@ -125,7 +117,7 @@ func (c *client) hello(args [][]byte) error {
 		}
 	}
 	if credentials != nil {
-		if err := c.authenticate(credentials[0], credentials[1]); err != nil {
+		if err := c.authenticate(args[0], credentials[0], credentials[1]); err != nil {
 			return err
 		}
 	}

@@ -7,10 +7,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/shard"
 )
-
-const errNoAuth engine.Error = "NOAUTH Authentication required."
 
 // errRetry leaves a request unanswered, to be read again after client.wait.
 var errRetry = errors.New("retry")
@@ -42,7 +41,7 @@ func (c *client) process() {
 // processBatch runs a row of plain data commands together, then the request
 // that ended the row. It reports whether there may be more.
 func (c *client) processBatch(w *workspace) bool {
-	plain := c.authenticated && c.transaction == nil && (c.tracking == nil || !c.tracking.nextDiffers) && !c.confined()
+	plain, rules := c.isPlain(), c.user.Rules()
 	c.parser.Stranger = c.isStranger()
 	args, at, count := w.args[:0], w.consumed, 0
 	for {
@@ -52,7 +51,7 @@ func (c *client) processBatch(w *workspace) bool {
 		if args, length, err = c.parser.Parse(w.in[at:], args); length == 0 {
 			w.args = args
 			if c.runBatch(w, count) && err != nil {
-				c.refuse(err)
+				c.reject(nil, err)
 				c.closing = true
 			}
 			return false
@@ -65,7 +64,8 @@ func (c *client) processBatch(w *workspace) bool {
 		if len(r.Args) > 0 {
 			r.Command, err = c.server.commands.Resolve(r.Args)
 		}
-		if !plain || r.Command == nil || err != nil || r.Command.Run == nil || r.Command.Flags&engine.Blocking != 0 {
+		if !plain || r.Command == nil || err != nil || r.Command.Run == nil || r.Command.Flags&engine.Blocking != 0 ||
+			!rules.Unrestricted() && rules.Check(r.Command, r.Args).Reason != acl.Allowed {
 			w.args = args
 			if c.runBatch(w, count) && (len(r.Args) == 0 || c.runAlone(r, err)) {
 				w.consumed = at
@@ -80,22 +80,27 @@ func (c *client) processBatch(w *workspace) bool {
 	}
 }
 
+// isPlain reports whether nothing about the client or the node needs each request looked at.
+func (c *client) isPlain() bool {
+	return c.authenticated && c.transaction == nil && (c.tracking == nil || !c.tracking.nextDiffers) && !c.confined() &&
+		!c.monitoring && !c.repliesOff && c.repliesToSkip == 0 && c.server.pauses.current.Load() == nil
+}
+
 // runBatch reports whether it got through the first count requests. If not,
 // the rest will be parsed again.
 func (c *client) runBatch(w *workspace, count int) bool {
 	for done := 0; done < count; {
 		n, err := c.session.Run(w.requests[done:count], &w.ahead)
-		if err != nil {
+		if c.record(w.requests[done : done+n]...); err != nil {
 			if errors.Is(err, shard.ErrElsewhere) && c.session.Owing() {
 				c.flush() // The redirect may wait for a handover, which ends their term.
 			}
 			if err = c.explain(err); err != nil && !errors.Is(err, errRetry) {
-				c.refuse(err)
+				c.reject(w.requests[done+n].Command, err)
 				n++
 			}
 		}
 		if done += n; n > 0 {
-			c.recent.commands += int64(n)
 			w.consumed, c.lastCommand = w.ends[done-1], w.requests[done-1].Command
 		}
 		if len(c.reply.Buf) >= shard.FlushBytes {
@@ -118,37 +123,16 @@ func (c *client) explain(refusal error) error {
 		}
 		return errRetry
 	case errors.Is(refusal, shard.ErrPaused):
-		c.wait = func(ctx context.Context) {
-			c.showBlocked(nil)
-			select {
-			case <-c.session.RoleChanged():
-			case <-ctx.Done():
-				c.closing = true
-			}
-		}
-		return errRetry
+		return c.retryAfter(c.session.RoleChanged())
 	}
 	return refusal
-}
-
-func (c *client) refuse(err error) {
-	c.reply.Error(err.Error())
-	c.recent.errors++
-}
-
-// refuseInstead replaces what was written since mark with err, if there is one.
-func (c *client) refuseInstead(mark int, err error) {
-	if err != nil {
-		c.reply.Buf = c.reply.Buf[:mark]
-		c.refuse(err)
-	}
 }
 
 // runAlone takes any request, and reports whether it has been dealt with.
 func (c *client) runAlone(r *shard.Request, err error) bool {
 	if r.Command == nil && (engine.Is(r.Args[0], "post") || engine.Is(r.Args[0], "host:")) {
 		// A web page can make a browser send commands in a request's body.
-		c.server.log.Warn("closing a client that speaks HTTP", zap.Stringer("address", c.conn.RemoteAddr()))
+		c.server.log.Warn("closing a client that speaks HTTP", zap.String("address", c.address))
 		c.abort()
 		return true
 	}
@@ -159,34 +143,64 @@ func (c *client) runAlone(r *shard.Request, err error) bool {
 		}
 	}
 	mark := c.reply.Mark()
-	if c.lastCommand = r.Command; err == nil {
-		err = c.admit(r.Command)
+	if c.lastCommand, r.Err = r.Command, nil; err == nil {
+		err = c.admit(r)
 	}
 	switch {
+	case errors.Is(err, errRetry):
 	case err != nil:
 		err = c.spoilTransaction(r.Command, err)
 	case c.transaction != nil && !steersTransaction(r.Command):
 		err = c.queue(r)
-	case r.Command.Run != nil && r.Command.Flags&engine.Blocking != 0:
-		err = c.runBlocking(*r)
-	case r.Command.Run != nil:
-		_, err = c.session.Run([]shard.Request{*r}, &c.work.ahead)
-		err = c.explain(err)
 	default:
-		err = c.server.handlers[r.Command.Name](c, r.Args)
+		err = c.run(r)
 	}
 	if errors.Is(err, errRetry) {
 		return false
 	}
-	c.refuseInstead(mark, err)
-	c.recent.commands++
+	if err != nil {
+		c.reject(r.Command, err)
+	}
+	if c.repliesOff || c.repliesToSkip > 0 {
+		// A subscription's confirmation is a push, not a reply.
+		c.dropReply(mark, err == nil && r.Command.Flags&unsubscribes == unsubscribes)
+	}
 	c.afterCommandTracking(r.Command)
 	return true
 }
 
-// isStranger reports whether the client has yet to give a password.
-func (c *client) isStranger() bool {
-	return !c.authenticated && c.server.config.Load().RequirePass != ""
+// run runs and records one request, unless it returns a refusal.
+func (c *client) run(r *shard.Request) error {
+	switch {
+	case r.Command.Run == nil:
+		if c.handle(r); errors.Is(r.Err, errRetry) {
+			return errRetry
+		}
+		c.record(*r)
+	case r.Command.Flags&engine.Blocking != 0:
+		return c.runBlocking(r)
+	default:
+		one := []shard.Request{*r}
+		if _, err := c.session.Run(one, &c.work.ahead); err != nil {
+			return c.explain(err)
+		}
+		c.record(one...)
+	}
+	return nil
+}
+
+func (c *client) dropReply(mark int, keep bool) {
+	if c.repliesToSkip = max(0, c.repliesToSkip-1); keep {
+		return
+	}
+	c.reply.Buf = c.reply.Buf[:mark]
+	if wait := c.wait; wait != nil {
+		c.wait = func(ctx context.Context) {
+			mark := c.reply.Mark()
+			wait(ctx)
+			c.reply.Buf = c.reply.Buf[:mark]
+		}
+	}
 }
 
 func (c *client) inputLimit() int64 {
@@ -197,9 +211,20 @@ func (c *client) inputLimit() int64 {
 	return c.server.config.Load().ClientQueryBufferLimit
 }
 
-func (c *client) admit(command *engine.Command) error {
+// admit returns a refusal, or errRetry, unless the request may run or be queued now.
+func (c *client) admit(r *shard.Request) error {
+	command := r.Command
 	if c.isStranger() && command.Flags&engine.NoAuth == 0 {
 		return errNoAuth
+	}
+	if err := c.permit(command, r.Args); err != nil {
+		return err
+	}
+	if c.monitoring && command.Flags&(engine.Write|engine.ReadOnly|engine.MayReplicate) != 0 {
+		return engine.Error("ERR Replica can't interact with the keyspace")
+	}
+	if err := c.sitOutPause(r); err != nil {
+		return err
 	}
 	if c.confined() && !suitsConfined(command) {
 		return engine.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", command.Name)

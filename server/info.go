@@ -28,7 +28,11 @@ var infoSections = []infoSection{
 	{"Stats", (*report).counts},
 	{"Replication", (*report).links},
 	{"CPU", (*report).cpu},
+	{"Hotkeys", (*report).hotKeySearch},
 	{"Modules", func(*report) {}},
+	{"Commandstats", (*report).commandStats},
+	{"Errorstats", (*report).errorStats},
+	{"Latencystats", (*report).latencyStats},
 	{"Cluster", (*report).clusterMode},
 	{"Keyspace", (*report).databases},
 }
@@ -37,11 +41,12 @@ func (c *client) info(args [][]byte) error {
 	asked := func(name string) bool {
 		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return engine.Is(arg, name) })
 	}
-	all := len(args) == 1 || asked("all") || asked("default") || asked("everything")
+	all, usual := asked("all") || asked("everything"), len(args) == 1 || asked("default")
 	c.showLatest()
 	r := newReport(c.server)
 	for _, section := range infoSections {
-		if !all && !asked(strings.ToLower(section.title)) {
+		long := section.title == "Commandstats" || section.title == "Latencystats"
+		if !all && (!usual || long) && !asked(strings.ToLower(section.title)) {
 			continue
 		}
 		if r.out.Len() > 0 {

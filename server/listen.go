@@ -91,10 +91,11 @@ func (s *Server) accept(listener net.Listener, via cluster.Listener) {
 func (s *Server) admit(conn *net.TCPConn, via cluster.Listener) (refusal string) {
 	cfg := s.config.Load()
 	local := conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback()
-	if cfg.ProtectedMode && cfg.RequirePass == "" && !local {
+	if cfg.ProtectedMode && s.users.Default.Rules().NoPassword && !local {
 		return deniedReply
 	}
-	c := &client{server: s, conn: conn, via: via, local: local, created: time.Now(), authenticated: cfg.RequirePass == ""}
+	c := &client{server: s, conn: conn, via: via, local: local, address: conn.RemoteAddr().String(), created: time.Now()}
+	c.becomeDefault()
 	c.raw, _ = conn.SyscallConn()
 	_ = c.raw.Control(func(fd uintptr) {
 		c.fd = fd
@@ -161,7 +162,7 @@ func (s *Server) allClients() []*client {
 }
 
 func (s *Server) dropOverQueryLimit(c *client) {
-	s.log.Warn("closing a client over client-query-buffer-limit", zap.Stringer("address", c.conn.RemoteAddr()))
+	s.log.Warn("closing a client over client-query-buffer-limit", zap.String("address", c.address))
 	s.stats.queryLimitCloses.Add(1)
 	c.kill()
 }
@@ -175,7 +176,7 @@ func (s *Server) dropStalled(now time.Time) {
 	for _, c := range s.allClients() {
 		c.mu.Lock()
 		idle := time.Duration(now.Unix()-c.shown.lastActive) * time.Second
-		if c.enforceOutputLimit(now); cfg.Timeout > 0 && idle > cfg.Timeout && !c.shown.blocked && !c.subscriber.Active() {
+		if c.enforceOutputLimit(now); cfg.Timeout > 0 && idle > cfg.Timeout && !c.shown.blocked && !c.shown.monitoring && !c.subscriber.Active() {
 			c.kill()
 		}
 		c.mu.Unlock()

@@ -44,7 +44,7 @@ func (c *client) flush() {
 			c.outbox.Discard()
 		}
 	}
-	if c.outbox != nil || c.subscriber != nil {
+	if c.outbox != nil || c.subscriber != nil || c.monitoring {
 		c.exchangeMessages()
 	}
 	if c.reply.Overflowed() {
@@ -140,7 +140,7 @@ func (c *client) enforceOutputLimit(now time.Time) {
 
 func (c *client) dropOverOutputLimit() {
 	if c.ctx.Err() == nil {
-		c.server.log.Warn("closing a client over client-output-buffer-limit", zap.Stringer("address", c.conn.RemoteAddr()))
+		c.server.log.Warn("closing a client over client-output-buffer-limit", zap.String("address", c.address))
 		c.server.stats.outputLimitCloses.Add(1)
 		c.kill()
 	}

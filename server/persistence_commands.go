@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -33,9 +34,23 @@ func (c *client) later(reply func(context.Context) error) error {
 		return reply(ctx)
 	}
 	c.wait = func(ctx context.Context) {
-		c.showBlocked(nil)
+		ctx, unblock := context.WithCancelCause(ctx)
+		defer unblock(nil)
+		if c.lastCommand.Flags&engine.Blocking != 0 {
+			c.showBlocked(unblock, nil)
+		} else {
+			c.showBlocked(nil, nil)
+		}
 		mark := c.reply.Mark()
-		c.refuseInstead(mark, reply(ctx))
+		err := reply(ctx)
+		if cause := context.Cause(ctx); errors.Is(cause, errUnblocked) {
+			err = cause
+		}
+		if err != nil {
+			c.reply.Buf = c.reply.Buf[:mark]
+			c.reply.Error(err.Error())
+			c.countError(err)
+		}
 	}
 	return nil
 }

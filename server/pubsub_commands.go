@@ -13,6 +13,7 @@ import (
 
 const (
 	messaging    = engine.PubSub | loadingOK
+	publishes    = messaging | engine.Fast | engine.MayReplicate
 	unsubscribes = messaging | engine.NoScript
 	subscribes   = unsubscribes | engine.DenyOOM
 )
@@ -20,11 +21,11 @@ const (
 var shardChannels = []engine.KeySpec{engine.KeyRange(1, -1, 1, engine.NotKey)}
 
 var pubsubCommands = []command{
-	ofKind(relay.Channel, engine.Command{Name: "subscribe", Arity: -2, Flags: subscribes,
+	ofKind(relay.Channel, engine.Command{Name: "subscribe", Arity: -2, Flags: subscribes, Channels: engine.ChannelNames,
 		Syntax: "channel [channel ...]", Summary: "Listens to channels."}, (*client).subscribe),
-	ofKind(relay.Pattern, engine.Command{Name: "psubscribe", Arity: -2, Flags: subscribes,
+	ofKind(relay.Pattern, engine.Command{Name: "psubscribe", Arity: -2, Flags: subscribes, Channels: engine.ChannelPatterns,
 		Syntax: "pattern [pattern ...]", Summary: "Listens to the channels that match patterns."}, (*client).subscribe),
-	ofKind(relay.ShardChannel, engine.Command{Name: "ssubscribe", Arity: -2, Flags: subscribes, Keys: shardChannels,
+	ofKind(relay.ShardChannel, engine.Command{Name: "ssubscribe", Arity: -2, Flags: subscribes, Channels: engine.ChannelNames, Keys: shardChannels,
 		Syntax: "channel [channel ...]", Summary: "Listens to shard channels."}, (*client).subscribe),
 	ofKind(relay.Channel, engine.Command{Name: "unsubscribe", Arity: -1, Flags: unsubscribes,
 		Syntax: "[channel ...]", Summary: "Stops listening to some channels, or all."}, (*client).unsubscribe),
@@ -32,9 +33,9 @@ var pubsubCommands = []command{
 		Syntax: "[pattern ...]", Summary: "Stops listening to some patterns, or all."}, (*client).unsubscribe),
 	ofKind(relay.ShardChannel, engine.Command{Name: "sunsubscribe", Arity: -1, Flags: unsubscribes, Keys: shardChannels,
 		Syntax: "[channel ...]", Summary: "Stops listening to some shard channels, or all."}, (*client).unsubscribe),
-	ofKind(relay.Channel, engine.Command{Name: "publish", Arity: 3, Flags: messaging | engine.Fast,
+	ofKind(relay.Channel, engine.Command{Name: "publish", Arity: 3, Flags: publishes, Channels: engine.OneChannel,
 		Syntax: "channel message", Summary: "Sends a message to a channel's subscribers on every node."}, (*client).publishMessage),
-	ofKind(relay.ShardChannel, engine.Command{Name: "spublish", Arity: 3, Flags: messaging | engine.Fast, Keys: engine.OneKey(engine.NotKey),
+	ofKind(relay.ShardChannel, engine.Command{Name: "spublish", Arity: 3, Flags: publishes, Channels: engine.OneChannel, Keys: engine.OneKey(engine.NotKey),
 		Syntax: "channel message", Summary: "Sends a message to a shard channel's subscribers."}, (*client).publishMessage),
 	group(
 		on(engine.Command{Name: "pubsub", Arity: -2, Summary: "Describes this node's subscriptions."}, nil),
@@ -111,6 +112,9 @@ func (c *client) subscribe(kind relay.Kind, args [][]byte) error {
 		c.server.registry.Subscribe(c.subscriber, kind, name)
 		c.subscriber.Confirm(&c.reply, subscribeNames[kind], kind, name)
 	}
+	if !mayListen(c.user, kind, args[1:]) {
+		c.abort() // The rules changed before anyone could see the subscription.
+	}
 	if c.subscribing = true; c.routeChannels(kind, args[1:]) != nil {
 		c.server.registry.KeepSlots(c.server.cluster.Load().HasSlot) // The slot has just left.
 	}
@@ -164,7 +168,7 @@ func (c *client) publishMessage(kind relay.Kind, args [][]byte) error {
 
 func (c *client) pubsubChannels(kind relay.Kind, args [][]byte) error {
 	if len(args) > 3 {
-		return engine.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try PUBSUB HELP.", args[1])
+		return errSubcommandArgs(args)
 	}
 	c.replyStrings(slices.DeleteFunc(c.server.registry.Names(kind), func(name string) bool {
 		return len(args) == 3 && !glob.Match(args[2], []byte(name))

@@ -7,23 +7,32 @@ import (
 	"github.com/shoal/shoal/server/pubsub"
 )
 
-// inbox holds published messages for the client's own goroutine to send, so
+// message is something for a client that answers no request.
+type message interface {
+	Bytes() int
+	Write(*resp.Writer)
+}
+
+// inbox holds messages for the client's own goroutine to send, so
 // that none lands inside a reply. They count towards its output limit.
 type inbox struct {
-	runs  []*pubsub.Run
+	runs  []message
 	bytes int64
 }
 
 // mailbox is a client as publishers see it.
 type mailbox struct{ *client }
 
-func (m mailbox) Put(run *pubsub.Run) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	in := &m.inbox
-	in.runs, in.bytes = append(in.runs, run), in.bytes+int64(run.Bytes())
-	if limit := m.server.config.Load().OutputLimits.PubSub.HardBytes; limit > 0 && in.bytes+m.output.bytes >= limit {
-		m.dropOverOutputLimit()
+func (m mailbox) Put(run *pubsub.Run) bool { return m.deliver(run) }
+
+// deliver reports whether the client must be alerted.
+func (c *client) deliver(m message) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	in := &c.inbox
+	in.runs, in.bytes = append(in.runs, m), in.bytes+int64(m.Bytes())
+	if limit := c.server.config.Load().OutputLimits.PubSub.HardBytes; limit > 0 && in.bytes+c.output.bytes >= limit {
+		c.dropOverOutputLimit()
 		in.runs = nil // bytes stays up, so that nothing more is sent after the gap.
 	}
 	return len(in.runs) == 1
@@ -31,7 +40,7 @@ func (m mailbox) Put(run *pubsub.Run) bool {
 
 func (m mailbox) Wake() { m.alert() }
 
-func (c *client) takeMessages() []*pubsub.Run {
+func (c *client) takeMessages() []message {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	runs := c.inbox.runs
@@ -59,7 +68,7 @@ func (c *client) exchangeMessages() {
 		c.subscribing = false
 		c.server.relay.AwaitWanted(c.ctx)
 	}
-	if c.subscriber != nil && !c.closing {
+	if (c.subscriber != nil || c.monitoring) && !c.closing {
 		c.writeMessages(&c.reply)
 	}
 }

@@ -8,13 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/version"
 	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/server/observe"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -25,11 +25,12 @@ type report struct {
 	cfg *config.Config
 	now time.Time
 	// data waits for the lanes, so only the sections that need it ask.
-	data func() shard.Stats
+	data    func() shard.Stats
+	counted func() []*observe.Counts
 }
 
 func newReport(s *Server) *report {
-	return &report{Server: s, cfg: s.config.Load(), now: time.Now(), data: sync.OnceValue(s.keyspace.Stats)}
+	return &report{Server: s, cfg: s.config.Load(), now: time.Now(), data: sync.OnceValue(s.keyspace.Stats), counted: sync.OnceValue(s.calls.Sum)}
 }
 
 // secondsSince is -1 for the zero time.
@@ -154,6 +155,7 @@ func (r *report) counts() {
 	r.number("total_writes_processed", census.writes)
 	r.number("client_query_buffer_limit_disconnections", r.stats.queryLimitCloses.Load())
 	r.number("client_output_buffer_limit_disconnections", r.stats.outputLimitCloses.Load())
+	r.slowAndDenied()
 }
 
 func (r *report) links() {
@@ -191,10 +193,9 @@ func (r *report) links() {
 }
 
 func (r *report) cpu() {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	r.textf("used_cpu_sys", "%d.%06d", usage.Stime.Sec, usage.Stime.Usec)
-	r.textf("used_cpu_user", "%d.%06d", usage.Utime.Sec, usage.Utime.Usec)
+	now := thisMoment()
+	r.textf("used_cpu_sys", "%.6f", now.system.Seconds())
+	r.textf("used_cpu_user", "%.6f", now.user.Seconds())
 }
 
 func (r *report) clusterMode() { r.flag("cluster_enabled", r.cfg.ClusterEnabled) }

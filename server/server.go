@@ -27,6 +27,8 @@ import (
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/version"
 	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/server/acl"
+	"github.com/shoal/shoal/server/observe"
 	"github.com/shoal/shoal/server/pubsub"
 	"github.com/shoal/shoal/shard"
 )
@@ -38,7 +40,7 @@ type Server struct {
 	log      *zap.Logger
 	logLevel zap.AtomicLevel
 	commands *engine.Index
-	handlers map[string]handler
+	handlers []handler
 	runID    string
 	began    time.Time
 
@@ -71,6 +73,11 @@ type Server struct {
 	clientRoom   int
 	departed     counters
 	stats        stats
+
+	users   *acl.Users
+	denials acl.Log
+	pauses  pauses
+	observers
 }
 
 // Start takes the node's folder and ports. Clients get LOADING until Run has
@@ -89,7 +96,12 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	s.registry = pubsub.New(s.relay)
 	s.commands, s.handlers = commandTable()
 	s.unixSeconds.Store(s.began.Unix())
-	var err error
+	s.calls, s.users = observe.NewCalls(len(s.handlers)), acl.NewUsers(s.commands)
+	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
+	err := s.loadUsers(cfg)
+	if err != nil {
+		return nil, err
+	}
 	if s.keyspace, err = shard.New(shard.Options{Databases: cfg.Databases, Clustered: cfg.ClusterEnabled, Events: s.newEventSink()}); err != nil {
 		return nil, err
 	}
@@ -180,6 +192,7 @@ func (s *Server) close() error {
 	}
 	err = errors.Join(err, s.replication.Close())
 	s.running.Wait()
+	s.unpause()
 	s.keyspace.Close()
 	return err
 }

@@ -59,6 +59,9 @@ func bit(set bool) int {
 
 func (s *Server) resetStats() {
 	s.keyspace.ResetStats()
+	s.calls.Reset()
+	s.errors.Reset()
+	s.denials.ResetCounts()
 	st := &s.stats
 	for _, counter := range []*atomic.Int64{&st.acceptedClients, &st.rejectedClients, &st.queryLimitCloses, &st.outputLimitCloses, &st.peakMemory} {
 		counter.Store(0)
@@ -94,6 +97,9 @@ func (s *Server) tick() {
 		s.unixSeconds.Store(now.Unix())
 		s.stats.notePeak(s.keyspace.RoughBytes())
 		s.followMessages()
+		if h := s.hotKeys.Load(); h != nil && h.duration > 0 && now.Sub(h.began.Time) >= h.duration {
+			s.stopHotKeys(h)
+		}
 		if n%sampleEvery == 0 {
 			s.dropStalled(now)
 			latest := sample{s.countClients().counters, now}

@@ -130,11 +130,23 @@ func (c *client) exec([][]byte) error {
 		c.endTransaction()
 		return engine.Error("EXECABORT Transaction discarded because of previous errors.")
 	}
+	for i := range t.requests {
+		r := &t.requests[i]
+		if r.Err = c.permit(r.Command, r.Args); r.Err != nil {
+			r.Err = errRevoked(r.Err)
+		}
+	}
 	var later []postponed
-	refusal := c.session.Transact(t.requests, &c.work.ahead, func(r *shard.Request) {
-		if flags := r.Command.Flags; flags&engine.PubSub != 0 || r.Command.Categories&engine.InConnection != 0 && flags&engine.Blocking == 0 {
+	recorded := 0
+	ran, refusal := c.session.Transact(t.requests, &c.work.ahead, func(i int) {
+		c.record(t.requests[recorded:i]...)
+		recorded = i + 1
+		switch r := &t.requests[i]; {
+		case r.Err != nil:
+			c.reject(r.Command, r.Err)
+		case runsUnderLanes(r.Command):
 			c.runQueued(r)
-		} else {
+		default:
 			later = append(later, postponed{r, c.reply.Mark()})
 		}
 	})
@@ -147,14 +159,23 @@ func (c *client) exec([][]byte) error {
 	case err != nil:
 		return c.spoilTransaction(c.lastCommand, err)
 	}
+	if ran {
+		c.record(t.requests[recorded:]...)
+	}
 	c.runPostponed(later)
 	c.endTransaction()
 	return nil
 }
 
+// runsUnderLanes reports whether a handler takes no lane, and waits for nothing that does.
+func runsUnderLanes(command *engine.Command) bool {
+	return command.Flags&(engine.PubSub|engine.NoData) != 0 ||
+		command.Categories&engine.InConnection != 0 && command.Flags&(engine.Blocking|engine.Admin) == 0
+}
+
 func (c *client) runQueued(r *shard.Request) {
-	mark := c.reply.Mark()
-	c.refuseInstead(mark, c.server.handlers[r.Command.Name](c, r.Args))
+	c.handle(r)
+	c.record(*r)
 	c.afterCommandTracking(r.Command)
 }
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/shard"
@@ -21,6 +22,8 @@ type workspace struct {
 	// ends has the offset in in after each request.
 	ends  [shard.BatchSize]int
 	ahead shard.Lookahead
+	// stripe picks the counters to add to. A workspace tends to stay with one core.
+	stripe int
 }
 
 const (
@@ -31,7 +34,11 @@ const (
 	maxPooledBytes = 4 << 20
 )
 
-var workspaces = sync.Pool{New: func() any { return &workspace{in: make([]byte, 0, inputBytes)} }}
+var workspacesMade atomic.Int64
+
+var workspaces = sync.Pool{New: func() any {
+	return &workspace{in: make([]byte, 0, inputBytes), stripe: int(workspacesMade.Add(1))}
+}}
 
 func (w *workspace) unread() []byte { return w.in[w.consumed:] }
 

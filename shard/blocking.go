@@ -18,7 +18,7 @@ import (
 // It is guarded by holding all of its plan's lanes.
 type waiter struct {
 	session *Session
-	request Request
+	request *Request
 	plan    plan
 	wait    engine.Wait
 	// places has its element in each key's queue. It is nil once the wait is over.
@@ -59,9 +59,9 @@ func (k *Keyspace) laneOfKey(key keyName) *lane {
 }
 
 // block queues the command that has just returned engine.ErrBlocked.
-func (s *Session) block(command *engine.Command, p plan) *waiter {
+func (s *Session) block(r *Request, p plan) *waiter {
 	w := &waiter{
-		session: s, request: Request{Command: command, Args: s.call.Args}, plan: p, wait: s.call.Wait,
+		session: s, request: r, plan: p, wait: s.call.Wait,
 		places: map[keyName]*list.Element{}, served: make(chan struct{}),
 	}
 	for _, name := range w.wait.Keys {
@@ -170,7 +170,7 @@ func (w *waiter) suits(name []byte) bool {
 }
 
 func (w *waiter) retry() {
-	if w.session.attempt(&w.request) {
+	if w.session.attempt(w.request) {
 		w.leave()
 	}
 }
@@ -183,13 +183,13 @@ func (s *Session) collectReady(set laneSet) {
 
 // Try runs a command with the engine.Blocking flag. It returns a refusal, or
 // engine.ErrBlocked if the command would have to wait.
-func (s *Session) Try(r Request, ahead *Lookahead) error {
-	p := s.plan([]Request{r}, ahead)
+func (s *Session) Try(r *Request, ahead *Lookahead) error {
+	p := s.plan([]Request{*r}, ahead)
 	if err := s.enter(p); err != nil {
 		return err
 	}
 	defer s.unlock(p.lanes)
-	if !s.attempt(&r) {
+	if !s.attempt(r) {
 		return engine.ErrBlocked
 	}
 	return nil
@@ -206,8 +206,8 @@ func (s *Session) attempt(r *Request) bool {
 // Block is Try that waits, having called queued. After an error the command has
 // not replied: that is a refusal, context.DeadlineExceeded when its own timeout
 // has passed, or ctx's cause.
-func (s *Session) Block(ctx context.Context, r Request, ahead *Lookahead, queued func()) error {
-	p := s.plan([]Request{r}, ahead)
+func (s *Session) Block(ctx context.Context, r *Request, ahead *Lookahead, queued func()) error {
+	p := s.plan([]Request{*r}, ahead)
 	for err := s.enter(p); err != nil; err = s.enter(p) {
 		if !errors.Is(err, ErrPaused) {
 			return err
@@ -218,11 +218,11 @@ func (s *Session) Block(ctx context.Context, r Request, ahead *Lookahead, queued
 			return context.Cause(ctx)
 		}
 	}
-	if err := context.Cause(ctx); err != nil || s.attempt(&r) {
+	if err := context.Cause(ctx); err != nil || s.attempt(r) {
 		s.unlock(p.lanes)
 		return err
 	}
-	w := s.block(r.Command, p)
+	w := s.block(r, p)
 	if w.wait.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, w.wait.Timeout)

@@ -9,7 +9,7 @@ import (
 // block returns once the command is queued. Its outcome comes on the channel.
 func (u *user) block(ctx context.Context, words ...string) <-chan error {
 	queued, outcome := make(chan struct{}), make(chan error, 1)
-	go func() { outcome <- u.Block(ctx, u.request(words...), &u.ahead, func() { close(queued) }) }()
+	go func() { outcome <- u.Block(ctx, new(u.request(words...)), &u.ahead, func() { close(queued) }) }()
 	<-queued
 	return outcome
 }

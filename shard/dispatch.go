@@ -2,9 +2,11 @@ package shard
 
 import (
 	"errors"
+	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/hashslot"
+	"github.com/shoal/shoal/internal/stopwatch"
 )
 
 // Request is a command whose arity has been checked.
@@ -13,6 +15,42 @@ type Request struct {
 	Args    [][]byte
 	// Encoded is the request in RESP, or nil if it did not come that way.
 	Encoded []byte
+	Outcome
+}
+
+// Outcome is set once a request has run.
+type Outcome struct {
+	// Err is the error that it replied with.
+	Err error
+	// Took leaves out any wait for lanes.
+	Took           time.Duration
+	DB, ReplyBytes int
+}
+
+// Bytes returns the size of the request in RESP, or a little less.
+func (r *Request) Bytes() int {
+	const framingBytes = len("$1\r\n\r\n")
+	if r.Encoded != nil {
+		return len(r.Encoded)
+	}
+	size := len("*1\r\n")
+	for _, arg := range r.Args {
+		size += len(arg) + framingBytes
+	}
+	return size
+}
+
+// run runs a request under its lanes. One reading of the clock ends its time
+// and starts the next one's.
+func (s *Session) run(r *Request) (verbatim bool, err error) {
+	c := &s.call
+	mark := len(c.Reply.Buf)
+	if verbatim, err = c.Run(r.Command, r.Args); !s.replaying {
+		now := stopwatch.Now()
+		r.Err, r.Took, r.DB, r.ReplyBytes = err, max(0, now-s.lap), c.DB, len(c.Reply.Buf)-mark
+		s.lap = now
+	}
+	return verbatim, err
 }
 
 // BatchSize is the most requests that Run takes.
@@ -87,11 +125,9 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 		}
 	}
 	c.Located = at
-	verbatim, err := c.Run(r.Command, r.Args)
-	if err != nil {
-		if s.Failed++; s.replaying {
-			return err
-		}
+	verbatim, err := s.run(r)
+	if err != nil && s.replaying {
+		return err
 	}
 	if s.TrackReads {
 		s.trackReads(r)
@@ -237,14 +273,11 @@ func (s *Session) runOnLanes(requests []Request, ahead *Lookahead) error {
 }
 
 func (s *Session) runHeld(r *Request) error {
-	verbatim, err := s.call.Run(r.Command, r.Args)
+	verbatim, err := s.run(r)
 	if errors.Is(err, engine.ErrBlocked) {
 		return err
 	}
-	if s.gather(r, verbatim); err != nil {
-		s.Failed++
-	}
-	if s.TrackReads {
+	if s.gather(r, verbatim); s.TrackReads {
 		s.trackReads(r)
 	}
 	return err

@@ -21,6 +21,7 @@ type gate struct {
 	Role
 	slots          *hashslot.Set
 	clusterRefusal error
+	paused         bool
 	limits         *engine.Limits
 
 	// writeErr refuses writes, for whichever reason.
@@ -39,6 +40,8 @@ func (k *Keyspace) changeGate(change func(*gate)) {
 	change(&next)
 	if next.writeErr = cmp.Or(next.Refusal, next.clusterRefusal); next.Follower {
 		next.writeErr = ErrReadOnly
+	} else if next.paused && next.writeErr == nil {
+		next.writeErr = ErrPaused
 	}
 	if next.Journal != old.Journal {
 		k.restartOffsets(next.Journal)
@@ -75,13 +78,16 @@ func (k *Keyspace) SetSlots(owned *hashslot.Set) {
 // SetWriteRefusal sets the cluster's reply to every write, or with nil clears it.
 func (k *Keyspace) SetWriteRefusal(err error) { k.changeGate(func(g *gate) { g.clusterRefusal = err }) }
 
+// SetPaused holds back writes and expiry, or lets them go on.
+func (k *Keyspace) SetPaused(paused bool) { k.changeGate(func(g *gate) { g.paused = paused }) }
+
 // SetLimits changes the settings that commands consult.
 func (k *Keyspace) SetLimits(limits engine.Limits) {
 	k.changeGate(func(g *gate) { g.limits = &limits })
 }
 
 func (g *gate) expiryMode() engine.ExpiryMode {
-	if g.Follower || g.Refusal != nil || g.Unavailable != nil {
+	if g.Follower || g.paused || g.Refusal != nil || g.Unavailable != nil {
 		return engine.Hide
 	}
 	return engine.Reap

@@ -2,9 +2,11 @@ package shard
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/internal/stopwatch"
 )
 
 // Session is one client's state in the keyspace. One goroutine uses it at a time.
@@ -15,14 +17,14 @@ type Session struct {
 	TrackReads bool
 	// Slot is the one that ErrElsewhere refers to.
 	Slot int
-	// Failed counts the commands that ran and replied with an error.
-	Failed int64
 
 	keyspace *Keyspace
 	gate     *gate
 	// held is the lane kept between two commands of a batch.
 	held        *lane
 	transacting bool
+	// lap is the stopwatch at the start of the current command.
+	lap time.Duration
 
 	// owed is the offset in the gate's Journal that the unsent replies wait
 	// for, if owing. owedEarlier is the same for former terms.
@@ -68,8 +70,11 @@ func (s *Session) DB() int { return s.call.DB }
 func (s *Session) Reset() {
 	s.Unwatch()
 	s.Track(nil)
-	s.call.DB, s.ReadOnly = 0, false
+	s.call.DB, s.call.NoTouch, s.ReadOnly = 0, false, false
 }
+
+// NoTouch returns the switch that keeps the session's reads from counting as uses of keys.
+func (s *Session) NoTouch() *bool { return &s.call.NoTouch }
 
 // Release lets go of the last request, so that a huge one can be collected.
 func (s *Session) Release() { s.call.Release() }
@@ -169,7 +174,10 @@ func (s *Session) begin() {
 	s.call.CloseAll()
 }
 
-func (s *Session) forgetTime() { s.call.ForgetNow(s.keyspace.roughSeconds.Load()) }
+func (s *Session) forgetTime() {
+	s.call.ForgetNow(s.keyspace.roughSeconds.Load())
+	s.lap = stopwatch.Now()
+}
 
 // unlock ends a step: it logs it, releases the lanes and serves whoever waited.
 func (s *Session) unlock(set laneSet) {

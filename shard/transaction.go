@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shoal/shoal/internal/hashslot"
+	"github.com/shoal/shoal/internal/stopwatch"
 )
 
 // watch is a session's watched keys.
@@ -96,32 +97,33 @@ func (s *Session) Unwatch() {
 }
 
 // Transact runs requests as one step and writes the reply of EXEC, unless it
-// returns a refusal. A request with no Run is passed to other, in its turn and
-// with lanes held.
-func (s *Session) Transact(requests []Request, ahead *Lookahead, other func(*Request)) error {
+// returns a refusal. The index of a request with no Run, or whose Err is already
+// set, is passed to other, in its turn and with lanes held.
+func (s *Session) Transact(requests []Request, ahead *Lookahead, other func(int)) (ran bool, refusal error) {
 	p := s.plan(requests, ahead)
 	for _, key := range s.watch.keys {
 		p.lanes |= 1 << s.keyspace.laneOf(key.slot)
 	}
 	if err := s.enter(p); err != nil {
-		return err
+		return false, err
 	}
 	defer s.unlock(p.lanes)
 	if s.watchBroken() {
 		s.call.Reply.NullArray()
-		return nil
+		return false, nil
 	}
 	s.transacting = true
 	defer func() { s.transacting = false }()
 	s.call.Reply.Array(len(requests))
 	for i := range requests {
-		if r := &requests[i]; r.Command.Run == nil {
-			other(r)
+		if r := &requests[i]; r.Command.Run == nil || r.Err != nil {
+			other(i)
+			s.lap = stopwatch.Now()
 		} else {
 			_ = s.runHeld(r) // Its error is its reply, and stops nothing.
 		}
 	}
-	return nil
+	return true, nil
 }
 
 func (s *Session) watchBroken() bool {

@@ -11,11 +11,25 @@ import (
 )
 
 var fieldCommands = []engine.Command{
-	{Name: "bitfield", Arity: -2, Flags: collection.Grows, Keys: engine.OneKey(engine.RW | engine.Access | engine.Update | engine.VariableFlags), Run: cmdBitfield,
+	{Name: "bitfield", Arity: -2, Flags: collection.Grows, Keys: engine.OneKeyAsAsked(engine.RW|engine.Access|engine.Update, fieldKeyFlags), Run: cmdBitfield,
 		Syntax:  "key [GET type offset|SET type offset value|INCRBY type offset increment|OVERFLOW WRAP|SAT|FAIL ...]",
 		Summary: "Reads and changes integers of any width at any bit."},
 	{Name: "bitfield_ro", Arity: -2, Flags: collection.ReadsFast, Keys: collection.Accesses, Run: cmdBitfield,
 		Syntax: "key [GET type offset ...]", Summary: "BITFIELD with only GET, which a replica can run."},
+}
+
+func fieldKeyFlags(args [][]byte) engine.KeyFlags {
+	for args = args[2:]; len(args) > 0; {
+		switch {
+		case engine.Is(args[0], "get") && len(args) >= 3:
+			args = args[3:]
+		case engine.Is(args[0], "overflow") && len(args) >= 2:
+			args = args[2:]
+		default:
+			return engine.RW | engine.Access | engine.Update
+		}
+	}
+	return engine.RO | engine.Access
 }
 
 // field is an integer within a string.

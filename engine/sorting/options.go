@@ -30,6 +30,23 @@ func storeIndex(args [][]byte) (index int) {
 	return index
 }
 
+// patternOption names the first option that would read other keys.
+func patternOption(args [][]byte) string {
+	for i := 2; i+1 < len(args); i++ {
+		switch {
+		case engine.Is(args[i], "limit"):
+			i += 2
+		case engine.Is(args[i], "get"):
+			return "GET"
+		case engine.Is(args[i], "by") && bytes.ContainsRune(args[i+1], '*'):
+			return "BY"
+		case engine.Is(args[i], "store") || engine.Is(args[i], "by"):
+			i++
+		}
+	}
+	return ""
+}
+
 func parseOptions(c *engine.Call) (o options, err error) {
 	o.count = -1
 	for i := 2; i < len(c.Args) && err == nil; i++ {

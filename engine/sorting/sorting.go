@@ -26,10 +26,10 @@ var (
 
 // Commands are all of the package's.
 var Commands = engine.Family(engine.InSet|engine.InSortedSet|engine.InList|engine.InDangerous, []engine.Command{
-	{Name: "sort", Arity: -2, Flags: collection.Grows | engine.AnyKey, Run: cmdSort,
+	{Name: "sort", Arity: -2, Flags: collection.Grows | engine.AnyKey, Run: cmdSort, KeyPattern: patternOption,
 		Keys:   []engine.KeySpec{sortedKey, patternKeys, {Flags: engine.OW | engine.Update, Find: storeIndex}},
 		Syntax: syntax + " [STORE destination]", Summary: "Sorts a list, set or sorted set."},
-	{Name: "sort_ro", Arity: -2, Flags: collection.Reads | engine.AnyKey, Keys: []engine.KeySpec{sortedKey, patternKeys}, Run: cmdSort,
+	{Name: "sort_ro", Arity: -2, Flags: collection.Reads | engine.AnyKey, Keys: []engine.KeySpec{sortedKey, patternKeys}, Run: cmdSort, KeyPattern: patternOption,
 		Syntax: syntax, Summary: "SORT without STORE, which a replica can run."},
 })
 

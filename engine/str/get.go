@@ -21,7 +21,7 @@ var getCommands = []engine.Command{
 		Syntax: "key", Summary: "Reads a string and deletes it."},
 	{Name: "getex", Arity: -2, Flags: engine.Write | engine.Fast, Keys: updatesKey, Run: cmdGetex,
 		Syntax: "key [" + expirySyntax + "|PERSIST]", Summary: "Reads a string and changes when it expires."},
-	{Name: "delex", Arity: -2, Flags: engine.Write | engine.Fast, Keys: engine.OneKey(engine.RW | engine.Delete | engine.VariableFlags), Run: cmdDelex,
+	{Name: "delex", Arity: -2, Flags: engine.Write | engine.Fast, Keys: engine.OneKeyAsAsked(engine.RW|engine.Delete, delexKeyFlags), Run: cmdDelex,
 		Syntax: "key [" + comparisonSyntax + "]", Summary: "Deletes a key if its value meets a condition."},
 }
 
@@ -161,4 +161,11 @@ func cmdDelex(c *engine.Call) error {
 		c.Effect("DEL", c.Args[1])
 	}
 	return nil
+}
+
+func delexKeyFlags(args [][]byte) engine.KeyFlags {
+	if len(args) == 2 {
+		return engine.RM | engine.Delete
+	}
+	return engine.RW | engine.Delete
 }

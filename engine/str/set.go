@@ -9,7 +9,7 @@ import (
 const setsMany = "request_policy:multi_shard response_policy:all_succeeded"
 
 var setCommands = []engine.Command{
-	{Name: "set", Arity: -3, Flags: grows, Keys: engine.OneKey(engine.RW | engine.Access | engine.Update | engine.VariableFlags), Run: cmdSet,
+	{Name: "set", Arity: -3, Flags: grows, Keys: engine.OneKeyAsAsked(engine.RW|engine.Access|engine.Update, setKeyFlags), Run: cmdSet,
 		Syntax: "key value [NX|XX|" + comparisonSyntax + "] [GET] [" + expirySyntax + "|KEEPTTL]", Summary: "Stores a string, whatever the key held."},
 	{Name: "setnx", Arity: 3, Flags: growsFast, Keys: engine.OneKey(engine.OW | engine.Insert), Run: cmdMsetnx,
 		Syntax: "key value", Summary: "Stores a string unless the key exists."},
@@ -174,4 +174,17 @@ func cmdMsetex(c *engine.Call) error {
 	}
 	c.Reply.Flag(allowed)
 	return nil
+}
+
+func setKeyFlags(args [][]byte) engine.KeyFlags {
+	flags := engine.OW | engine.Update
+	for _, arg := range args[3:] {
+		if engine.Is(arg, "get") {
+			return engine.RW | engine.Access | engine.Update
+		}
+		if named(arg, "ifeq", "ifne", "ifdeq", "ifdne") != 0 {
+			flags = engine.RW | engine.Update
+		}
+	}
+	return flags
 }

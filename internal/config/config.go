@@ -7,6 +7,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"path/filepath"
 	"strconv"
@@ -43,6 +44,20 @@ type Config struct {
 	OutputLimits           OutputLimits
 	EnableDebugCommand     Permission
 	EnableProtectedConfigs Permission
+	TrackingTableMaxKeys   int
+
+	Users            []User
+	ACLFile          string // Resolve with Path.
+	ACLPubSubDefault string
+	ACLLogMaxLen     int
+
+	SlowlogThreshold   time.Duration // Negative logs nothing.
+	SlowlogMaxLen      int
+	SlowlogMaxArgs     int
+	SlowlogMaxArgBytes int
+	LatencyThreshold   time.Duration
+	LatencyTracking    bool
+	LatencyPercentiles []float64
 
 	MaxMemory              int64
 	MaxMemoryPolicy        string
@@ -97,6 +112,14 @@ type Config struct {
 
 	inert   map[string]string // Values of the knobs that do nothing, by name.
 	origins map[string]string // Where each value that is not a default came from, by name.
+}
+
+// User is a user line, whose rules have yet to be checked.
+type User struct {
+	Origin, Name string
+	Rules        []string
+
+	included bool
 }
 
 // Permission says who may use a dangerous feature: "no", "yes" or "local".
@@ -173,6 +196,16 @@ func (c *Config) Origin(name string) string {
 		return c.origins[p.name]
 	}
 	return ""
+}
+
+// WithPrimary returns a copy that says whom the node follows now.
+func (c *Config) WithPrimary(primary Endpoint) *Config {
+	next := *c
+	next.ReplicaOf, next.origins = primary, maps.Clone(c.origins)
+	if primary != c.ReplicaOf {
+		next.origins["replicaof"] = "REPLICAOF"
+	}
+	return &next
 }
 
 // Weakened returns a sentence for each setting under which an acknowledged

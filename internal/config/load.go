@@ -105,15 +105,33 @@ func (l *loader) readFile(path string) error {
 	return l.read(path, file)
 }
 
-func (l *loader) read(name string, r io.Reader) error {
+// ReadLines returns a text file's lines, whatever its line ends and byte order mark.
+func ReadLines(path string) ([]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readLines(path, file)
+}
+
+func readLines(name string, r io.Reader) ([]string, error) {
 	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
 	if err != nil {
-		return fmt.Errorf("cannot read the config file: %w", err)
+		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
 	if len(content) > maxFileBytes {
-		return fmt.Errorf("%s is over %d MiB, too large for a config file", name, maxFileBytes/megabyte)
+		return nil, fmt.Errorf("%s is over %d MiB, too large for a config file", name, maxFileBytes/megabyte)
 	}
-	for i, line := range strings.Split(lineEnds.Replace(string(content)), "\n") {
+	return strings.Split(lineEnds.Replace(string(content)), "\n"), nil
+}
+
+func (l *loader) read(name string, r io.Reader) error {
+	lines, err := readLines(name, r)
+	if err != nil {
+		return err
+	}
+	for i, line := range lines {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
@@ -138,6 +156,10 @@ func (l *loader) directive(origin string, fields []string) error {
 		return l.include(values)
 	}
 	c, p := l.config, lookup(name)
+	if strings.EqualFold(name, "user") && len(values) > 0 {
+		c.Users = append(c.Users, User{origin, values[0], values[1:], len(l.including) != 1})
+		return nil
+	}
 	if p == nil {
 		return c.passOver(name, values)
 	}
@@ -196,6 +218,8 @@ func (c *Config) reconcile() error {
 		return conflict("cluster-seeds", "cluster-seeds needs 'cluster-enabled yes'")
 	case c.ClusterSecret != "" && c.ClusterSecretFile != "":
 		return conflict("cluster-secret", "set cluster-secret or cluster-secret-file, not both")
+	case c.ACLFile != "" && len(c.Users) > 0:
+		return conflict("aclfile", "declare users in the ACL file or in the config, not both")
 	case c.ExternalPort != 0 && c.ExternalPort == c.Port:
 		return conflict("external-port", "external-port must differ from port")
 	}

@@ -93,10 +93,7 @@ func duration(unit time.Duration, low, high int64, field func(*Config) *time.Dur
 		n, err := parseInteger(word, low, high)
 		return time.Duration(min(n, math.MaxInt64/int64(unit))) * unit, err
 	}
-	values := "seconds, "
-	if unit == time.Millisecond {
-		values = "milliseconds, "
-	}
+	values := map[time.Duration]string{time.Second: "seconds, ", time.Millisecond: "milliseconds, ", time.Microsecond: "microseconds, "}[unit]
 	return scalar(values+describeRange(low, high), field, parse, func(d time.Duration) string { return formatInt(int64(d / unit)) })
 }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shoal/shoal/internal/num"
+
 	"github.com/shoal/shoal/internal/notify"
 )
 
@@ -120,6 +122,33 @@ var savePoints = kind{
 			points = append(points, SavePoint{time.Duration(seconds) * time.Second, changes})
 		}
 		c.Save = points
+		return nil
+	},
+}
+
+var percentiles = kind{
+	values:    "numbers from 0 to 100",
+	takesList: true,
+	get: func(c *Config) string {
+		var words []string
+		for _, percent := range c.LatencyPercentiles {
+			words = append(words, strconv.FormatFloat(percent, 'f', -1, 64))
+		}
+		return strings.Join(words, " ")
+	},
+	set: func(c *Config, words []string) error {
+		var list []float64
+		for _, word := range words {
+			percent, ok := num.ParseFloat([]byte(word))
+			if !ok {
+				return refusal("Invalid latency-tracking-info-percentiles parameters")
+			}
+			if percent < 0 || percent > 100 {
+				return refusal("latency-tracking-info-percentiles parameters should sit between [0.0,100.0]")
+			}
+			list = append(list, percent)
+		}
+		c.LatencyPercentiles = list
 		return nil
 	},
 }

@@ -9,14 +9,12 @@ import (
 // Nobody chose those values, so such a line is passed over. Any other value is
 // a wish that Shoal cannot grant, and is refused.
 var stockOnly = map[string]string{
-	"acllog-max-len":                  "128",
 	"always-show-logo":                "no",
 	"aof-load-truncated":              "yes",
 	"aof-timestamp-enabled":           "no",
 	"appenddirname":                   "appendonlydir",
 	"appendfilename":                  "appendonly.aof",
 	"daemonize":                       "no",
-	"latency-monitor-threshold":       "0",
 	"locale-collate":                  "",
 	"no-appendfsync-on-rewrite":       "no",
 	"oom-score-adj":                   "no",
@@ -31,8 +29,6 @@ var stockOnly = map[string]string{
 	"replica-read-only":               "yes",
 	"replica-serve-stale-data":        "yes",
 	"set-proc-title":                  "yes",
-	"slowlog-log-slower-than":         "10000",
-	"slowlog-max-len":                 "128",
 }
 
 // passOver takes a line that names no parameter.

@@ -68,3 +68,18 @@ func unescape(escape []byte) (c byte, width int) {
 	}
 	return escape[1], 2
 }
+
+// AppendQuoted appends a word in double quotes and printable ASCII, as Split reads it.
+func AppendQuoted(b, word []byte) []byte {
+	b = append(b, '"')
+	for _, c := range word {
+		if c >= ' ' && c <= '~' && c != '"' && c != '\\' {
+			b = append(b, c)
+		} else if i := strings.IndexByte("\n\r\t\b\a\"\\", c); i >= 0 {
+			b = append(b, '\\', `nrtba"\`[i])
+		} else {
+			b = hex.AppendEncode(append(b, `\x`...), []byte{c})
+		}
+	}
+	return append(b, '"')
+}
