@@ -143,6 +143,7 @@ func (s *Server) apply(cfg *config.Config) {
 		"warning": zapcore.WarnLevel, "nothing": zapcore.FatalLevel,
 	}[cfg.LogLevel])
 	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
+	s.limitTracking()
 	s.keyspace.SetMaxMemory(cfg.MaxMemory)
 	s.keyspace.SetLimits(engine.Limits{
 		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,

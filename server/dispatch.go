@@ -27,6 +27,9 @@ func (c *client) process() {
 			c.flush()
 		}
 	}
+	if c.tracking != nil {
+		c.server.limitTracking()
+	}
 	pending := int64(len(w.unread()))
 	if c.transaction != nil {
 		pending += c.transaction.bytes

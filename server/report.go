@@ -67,6 +67,9 @@ func (r *report) clients() {
 	r.count("tracking_clients", census.tracking)
 	r.count("pubsub_clients", census.subscribed)
 	r.count("watching_clients", census.watching)
+	r.count("total_watched_keys", r.data().WatchedKeys)
+	r.count("total_blocking_keys", r.data().AwaitedKeys)
+	r.count("total_blocking_keys_on_nokey", r.data().MindedKeys)
 }
 
 func (r *report) memory() {
@@ -142,14 +145,20 @@ func (r *report) counts() {
 	r.number("sync_full", links.FullSyncs)
 	r.number("sync_partial_ok", links.PartialSyncs)
 	r.number("sync_partial_err", links.RefusedPartialSyncs)
+	r.number("expired_subkeys", data.ExpiredParts)
+	r.number("expired_subkeys_active", data.SweptParts)
 	r.number("expired_keys", data.Expired)
+	r.number("expired_keys_active", data.Swept)
 	r.number("evicted_keys", 0) // The one policy is noeviction.
 	r.number("keyspace_hits", data.Hits)
 	r.number("keyspace_misses", data.Misses)
 	r.count("pubsub_channels", r.registry.Topics(relay.Channel))
 	r.count("pubsub_patterns", r.registry.Topics(relay.Pattern))
 	r.count("pubsubshard_channels", r.registry.Topics(relay.ShardChannel))
-	r.count("total_watched_keys", data.WatchedKeys)
+	tracked := r.keyspace.TrackingStats()
+	r.count("tracking_total_keys", tracked.Keys)
+	r.count("tracking_total_items", tracked.Readers)
+	r.count("tracking_total_prefixes", tracked.Prefixes)
 	r.number("total_error_replies", census.errors)
 	r.number("total_reads_processed", census.reads)
 	r.number("total_writes_processed", census.writes)
@@ -203,7 +212,7 @@ func (r *report) clusterMode() { r.flag("cluster_enabled", r.cfg.ClusterEnabled)
 func (r *report) databases() {
 	for db, census := range r.data().Databases {
 		if census.Keys > 0 {
-			r.textf("db"+strconv.Itoa(db), "keys=%d,expires=%d,avg_ttl=%d,subexpiry=0", census.Keys, census.Volatile, census.MeanTTL(r.now.UnixMilli()))
+			r.textf("db"+strconv.Itoa(db), "keys=%d,expires=%d,avg_ttl=%d,subexpiry=%d", census.Keys, census.Volatile, census.MeanTTL(r.now.UnixMilli()), census.Perishing)
 		}
 	}
 }

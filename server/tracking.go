@@ -194,3 +194,9 @@ func (c *client) afterCommandTracking(command *engine.Command) {
 	}
 	c.session.TrackReads = !t.broadcast && t.optIn == t.nextDiffers
 }
+
+func (s *Server) limitTracking() {
+	if maxKeys := s.config.Load().TrackingTableMaxKeys; maxKeys > 0 {
+		s.keyspace.LimitTracking(maxKeys)
+	}
+}

@@ -87,11 +87,12 @@ func (w *waiter) leave() {
 	for key, place := range w.places {
 		l := w.session.keyspace.laneOfKey(key)
 		if w.wait.Always {
-			l.minding[key]--
+			if l.minding[key]--; l.minding[key] == 0 {
+				delete(l.minding, key)
+			}
 		}
 		if l.queues[key].Remove(place); l.queues[key].Len() == 0 {
 			delete(l.queues, key)
-			delete(l.minding, key)
 			l.updateObserver()
 		}
 	}

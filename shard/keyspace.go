@@ -133,6 +133,8 @@ type Stats struct {
 	// SnapshotBytes is held by keys that writers have saved for a snapshot.
 	SnapshotBytes int64
 	WatchedKeys   int
+	// AwaitedKeys have blocked clients, and MindedKeys some that care about their deletion.
+	AwaitedKeys, MindedKeys int
 }
 
 // Stats waits for each lane in turn.
@@ -144,6 +146,8 @@ func (k *Keyspace) Stats() Stats {
 		stats.UsedBytes += s.Arena().Used()
 		stats.SnapshotBytes += int64(s.SnapshotBytes())
 		stats.WatchedKeys += len(l.watches)
+		stats.AwaitedKeys += len(l.queues)
+		stats.MindedKeys += len(l.minding)
 		for db := range stats.Databases {
 			s.Count(db, &stats.Databases[db])
 		}

@@ -143,7 +143,8 @@ func TestSnapshotPlusLogGivesThePrimary(t *testing.T) {
 			u, random := newUser(primary), rand.New(rand.NewPCG(seed, 0))
 			for i := 0; !stop.Load() && i < 400_000; i++ {
 				if i%10 == 0 {
-					u.take(u.Transact([]Request{u.request(randomWrite(random)...), u.request(randomWrite(random)...)}, &u.ahead, nil))
+					_, err := u.Transact([]Request{u.request(randomWrite(random)...), u.request(randomWrite(random)...)}, &u.ahead, nil)
+					u.take(err)
 				} else {
 					u.do(randomWrite(random)...)
 				}

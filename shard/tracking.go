@@ -9,10 +9,6 @@ import (
 	"github.com/shoal/shoal/internal/hashslot"
 )
 
-// maxTrackedKeys bounds the names that a node remembers clients reading. Past
-// it, one is forgotten and its readers are told that it changed.
-const maxTrackedKeys = 1_000_000
-
 // Tracker tells a client which of the keys that it caches have changed.
 type Tracker struct {
 	// Invalidate is called under a lane, by whoever made the change, with a
@@ -32,6 +28,9 @@ type tracking struct {
 	// trackers has them all, and listeners those with Prefixes.
 	trackers, listeners []*Tracker
 	readers             map[string][]*Tracker
+	// trackedKeys is the size of readers, for those who hold no lock.
+	trackedKeys atomic.Int64
+	readerCount int
 }
 
 // Track replaces the session's Tracker, or with nil removes it. Inside Transact,
@@ -61,7 +60,7 @@ func (s *Session) Track(next *Tracker) {
 			l.listeners = append(l.listeners, next)
 		}
 		if len(l.trackers) == 0 {
-			l.readers = nil
+			l.forgetReaders()
 		}
 		l.updateObserver()
 	}
@@ -82,14 +81,11 @@ func (s *Session) trackReads(r *Request) {
 		if l.readers == nil {
 			l.readers = map[string][]*Tracker{}
 		}
-		for victim := range l.readers {
-			if len(l.readers) < maxTrackedKeys/len(k.lanes) || len(readers) > 0 {
-				break
-			}
-			l.invalidateReaders([]byte(victim), nil)
+		if len(readers) == 0 {
+			l.trackedKeys.Add(1)
 		}
-		readers = slices.DeleteFunc(readers, func(t *Tracker) bool { return t.stopped.Load() })
-		l.readers[string(name)] = append(readers, s.tracker)
+		next := append(slices.DeleteFunc(readers, func(t *Tracker) bool { return t.stopped.Load() }), s.tracker)
+		l.readers[string(name)], l.readerCount = next, l.readerCount+len(next)-len(readers)
 	}
 }
 
@@ -100,10 +96,64 @@ func (t *Tracker) invalidate(name []byte, by *engine.Call) {
 }
 
 func (t *tracking) invalidateReaders(name []byte, by *engine.Call) {
-	for _, reader := range t.readers[string(name)] {
-		reader.invalidate(name, by)
+	if readers := t.readers[string(name)]; readers != nil {
+		for _, reader := range readers {
+			reader.invalidate(name, by)
+		}
+		delete(t.readers, string(name))
+		t.trackedKeys.Add(-1)
+		t.readerCount -= len(readers)
 	}
-	delete(t.readers, string(name))
+}
+
+func (t *tracking) forgetReaders() {
+	t.readers, t.readerCount = nil, 0
+	t.trackedKeys.Store(0)
+}
+
+// LimitTracking forgets the readers of keys until at most that many keys have
+// any, and tells them that the keys changed. The caller holds no lane.
+func (k *Keyspace) LimitTracking(maxKeys int) {
+	const keysPerStep = 256
+	for {
+		fullest, excess := &k.lanes[0], -int64(maxKeys)
+		for i := range k.lanes {
+			count := k.lanes[i].trackedKeys.Load()
+			if excess += count; count > fullest.trackedKeys.Load() {
+				fullest = &k.lanes[i]
+			}
+		}
+		if excess = min(excess, keysPerStep); excess <= 0 {
+			return
+		}
+		fullest.Lock()
+		for name := range fullest.readers {
+			fullest.invalidateReaders([]byte(name), nil)
+			if excess--; excess == 0 {
+				break
+			}
+		}
+		fullest.Unlock()
+	}
+}
+
+// TrackingStats counts what is remembered for client-side caches.
+type TrackingStats struct{ Keys, Readers, Prefixes int }
+
+// TrackingStats waits for each lane in turn.
+func (k *Keyspace) TrackingStats() (stats TrackingStats) {
+	prefixes := map[string]bool{}
+	k.eachLane(func(l *lane) {
+		stats.Keys += len(l.readers)
+		stats.Readers += l.readerCount
+		for _, tracker := range l.listeners {
+			for _, prefix := range tracker.Prefixes {
+				prefixes[string(prefix)] = true
+			}
+		}
+	})
+	stats.Prefixes = len(prefixes)
+	return stats
 }
 
 func (t *tracking) keyChanged(name []byte, by *engine.Call) {
@@ -119,7 +169,7 @@ func (t *tracking) keyChanged(name []byte, by *engine.Call) {
 }
 
 func (t *tracking) allChanged() {
-	t.readers = nil
+	t.forgetReaders()
 	for _, tracker := range t.trackers {
 		tracker.invalidate(nil, nil)
 	}

@@ -12,7 +12,7 @@ import (
 var Commands = engine.Family(engine.InHyperLogLog, []engine.Command{
 	{Name: "pfadd", Arity: -2, Flags: collection.GrowsFast, Keys: collection.Inserts, Run: cmdPfadd,
 		Syntax: "key [element ...]", Summary: "Adds elements to a HyperLogLog."},
-	{Name: "pfcount", Arity: -2, Flags: collection.Reads, Keys: []engine.KeySpec{engine.KeyRange(1, -1, 1, engine.RW|engine.Access)}, Run: cmdPfcount,
+	{Name: "pfcount", Arity: -2, Flags: collection.Reads | engine.MayReplicate, Keys: []engine.KeySpec{engine.KeyRange(1, -1, 1, engine.RW|engine.Access)}, Run: cmdPfcount,
 		Syntax: "key [key ...]", Summary: "Estimates how many different elements the HyperLogLogs have seen."},
 	{Name: "pfmerge", Arity: -2, Flags: collection.Grows, Run: cmdPfmerge,
 		Keys:   []engine.KeySpec{engine.KeyAt(1, engine.RW|engine.Access|engine.Insert), engine.KeyRange(2, -1, 1, engine.RO|engine.Access)},
