@@ -7,8 +7,12 @@ import (
 )
 
 func memorySuite(products []product) error {
+	return compareMemory("Growth in resident bytes per item, persistence off", products, shapes)
+}
+
+func compareMemory(title string, products []product, shapes []workload) error {
 	results := &table{
-		title:         "Growth in resident bytes per item, persistence off",
+		title:         title,
 		contenders:    configure(products, noPersistence, noPersistence),
 		lowerIsBetter: true,
 	}

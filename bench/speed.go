@@ -22,12 +22,16 @@ func coreSuite(products []product) error {
 }
 
 func extraSuite(products []product) error {
+	return compareStandalone("Other commands", products, extraWorkloads())
+}
+
+func compareStandalone(title string, products []product, rows []workload) error {
 	depths, err := chosenDepths(64)
 	if err != nil {
 		return err
 	}
-	extras := slices.DeleteFunc(extraWorkloads(), func(w workload) bool { return !chosen(w.name) })
-	return compareSpeed("Other commands, standalone, persistence off", configure(products, noPersistence, noPersistence), extras, depths)
+	rows = slices.DeleteFunc(rows, func(w workload) bool { return !chosen(w.name) })
+	return compareSpeed(title+", standalone, persistence off", configure(products, noPersistence, noPersistence), rows, depths)
 }
 
 func clusterSuite(products []product) error {

@@ -147,11 +147,23 @@ func eventually(try func() error) error {
 	}
 }
 
-// preload runs the workload's fill command once for each item.
+// preload does what a workload asks for beforehand.
 func (t *target) preload(w workload, items int) error {
-	job := load.Job{Commands: []string{w.fill}, Items: items, CollectionSize: w.collectionSize, Depth: 64, Once: true}
-	if _, err := t.generator.Run(context.Background(), job); err != nil {
-		return err
+	for _, job := range []load.Job{
+		{Commands: []string{w.setup}, Items: *connections, Depth: 1, Once: true},
+		{Commands: []string{w.fill}, Items: items, CollectionSize: w.collectionSize, Depth: 64, Once: true},
+	} {
+		if job.Commands[0] == "" {
+			continue
+		}
+		if _, err := t.generator.Run(context.Background(), job); err != nil {
+			return err
+		}
+	}
+	if w.listeners > 0 {
+		if err := t.generator.Subscribe(t.primary().Port, w.listeners, channel, *resp3); err != nil {
+			return err
+		}
 	}
 	return t.settle()
 }

@@ -10,9 +10,13 @@ import (
 type workload struct {
 	name           string
 	fill           string // Run once for each item beforehand.
+	setup          string // Run once on each connection beforehand.
 	commands       []string
 	collectionSize int
+	listeners      int // Further connections, subscribed to channel.
 }
+
+const channel = "news"
 
 func workloads() []workload {
 	value := fmt.Sprintf("{value:%d}", *valueBytes)
@@ -26,7 +30,7 @@ func workloads() []workload {
 		fmt.Fprintf(&tenFields, " field%d %s", i, value)
 	}
 	timed := func(name, fill string, commands ...string) workload {
-		return workload{name, fill, commands, *collectionSize}
+		return workload{name: name, fill: fill, commands: commands, collectionSize: *collectionSize}
 	}
 	return []workload{
 		timed("get", set, "GET key:{item}"),
@@ -47,14 +51,20 @@ func extraWorkloads() []workload {
 	set, setbit, pfadd := "SET key:{item} "+value, "SETBIT bit:{key} {score} 1", "PFADD hll:{key} {int}"
 	xadd := "XADD str:{key} MAXLEN ~ 1000000 * field " + value
 	return []workload{
-		{"set-ex", set, []string{set + " EX {score}"}, 0},
-		{"mget-10", set, []string{"MGET" + strings.Repeat(" key:{other}", 10)}, 0},
-		{"lrange-100", "RPUSH lst:{key} " + value, []string{"LRANGE lst:{key} 0 99"}, 1000},
-		{"zrange-10", "ZADD zst:{key} {score} mem:{item}", []string{"ZRANGE zst:{key} {field}e2 +inf BYSCORE LIMIT 0 10 WITHSCORES"}, 0},
-		{"xadd", xadd, []string{xadd}, 0},
-		{"setbit", setbit, []string{setbit}, 0},
-		{"pfadd", pfadd, []string{pfadd}, 0},
-		{"geosearch", "GEOADD geo:{key} {field}e-4 {score}e-6 mem:{item}", []string{"GEOSEARCH geo:{key} FROMMEMBER mem:{item} BYRADIUS 2 km ASC"}, 0},
+		{name: "set-ex", fill: set, commands: []string{set + " EX {score}"}},
+		{name: "mget-10", fill: set, commands: []string{"MGET" + strings.Repeat(" key:{other}", 10)}},
+		{name: "lrange-100", fill: "RPUSH lst:{key} " + value, commands: []string{"LRANGE lst:{key} 0 99"}, collectionSize: 1000},
+		{name: "zrange-10", fill: "ZADD zst:{key} {score} mem:{item}", commands: []string{"ZRANGE zst:{key} {field}e2 +inf BYSCORE LIMIT 0 10 WITHSCORES"}},
+		{name: "xadd", fill: xadd, commands: []string{xadd}},
+		{name: "setbit", fill: setbit, commands: []string{setbit}},
+		{name: "pfadd", fill: pfadd, commands: []string{pfadd}},
+		{name: "geosearch", fill: "GEOADD geo:{key} {field}e-4 {score}e-6 mem:{item}", commands: []string{"GEOSEARCH geo:{key} FROMMEMBER mem:{item} BYRADIUS 2 km ASC"}},
+		{name: "xreadgroup", setup: "XGROUP CREATE str:{conn} group $ MKSTREAM", commands: []string{
+			"XADD str:{conn} MAXLEN ~ 10000 {serial}-0 field " + value,
+			"XREADGROUP GROUP group worker COUNT 1 STREAMS str:{conn} >",
+			"XACK str:{conn} group {serial}-0"}},
+		{name: "multi", fill: set, commands: []string{"MULTI", set, "INCR cnt:{item}", "EXEC"}},
+		{name: "publish-to-10", commands: []string{"PUBLISH " + channel + " " + value}, listeners: 10},
 	}
 }
 

@@ -44,6 +44,8 @@ type Generator struct {
 	rng   *rand.PCG
 	in    []byte
 	out   []byte
+
+	audience *Generator // nil unless Subscribe was called
 }
 
 type conn struct {
@@ -51,7 +53,7 @@ type conn struct {
 	unsent  []byte
 	awaited int
 	step    int // The next of the job's commands.
-	item    uint32
+	at      position
 }
 
 // Dial connects to a port on 127.0.0.1.
@@ -93,7 +95,9 @@ func (g *Generator) Close() {
 	for _, poll := range g.polls {
 		_ = unix.Close(int(poll.Fd)) // Nothing is left to lose.
 	}
-	g.polls = nil
+	if g.polls = nil; g.audience != nil {
+		g.audience.Close()
+	}
 }
 
 // run is a job in progress.
@@ -122,13 +126,18 @@ func (g *Generator) Run(ctx context.Context, job Job) (Result, error) {
 	}
 	start := time.Now()
 	for i := range g.conns {
-		g.conns[i] = conn{}
+		g.conns[i] = conn{at: position{conn: uint32(i), serial: g.conns[i].at.serial}}
 		if err := r.sendBatch(i, false); err != nil {
 			return Result{}, err
 		}
 	}
 	for r.busy > 0 {
-		if err := r.serveReady(ctx.Err() != nil); err != nil {
+		before := r.result.Replies
+		err := r.serveReady(ctx.Err() != nil)
+		if err == nil && g.audience != nil {
+			err = g.audience.hear(int(r.result.Replies - before))
+		}
+		if err != nil {
 			return Result{}, fmt.Errorf("%s: %w", job.Commands[0], err)
 		}
 	}
@@ -164,16 +173,21 @@ func (r *run) serveReady(stopping bool) error {
 	return nil
 }
 
-func (r *run) receive(i int, stopping bool) error {
-	n, err := unix.Read(int(r.polls[i].Fd), r.in)
+// read counts the replies that the input waiting on a connection completes.
+func (g *Generator) read(i int) (replies int, err error) {
+	n, err := unix.Read(int(g.polls[i].Fd), g.in)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if n == 0 {
-		return io.ErrUnexpectedEOF
+		return 0, io.ErrUnexpectedEOF
 	}
+	return g.conns[i].feed(g.in[:n])
+}
+
+func (r *run) receive(i int, stopping bool) error {
 	c := &r.conns[i]
-	replies, err := c.feed(r.in[:n])
+	replies, err := r.read(i)
 	if err != nil {
 		return err
 	}
@@ -197,14 +211,14 @@ func (r *run) sendBatch(i int, stopping bool) error {
 			if stopping || r.Once && r.visited == r.Items {
 				break
 			}
-			if r.Once {
-				c.item = uint32(r.visited)
+			if c.at.serial++; r.Once {
+				c.at.item = uint32(r.visited)
 				r.visited++
 			} else {
-				c.item = below(uint32(r.Items), r.rng)
+				c.at.item = below(uint32(r.Items), r.rng)
 			}
 		}
-		out = r.templates[c.step].appendTo(out, c.item, uint32(r.Items), uint32(r.CollectionSize), r.rng)
+		out = r.templates[c.step].appendTo(out, c.at, uint32(r.Items), uint32(r.CollectionSize), r.rng)
 		if c.step++; c.step == len(r.templates) {
 			c.step = 0
 		}

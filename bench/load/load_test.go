@@ -21,7 +21,7 @@ func render(t *testing.T, command string, item uint32) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	parsed, err := redcon.Parse(template.appendTo([]byte("x"), item, item+1, 1000, rng)[1:])
+	parsed, err := redcon.Parse(template.appendTo([]byte("x"), position{item: item}, item+1, 1000, rng)[1:])
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -58,7 +58,7 @@ func (s *skimmer) header(line []byte, length int) error {
 	case '%':
 		length *= 2
 		fallthrough
-	case '*', '~':
+	case '*', '~', '>':
 		if missing = length == 0 || line[1] == '-'; !missing {
 			s.open += length
 		}

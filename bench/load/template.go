@@ -16,6 +16,8 @@ import (
 //	{other}     the number of any item, 10 digits
 //	{key}       the number of its collection, 10 digits
 //	{field}     its place in that collection, the last 5 digits
+//	{conn}      the connection's number, 5 digits
+//	{serial}    10 digits that rise with each item that the connection sends
 //	{int}       a scattered 10-digit int32, distinct for each item
 //	{score}     a random 7-digit number
 //	{random:N}  N random letters, new for each request
@@ -29,6 +31,8 @@ const (
 	holeOther
 	holeKey
 	holeField
+	holeConn
+	holeSerial
 	holeInt
 	holeScore
 	holeRandom
@@ -43,6 +47,7 @@ type hole struct {
 var holesByName = map[string]hole{
 	"item": {kind: holeItem, width: 10}, "key": {kind: holeKey, width: 10}, "field": {kind: holeField, width: 5},
 	"other": {kind: holeOther, width: 10}, "int": {kind: holeInt, width: 10}, "score": {kind: holeScore, width: 7},
+	"conn": {kind: holeConn, width: 5}, "serial": {kind: holeSerial, width: 10},
 	"random": {kind: holeRandom}, "value": {kind: holeValue},
 }
 
@@ -89,9 +94,12 @@ func compile(command string, rng *rand.PCG) (template, error) {
 	return t, nil
 }
 
+// position says which item a connection is at.
+type position struct{ item, conn, serial uint32 }
+
 // appendTo appends the request for one item.
-func (t *template) appendTo(out []byte, item, items, collectionSize uint32, rng *rand.PCG) []byte {
-	start := len(out)
+func (t *template) appendTo(out []byte, at position, items, collectionSize uint32, rng *rand.PCG) []byte {
+	start, item := len(out), at.item
 	out = append(out, t.request...)
 	for _, h := range t.holes {
 		field := out[start+h.at:][:h.width]
@@ -104,6 +112,10 @@ func (t *template) appendTo(out []byte, item, items, collectionSize uint32, rng 
 			putDigits(field, item/collectionSize)
 		case holeField:
 			putDigits(field, item%collectionSize)
+		case holeConn:
+			putDigits(field, at.conn)
+		case holeSerial:
+			putDigits(field, 1e9+at.serial)
 		case holeInt:
 			// Both steps permute 30-bit numbers; the shift makes the gaps uneven.
 			mixed := item * 0x9e3779b1 % (1 << 30)
