@@ -16,7 +16,27 @@ type Prefetch struct {
 	probe table.Probe
 	ref   arena.Ref
 	form  Form
+
+	follower Follower // nil unless trail is in use
+	trail    Trail
 }
+
+// Follower is a Definition that prefetches its members by itself, since they lie in no table.
+type Follower interface {
+	// Follow is called for stages 0, 1 and 2. It holds no lock, and may only glance at memory.
+	Follow(t *Trail, stage int, member []byte)
+}
+
+// Trail is how far a Follower has come. It starts at the value's bytes.
+type Trail struct {
+	Arena  *arena.Arena
+	Ref    arena.Ref
+	Offset uint32
+	Goal   uint64 // for the Follower's own use
+}
+
+// followers has room for any type that a torn header may name.
+var followers [typeMask + 1]Follower
 
 const lineBytes = 64
 
@@ -44,6 +64,7 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 		p.arena.Prefetch(p.ref, 0)
 	}
 	var forms Form
+	anyTrail := false
 	for i := range batch {
 		p := &batch[i]
 		l := readLayout(arena.Glance[[3]uint32](p.arena, p.ref, 0))
@@ -51,11 +72,21 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 		for at := lineBytes - uint32(p.ref)*4%lineBytes; at < size; at += lineBytes {
 			p.arena.Prefetch(p.ref, at)
 		}
-		if _, p.form = l.header.kind(); p.form&Indexed == 0 || p.Member == nil {
-			p.form = 0
+		if p.form, p.follower = 0, nil; p.Member == nil {
 			continue
 		}
-		forms, p.table = forms|p.form, arena.Glance[table.Table](p.arena, p.ref, uint32(l.valueAt()))
+		if t, form := l.header.kind(); form&Indexed != 0 {
+			p.form, forms, p.table = form, forms|form, arena.Glance[table.Table](p.arena, p.ref, uint32(l.valueAt()))
+		} else if p.follower = followers[t&typeMask]; p.follower != nil {
+			p.trail, anyTrail = Trail{Arena: p.arena, Ref: p.ref, Offset: uint32(l.valueAt())}, true
+		}
+	}
+	for stage := 0; stage < 3 && anyTrail; stage++ {
+		for i := range batch {
+			if p := &batch[i]; p.follower != nil {
+				p.follower.Follow(&p.trail, stage, p.Member)
+			}
+		}
 	}
 	if forms != 0 {
 		warmMembers(batch, forms)

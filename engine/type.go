@@ -76,6 +76,7 @@ func Register(definition Definition) Type {
 	if len(definitions) > typeMask {
 		panic("engine: too many types")
 	}
+	followers[len(definitions)], _ = definition.(Follower)
 	definitions = append(definitions, definition)
 	return Type(len(definitions) - 1)
 }

@@ -2,15 +2,17 @@ package array
 
 import (
 	"bytes"
+	"math/bits"
+	"slices"
+	"sync"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/rdb"
-	"github.com/shoal/shoal/internal/resp"
 )
 
 var aggregateCommands = []engine.Command{
-	{Name: "arop", Arity: -5, Flags: engine.ReadOnly, Keys: readKey, Run: cmdOp,
+	{Name: "arop", Arity: -5, Flags: engine.ReadOnly, Keys: readKey, Member: 2, Run: cmdOp,
 		Syntax: "key start end SUM|MIN|MAX|AND|OR|XOR|MATCH value|USED", Summary: "Reduces the elements of a range to one number."},
 }
 
@@ -21,8 +23,8 @@ var operations = []struct {
 	reduce reduction
 }{
 	{"sum", sum},
-	{"min", extreme(-1)},
-	{"max", extreme(1)},
+	{"min", extreme(-1, slices.Min)},
+	{"max", extreme(1, slices.Max)},
 	{"and", bitwise(-1, func(x, y int64) int64 { return x & y })},
 	{"or", bitwise(0, func(x, y int64) int64 { return x | y })},
 	{"xor", bitwise(0, func(x, y int64) int64 { return x ^ y })},
@@ -55,8 +57,8 @@ func cmdOp(c *engine.Call) error {
 
 func countUsed(c *engine.Call, a array, s span) {
 	count := 0
-	for range a.elements(s) {
-		count++
+	for p := range a.parts(s) {
+		count += bits.OnesCount64(p.set)
 	}
 	c.Reply.Int(count)
 }
@@ -65,7 +67,7 @@ func countEqual(c *engine.Call, a array, s span) {
 	text, count := c.Args[5], 0
 	n, isInteger := num.ParseInt(text)
 	for _, e := range a.elements(s) {
-		if e.isInteger == isInteger && (isInteger && e.integer() == n || !isInteger && bytes.Equal(e.bytes, text)) {
+		if e.isInteger == isInteger && (isInteger && e.integer == n || !isInteger && bytes.Equal(e.bytes, text)) {
 			count++
 		}
 	}
@@ -75,7 +77,7 @@ func countEqual(c *engine.Call, a array, s span) {
 // number reads an element at the precision that Redis would have kept it in.
 func (e element) number() (num.Extended, bool) {
 	if e.isInteger {
-		return num.ExtendedOf(e.integer()), true
+		return num.ExtendedOf(e.integer), true
 	}
 	if narrow, ok := rdb.ArrayFloat(e.bytes); ok {
 		return num.ExtendedOfFloat(narrow), true
@@ -83,47 +85,79 @@ func (e element) number() (num.Extended, bool) {
 	return num.ParseExtended(e.bytes)
 }
 
-func replyNumber(w *resp.Writer, x num.Extended, found bool) {
+func replyNumber(c *engine.Call, x num.Extended, found bool) {
 	if found {
-		var room [32]byte
-		w.Bulk(x.AppendSignificant(room[:0]))
+		c.Scratch = x.AppendSignificant(c.Scratch[:0])
+		c.Reply.Bulk(c.Scratch)
 	} else {
-		w.Null()
+		c.Reply.Null()
+	}
+}
+
+var decoded = sync.Pool{New: func() any { return new([branches]int64) }}
+
+// reduceParts passes each part of a span to whole if that is all integers, and
+// to single, element by element, if it is not or if whole declines.
+func (a array) reduceParts(s span, whole func([]int64) bool, single func(element)) {
+	room := decoded.Get().(*[branches]int64)
+	defer decoded.Put(room)
+	for p := range a.parts(s) {
+		if integers, ok := p.integers(room); !ok || !whole(integers) {
+			p.each(a.arena, s.backward, func(_ uint64, e element) bool {
+				single(e)
+				return true
+			})
+		}
 	}
 }
 
 func sum(c *engine.Call, a array, s span) {
-	total, found := num.ExtendedOf(0).Neg(), false // Adding to -0 changes nothing, not even 0's sign.
-	for _, e := range a.elements(s) {
-		x, ok := e.number()
-		if !ok {
-			continue
+	total, found, isNumber := num.ExtendedOf(0).Neg(), false, true // Adding to -0 changes nothing, not even 0's sign.
+	a.reduceParts(s, func(integers []int64) bool {
+		// The order of additions matters unless all of them are exact.
+		const safeBits = 56
+		n, exact := total.Integer()
+		magnitudes := n ^ n>>63
+		for _, x := range integers {
+			n, magnitudes = n+x, magnitudes|(x^x>>63)
 		}
-		if total, found = total.Plus(x); !found {
-			c.Reply.BulkString("nan")
-			return
+		if exact = exact && magnitudes < 1<<safeBits; exact {
+			total, found = num.ExtendedOf(n), true
 		}
+		return exact
+	}, func(e element) {
+		if x, ok := e.number(); ok && isNumber {
+			total, isNumber = total.Plus(x)
+			found = true
+		}
+	})
+	if isNumber {
+		replyNumber(c, total, found)
+	} else {
+		c.Reply.BulkString("nan")
 	}
-	replyNumber(c.Reply, total, found)
 }
 
-func extreme(sign int) reduction {
+func extreme(sign int, of func([]int64) int64) reduction {
 	return func(c *engine.Call, a array, s span) {
 		var best num.Extended
 		found := false
-		for _, e := range a.elements(s) {
-			if x, ok := e.number(); ok && (!found || x.Cmp(best) == sign) {
+		offer := func(x num.Extended, ok bool) bool {
+			if ok && (!found || x.Cmp(best) == sign) {
 				best, found = x, true
 			}
+			return ok
 		}
-		replyNumber(c.Reply, best, found)
+		a.reduceParts(s, func(integers []int64) bool { return offer(num.ExtendedOf(of(integers)), true) },
+			func(e element) { offer(e.number()) })
+		replyNumber(c, best, found)
 	}
 }
 
 // whole drops an element's fraction. It fails unless that leaves an int64.
 func (e element) whole() (int64, bool) {
 	if e.isInteger {
-		return e.integer(), true
+		return e.integer, true
 	}
 	x, ok := e.number()
 	if !ok {
@@ -135,11 +169,17 @@ func (e element) whole() (int64, bool) {
 func bitwise(identity int64, combine func(x, y int64) int64) reduction {
 	return func(c *engine.Call, a array, s span) {
 		result, found := identity, false
-		for _, e := range a.elements(s) {
+		a.reduceParts(s, func(integers []int64) bool {
+			for _, n := range integers {
+				result = combine(result, n)
+			}
+			found = true
+			return true
+		}, func(e element) {
 			if n, ok := e.whole(); ok {
 				result, found = combine(result, n), true
 			}
-		}
+		})
 		if found {
 			c.Reply.Int64(result)
 		} else {

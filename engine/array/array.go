@@ -181,7 +181,7 @@ func (definition) Save(b []byte, v engine.Value) []byte {
 	b = rdb.AppendArrayHead(b, a.count, a.next)
 	for index, e := range a.elements(everything) {
 		if e.isInteger {
-			b = rdb.AppendArrayInt(b, index, e.integer())
+			b = rdb.AppendArrayInt(b, index, e.integer)
 		} else {
 			b = rdb.AppendArrayString(b, index, e.bytes)
 		}

@@ -27,15 +27,16 @@ const (
 
 // element is valid until the array changes.
 type element struct {
-	bytes     []byte
+	bytes     []byte // unless it is an integer
+	integer   int64
 	isInteger bool
 }
 
-func (e element) integer() int64 {
-	var n uint64
-	for _, b := range e.bytes {
-		n = n<<8 | uint64(b)
-	}
+var bodyMasks = [16]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+
+// integerBefore decodes the body of that size with which b ends.
+func integerBefore(b *[8]byte, size byte) int64 {
+	n := binary.BigEndian.Uint64(b[:]) & bodyMasks[size%16]
 	return int64(n>>1) ^ -int64(n&1)
 }
 
@@ -44,14 +45,14 @@ type digits [20]byte
 
 func (e element) text(room *digits) []byte {
 	if e.isInteger {
-		return strconv.AppendInt(room[:0], e.integer(), 10)
+		return strconv.AppendInt(room[:0], e.integer, 10)
 	}
 	return e.bytes
 }
 
 func (e element) reply(w *resp.Writer) {
 	if e.isInteger {
-		w.BulkInt(e.integer())
+		w.BulkInt(e.integer)
 	} else {
 		w.Bulk(e.bytes)
 	}
@@ -107,7 +108,10 @@ func (l leaf) element(a *arena.Arena, rank, offset int) element {
 	if tag == tagOutside {
 		return element{bytes: a.Bytes(blockOf(body), 0, int(binary.NativeEndian.Uint32(body[refBytes:])))}
 	}
-	return element{body, tag >= tagCoded}
+	if tag >= tagCoded {
+		return element{integer: integerBefore((*[8]byte)(l.bytes[offset+len(body)-8:]), tag-tagCoded), isInteger: true}
+	}
+	return element{bytes: body}
 }
 
 func blockOf(body []byte) arena.Ref { return arena.Ref(binary.NativeEndian.Uint32(body)) }
@@ -123,12 +127,11 @@ func (l leaf) blocks(from, to int) iter.Seq[arena.Ref] {
 	}
 }
 
-// walkLeaf yields the elements of some branches, the lowest of which has that rank.
-func (a array) walkLeaf(ref arena.Ref, set uint64, rank int, backward bool, yield func(uint64, element) bool) (more bool) {
-	l, first := a.leaf(ref), a.node(ref).first()
+func (p part) each(a *arena.Arena, backward bool, yield func(uint64, element) bool) (more bool) {
+	l, first, set, rank := p.leaf, p.first, p.set, p.rank
 	if !backward {
 		for offset := l.offset(rank); set != 0; set, rank, offset = set&(set-1), rank+1, offset+l.size(rank) {
-			if !yield(first+uint64(bits.TrailingZeros64(set)), l.element(a.arena, rank, offset)) {
+			if !yield(first+uint64(bits.TrailingZeros64(set)), l.element(a, rank, offset)) {
 				return false
 			}
 		}
@@ -138,11 +141,25 @@ func (a array) walkLeaf(ref arena.Ref, set uint64, rank int, backward bool, yiel
 	for offset := l.offset(rank); set != 0; {
 		branch := bits.Len64(set) - 1
 		set, rank, offset = set&^(1<<branch), rank-1, offset-l.size(rank-1)
-		if !yield(first+uint64(branch), l.element(a.arena, rank, offset)) {
+		if !yield(first+uint64(branch), l.element(a, rank, offset)) {
 			return false
 		}
 	}
 	return true
+}
+
+// integers decodes a part in one tight loop, if all of it is integers.
+func (p part) integers(room *[branches]int64) ([]int64, bool) {
+	tags, offset := p.bytes[nodeBytes+p.rank:][:bits.OnesCount64(p.set)], p.offset(p.rank)
+	for i, tag := range tags {
+		size := tag - tagCoded
+		if size > 8 {
+			return nil, false
+		}
+		offset += int(size)
+		room[i%branches] = integerBefore((*[8]byte)(p.bytes[offset-8:offset]), size)
+	}
+	return room[:len(tags)], true
 }
 
 // put stores an element in a leaf.

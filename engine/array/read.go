@@ -10,9 +10,9 @@ import (
 var readCommands = []engine.Command{
 	{Name: "arcount", Arity: 2, Flags: engine.ReadOnly | engine.Fast, Keys: readKey, Run: cmdCount,
 		Syntax: "key", Summary: "Counts an array's elements."},
-	{Name: "arget", Arity: 3, Flags: engine.ReadOnly | engine.Fast, Keys: readKey, Run: cmdGet,
+	{Name: "arget", Arity: 3, Flags: engine.ReadOnly | engine.Fast, Keys: readKey, Member: 2, Run: cmdGet,
 		Syntax: "key index", Summary: "Returns the element at an index."},
-	{Name: "argetrange", Arity: 4, Flags: engine.ReadOnly, Keys: readKey, Run: cmdGetRange,
+	{Name: "argetrange", Arity: 4, Flags: engine.ReadOnly, Keys: readKey, Member: 2, Run: cmdGetRange,
 		Syntax: "key start end", Summary: "Returns the element, or null, at each index of a range."},
 	{Name: "arlen", Arity: 2, Flags: engine.ReadOnly | engine.Fast, Keys: readKey, Run: cmdLen,
 		Syntax: "key", Summary: "Returns one more than the last index in use."},

@@ -195,20 +195,28 @@ func (a array) length() uint64 {
 	return f.first() + uint64(bits.Len64(f.used))
 }
 
-// elements yields what a span holds, in its direction. The loop must not change the array.
-func (a array) elements(s span) iter.Seq2[uint64, element] {
-	return func(yield func(uint64, element) bool) {
+// part is the elements of one leaf that a span holds.
+type part struct {
+	leaf
+	first uint64 // the leaf's first index
+	set   uint64 // their branches
+	rank  int    // that of the lowest
+}
+
+// parts yields those of a span, in its direction.
+func (a array) parts(s span) iter.Seq[part] {
+	return func(yield func(part) bool) {
 		if a.root != 0 {
 			a.walk(a.root, s, yield)
 		}
 	}
 }
 
-func (a array) walk(ref arena.Ref, s span, yield func(uint64, element) bool) (more bool) {
+func (a array) walk(ref arena.Ref, s span, yield func(part) bool) (more bool) {
 	f := a.fork(ref)
 	touched, rank := f.within(s)
 	if f.shift() == 0 {
-		return a.walkLeaf(ref, touched, rank, s.backward, yield)
+		return touched == 0 || yield(part{a.leaf(ref), f.first(), touched, rank})
 	}
 	children := f.children[rank:][:bits.OnesCount64(touched)]
 	for i := range children {
@@ -220,6 +228,17 @@ func (a array) walk(ref arena.Ref, s span, yield func(uint64, element) bool) (mo
 		}
 	}
 	return true
+}
+
+// elements yields what a span holds, in its direction. The loop must not change the array.
+func (a array) elements(s span) iter.Seq2[uint64, element] {
+	return func(yield func(uint64, element) bool) {
+		for p := range a.parts(s) {
+			if !p.each(a.arena, s.backward, yield) {
+				return
+			}
+		}
+	}
 }
 
 // measure adds up the blocks and the elements under a node, until it has seen that many leaves.

@@ -3,13 +3,13 @@ package array
 import "github.com/shoal/shoal/engine"
 
 var writeCommands = []engine.Command{
-	{Name: "ardel", Arity: -3, Flags: engine.Write | engine.Fast, Keys: deleteKey, Run: cmdDel,
+	{Name: "ardel", Arity: -3, Flags: engine.Write | engine.Fast, Keys: deleteKey, Member: 2, Run: cmdDel,
 		Syntax: "key index [index ...]", Summary: "Deletes the elements at some indexes."},
 	{Name: "ardelrange", Arity: -4, Flags: engine.Write, Keys: deleteKey, Run: cmdDelRange,
 		Syntax: "key start end [start end ...]", Summary: "Deletes the elements of some ranges."},
 	{Name: "armset", Arity: -4, Flags: engine.Write | engine.DenyOOM | engine.Fast, Keys: updateKey, Run: cmdMSet,
 		Syntax: "key index value [index value ...]", Summary: "Stores elements, each at its own index."},
-	{Name: "arset", Arity: -4, Flags: engine.Write | engine.DenyOOM | engine.Fast, Keys: updateKey, Run: cmdSet,
+	{Name: "arset", Arity: -4, Flags: engine.Write | engine.DenyOOM | engine.Fast, Keys: updateKey, Member: 2, Run: cmdSet,
 		Syntax: "key index value [value ...]", Summary: "Stores elements from an index on."},
 }
 

@@ -70,14 +70,15 @@ func (x Extended) finite() *big.Float {
 	return value
 }
 
-func (x Extended) integer() (int64, bool) {
+// Integer returns x, if it is an int64.
+func (x Extended) Integer() (int64, bool) {
 	n, ok := x.Truncate()
 	return n, ok && ExtendedOf(n).Cmp(x) == 0
 }
 
 // Append prints a finite x to 17 decimal places, less any trailing zeros.
 func (x Extended) Append(b []byte) []byte {
-	if n, ok := x.integer(); ok {
+	if n, ok := x.Integer(); ok {
 		return strconv.AppendInt(b, n, 10)
 	}
 	start := len(b)
@@ -90,7 +91,7 @@ func (x Extended) Append(b []byte) []byte {
 
 // AppendSignificant prints x to 17 significant digits, as C's %.17Lg does.
 func (x Extended) AppendSignificant(b []byte) []byte {
-	switch n, ok := x.integer(); {
+	switch n, ok := x.Integer(); {
 	case ok && n != 0 && -1e17 < n && n < 1e17:
 		return strconv.AppendInt(b, n, 10)
 	case x.IsInf() && x.negative:
