@@ -44,7 +44,7 @@ func (r *claim) take(w *resp.Writer, id entryID) (dropped bool) {
 		return dropped
 	}
 	p := newPending(delivery{}, 1, 0)
-	if found := r.g.pending.find(r.a, pendingAt(id)); found != nil && found.idleFor(r.minIdle, r.now) {
+	if found := r.g.pending.Find(r.a, pendingAt(id)); found != nil && found.idleFor(r.minIdle, r.now) {
 		p = *found
 	} else if found != nil || !r.force {
 		return false
@@ -179,14 +179,14 @@ func cmdXAutoClaim(c *engine.Call) (err error) {
 
 	w, mark := c.Reply, c.Reply.Mark()
 	var dropped []entryID
-	p := r.g.pending.ceiling(r.a, pendingAt(start))
+	p := r.g.pending.Ceiling(r.a, pendingAt(start))
 	for attempts := most * attemptsEach; p != nil && attempts > 0 && r.claimed+int64(len(dropped)) < most; attempts-- {
 		id := p.id()
 		if r.take(w, id) {
 			dropped = append(dropped, id)
 		}
 		if p = nil; id != maxID {
-			p = r.g.pending.ceiling(r.a, pendingAt(id.next()))
+			p = r.g.pending.Ceiling(r.a, pendingAt(id.next()))
 		}
 	}
 	cursor := minID

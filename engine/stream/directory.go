@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/btree"
 	"github.com/shoal/shoal/internal/piecewise"
 )
 
@@ -20,14 +21,14 @@ func (n *named[T]) name(a *arena.Arena) []byte {
 }
 
 // directory keeps named blocks in the order of their names.
-type directory[T any] struct{ tree[arena.Ref] }
+type directory[T any] struct{ btree.Tree[arena.Ref] }
 
 func compareName[T any](a *arena.Arena, block arena.Ref, name []byte) int {
 	return bytes.Compare(arena.At[named[T]](a, block).name(a), name)
 }
 
 func (d *directory[T]) get(a *arena.Arena, name []byte) *named[T] {
-	if block := d.find(a, func(block *arena.Ref) int { return compareName[T](a, *block, name) }); block != nil {
+	if block := d.Find(a, func(block *arena.Ref) int { return compareName[T](a, *block, name) }); block != nil {
 		return arena.At[named[T]](a, *block)
 	}
 	return nil
@@ -42,19 +43,19 @@ func (d *directory[T]) obtain(a *arena.Arena, name []byte) (n *named[T], made bo
 	n = arena.At[named[T]](a, block)
 	*n = named[T]{block: block, nameBytes: uint32(len(name))}
 	piecewise.Copy(n.name(a), name)
-	d.insert(a, func(block *arena.Ref) int { return compareName[T](a, *block, name) }, block)
+	d.Insert(a, func(block *arena.Ref) int { return compareName[T](a, *block, name) }, block)
 	return n, true
 }
 
 // drop frees a block, but nothing that its body refers to.
 func (d *directory[T]) drop(a *arena.Arena, n *named[T]) {
-	d.remove(a, func(block *arena.Ref) int { return compareName[T](a, *block, n.name(a)) })
+	d.Remove(a, func(block *arena.Ref) int { return compareName[T](a, *block, n.name(a)) })
 	a.Free(n.block)
 }
 
 func (d *directory[T]) all(a *arena.Arena) iter.Seq[*named[T]] {
 	return func(yield func(*named[T]) bool) {
-		ascend(a, d.root, d.height, nil, func(block *arena.Ref) bool { return yield(arena.At[named[T]](a, *block)) })
+		d.From(a, nil)(func(block *arena.Ref) bool { return yield(arena.At[named[T]](a, *block)) })
 	}
 }
 
@@ -64,5 +65,5 @@ func (d *directory[T]) allBlocks(a *arena.Arena, visit func(arena.Ref), within f
 		within(&n.body)
 		visit(n.block)
 	}
-	d.blocks(a, visit)
+	d.Blocks(a, visit)
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/btree"
 )
 
 // unknown is a count of entries that deletions have made impossible to tell.
@@ -14,11 +15,11 @@ type group struct {
 	// read counts the entries ever added up to last, the latest one delivered.
 	last      entryID
 	read      int64
-	pending   tree[pending]
+	pending   btree.Tree[pending]
 	consumers directory[consumerState]
 	// byTime orders pending by delivery. Only XREADGROUP CLAIM needs it, so
 	// it is kept from the first such request on.
-	byTime tree[delivery]
+	byTime btree.Tree[delivery]
 	timed  bool
 	// released counts the pending entries with no owner, and releases all that there have been.
 	released uint32
@@ -27,7 +28,7 @@ type group struct {
 
 type consumerState struct {
 	seenAt, activeAt int64
-	owned            tree[entryID]
+	owned            btree.Tree[entryID]
 }
 
 type consumer = named[consumerState]
@@ -75,14 +76,18 @@ func (p *pending) ownerName(a *arena.Arena) []byte {
 	return arena.At[consumer](a, p.owner).name(a)
 }
 
-func pendingAt(id entryID) probe[pending] { return func(p *pending) int { return p.id().compare(id) } }
-func ownedAt(id entryID) probe[entryID]   { return func(owned *entryID) int { return owned.compare(id) } }
+func pendingAt(id entryID) btree.Probe[pending] {
+	return func(p *pending) int { return p.id().compare(id) }
+}
+func ownedAt(id entryID) btree.Probe[entryID] {
+	return func(owned *entryID) int { return owned.compare(id) }
+}
 
 func (d delivery) compare(other delivery) int {
 	return cmp.Or(cmp.Compare(d.at, other.at), d.id.compare(other.id))
 }
 
-func deliveryAt(d delivery) probe[delivery] {
+func deliveryAt(d delivery) btree.Probe[delivery] {
 	return func(other *delivery) int { return other.compare(d) }
 }
 
@@ -108,17 +113,17 @@ func (g *group) meet(a *arena.Arena, name []byte, now int64) (who *consumer, mad
 // assign makes an entry pending, or changes how it is.
 func (g *group) assign(a *arena.Arena, d delivery, count int64, owner arena.Ref) {
 	p := newPending(d, count, owner)
-	if old := g.pending.insert(a, pendingAt(d.id), p); old != nil {
+	if old := g.pending.Insert(a, pendingAt(d.id), p); old != nil {
 		g.unlink(a, old)
 		*old = p
 	}
 	if owner == 0 {
 		g.released++
 	} else {
-		arena.At[consumer](a, owner).body.owned.insert(a, ownedAt(d.id), d.id)
+		arena.At[consumer](a, owner).body.owned.Insert(a, ownedAt(d.id), d.id)
 	}
 	if g.timed {
-		g.byTime.insert(a, deliveryAt(d), d)
+		g.byTime.Insert(a, deliveryAt(d), d)
 	}
 }
 
@@ -132,16 +137,16 @@ func (g *group) unlink(a *arena.Arena, p *pending) {
 	if p.owner == 0 {
 		g.released--
 	} else {
-		arena.At[consumer](a, p.owner).body.owned.remove(a, ownedAt(p.id()))
+		arena.At[consumer](a, p.owner).body.owned.Remove(a, ownedAt(p.id()))
 	}
 	if g.timed {
-		g.byTime.remove(a, deliveryAt(p.delivery()))
+		g.byTime.Remove(a, deliveryAt(p.delivery()))
 	}
 }
 
 // acknowledge reports whether the entry was pending.
 func (g *group) acknowledge(a *arena.Arena, id entryID) bool {
-	p, found := g.pending.remove(a, pendingAt(id))
+	p, found := g.pending.Remove(a, pendingAt(id))
 	if found {
 		g.unlink(a, &p)
 	}
@@ -153,15 +158,15 @@ func (g *group) keepTimes(a *arena.Arena) {
 		return
 	}
 	g.timed = true
-	for p := range g.pending.from(a, nil) {
-		g.byTime.insert(a, deliveryAt(p.delivery()), p.delivery())
+	for p := range g.pending.From(a, nil) {
+		g.byTime.Insert(a, deliveryAt(p.delivery()), p.delivery())
 	}
 }
 
 func (g *group) blocks(a *arena.Arena, visit func(arena.Ref)) {
-	g.pending.blocks(a, visit)
-	g.byTime.blocks(a, visit)
-	g.consumers.allBlocks(a, visit, func(who *consumerState) { who.owned.blocks(a, visit) })
+	g.pending.Blocks(a, visit)
+	g.byTime.Blocks(a, visit)
+	g.consumers.allBlocks(a, visit, func(who *consumerState) { who.owned.Blocks(a, visit) })
 }
 
 // hasGapsFrom reports whether an entry from that id on may have been deleted.

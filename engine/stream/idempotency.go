@@ -11,6 +11,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/btree"
 )
 
 var idempotencyCommands = []engine.Command{
@@ -34,7 +35,7 @@ const (
 // ids) added. Expired ones are ignored, and freed by the next such addition.
 type receipts struct {
 	producers directory[producerState]
-	byAge     tree[arena.Ref]
+	byAge     btree.Tree[arena.Ref]
 	// A receipt lasts seconds from its entry's time, and a producer keeps the newest entries.
 	seconds, entries  uint32
 	added, duplicates int64
@@ -42,7 +43,7 @@ type receipts struct {
 
 type producerState struct {
 	tokens directory[receiptState]
-	byAge  tree[arena.Ref]
+	byAge  btree.Tree[arena.Ref]
 }
 
 type receiptState struct {
@@ -92,10 +93,10 @@ func (s stream) issue(p *producer, token []byte, id entryID) bool {
 	}
 	r.body = receiptState{id, p.block}
 	age := func(block *arena.Ref) int { return s.compareAge(block, r) }
-	p.body.byAge.insert(s.a, age, r.block)
-	s.receipts.byAge.insert(s.a, age, r.block)
-	if s.receipts.added++; p.body.tokens.count > s.receipts.entries {
-		s.forget(s.receipt(p.body.byAge.first(s.a)))
+	p.body.byAge.Insert(s.a, age, r.block)
+	s.receipts.byAge.Insert(s.a, age, r.block)
+	if s.receipts.added++; p.body.tokens.Len() > int(s.receipts.entries) {
+		s.forget(s.receipt(p.body.byAge.First(s.a)))
 	}
 	return true
 }
@@ -103,28 +104,28 @@ func (s stream) issue(p *producer, token []byte, id entryID) bool {
 func (s stream) forget(r *receipt) {
 	p := arena.At[producer](s.a, r.body.producer)
 	age := func(block *arena.Ref) int { return s.compareAge(block, r) }
-	p.body.byAge.remove(s.a, age)
-	s.receipts.byAge.remove(s.a, age)
-	if p.body.tokens.drop(s.a, r); p.body.tokens.count == 0 {
+	p.body.byAge.Remove(s.a, age)
+	s.receipts.byAge.Remove(s.a, age)
+	if p.body.tokens.drop(s.a, r); p.body.tokens.Len() == 0 {
 		s.receipts.producers.drop(s.a, p)
 	}
 }
 
 func (s stream) forgetExpired(now int64) {
-	for byAge := &s.receipts.byAge; byAge.count > 0 && s.expired(s.receipt(byAge.first(s.a)), now); {
-		s.forget(s.receipt(byAge.first(s.a)))
+	for byAge := &s.receipts.byAge; byAge.Len() > 0 && s.expired(s.receipt(byAge.First(s.a)), now); {
+		s.forget(s.receipt(byAge.First(s.a)))
 	}
 }
 
 // tracked counts the producers and receipts that have not expired.
 func (s stream) tracked(now int64) (producers, tokens int64) {
-	producers, tokens = int64(s.receipts.producers.count), int64(s.receipts.byAge.count)
-	for block := range s.receipts.byAge.from(s.a, nil) {
+	producers, tokens = int64(s.receipts.producers.Len()), int64(s.receipts.byAge.Len())
+	for block := range s.receipts.byAge.From(s.a, nil) {
 		r := s.receipt(block)
 		if !s.expired(r, now) {
 			break
 		}
-		if tokens--; *arena.At[producer](s.a, r.body.producer).body.byAge.last(s.a) == r.block {
+		if tokens--; *arena.At[producer](s.a, r.body.producer).body.byAge.Last(s.a) == r.block {
 			producers--
 		}
 	}
@@ -132,9 +133,9 @@ func (s stream) tracked(now int64) (producers, tokens int64) {
 }
 
 func (r *receipts) blocks(a *arena.Arena, visit func(arena.Ref)) {
-	r.byAge.blocks(a, visit)
+	r.byAge.Blocks(a, visit)
 	r.producers.allBlocks(a, visit, func(p *producerState) {
-		p.byAge.blocks(a, visit)
+		p.byAge.Blocks(a, visit)
 		p.tokens.allBlocks(a, visit, func(*receiptState) {})
 	})
 }

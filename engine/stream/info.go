@@ -2,6 +2,7 @@ package stream
 
 import (
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/btree"
 	"github.com/shoal/shoal/internal/resp"
 )
 
@@ -63,12 +64,12 @@ func (r report) progress(g *group) {
 }
 
 func (r report) describeGroups(*engine.Call) error {
-	r.w.Array(int(r.groups.count))
+	r.w.Array(r.groups.Len())
 	for g := range r.groups.all(r.a) {
 		r.w.Map(6)
 		r.field("name").Bulk(g.name(r.a))
-		r.field("consumers").Int(int(g.body.consumers.count))
-		r.field("pending").Int(int(g.body.pending.count))
+		r.field("consumers").Int(g.body.consumers.Len())
+		r.field("pending").Int(g.body.pending.Len())
 		r.progress(&g.body)
 	}
 	return nil
@@ -79,11 +80,11 @@ func (r report) describeConsumers(c *engine.Call) error {
 	if g == nil {
 		return errNoGroupIn(c.Args[2], c.Args[3])
 	}
-	r.w.Array(int(g.consumers.count))
+	r.w.Array(g.consumers.Len())
 	for who := range g.consumers.all(r.a) {
 		r.w.Map(4)
 		r.field("name").Bulk(who.name(r.a))
-		r.field("pending").Int(int(who.body.owned.count))
+		r.field("pending").Int(who.body.owned.Len())
 		r.field("idle").Int64(max(0, c.Now()-who.body.seenAt))
 		inactive := who.body.activeAt
 		if inactive != -1 {
@@ -100,7 +101,7 @@ func (r report) describeStream(c *engine.Call) error {
 	case len(options) == 0:
 		r.w.Map(16)
 		r.totals(c.Now())
-		r.field("groups").Int(int(r.groups.count))
+		r.field("groups").Int(r.groups.Len())
 		r.entry("first-entry", r.firstID())
 		r.entry("last-entry", r.topID())
 		return nil
@@ -116,7 +117,7 @@ func (r report) describeStream(c *engine.Call) error {
 	r.w.Map(15)
 	r.totals(c.Now())
 	r.replyRange(r.field("entries"), minID, maxID, most, false)
-	r.field("groups").Array(int(r.groups.count))
+	r.field("groups").Array(r.groups.Len())
 	for g := range r.groups.all(r.a) {
 		r.fullGroup(g.name(r.a), &g.body, most)
 	}
@@ -133,8 +134,8 @@ func (r report) entry(name string, id entryID) {
 
 func (r report) totals(now int64) {
 	r.field("length").Int64(r.length)
-	r.field("radix-tree-keys").Int(int(r.chunks.count))
-	r.field("radix-tree-nodes").Int(1 + (int(r.chunks.count)+fanout-1)/fanout)
+	r.field("radix-tree-keys").Int(r.chunks.Len())
+	r.field("radix-tree-nodes").Int(1 + (r.chunks.Len()+btree.Fanout-1)/btree.Fanout)
 	r.last.reply(r.field("last-generated-id"))
 	r.maxDeleted.reply(r.field("max-deleted-entry-id"))
 	r.field("entries-added").Int64(r.added)
@@ -149,10 +150,10 @@ func (r report) totals(now int64) {
 }
 
 // replyFirst writes an array of a tree's first items.
-func replyFirst[T any](r report, t *tree[T], most int64, write func(*T)) {
-	left := min(most, int64(t.count))
+func replyFirst[T any](r report, t *btree.Tree[T], most int64, write func(*T)) {
+	left := min(most, int64(t.Len()))
 	r.field("pending").Array(int(left))
-	for item := range t.from(r.a, nil) {
+	for item := range t.From(r.a, nil) {
 		if left--; left < 0 {
 			return
 		}
@@ -164,18 +165,18 @@ func (r report) fullGroup(name []byte, g *group, most int64) {
 	r.w.Map(8)
 	r.field("name").Bulk(name)
 	r.progress(g)
-	r.field("pel-count").Int(int(g.pending.count))
+	r.field("pel-count").Int(g.pending.Len())
 	r.field("nacked-count").Int(int(g.released))
 	replyFirst(r, &g.pending, most, func(p *pending) { p.reply(r.a, r.w, p.deliveredAt()) })
-	r.field("consumers").Array(int(g.consumers.count))
+	r.field("consumers").Array(g.consumers.Len())
 	for who := range g.consumers.all(r.a) {
 		r.w.Map(5)
 		r.field("name").Bulk(who.name(r.a))
 		r.field("seen-time").Int64(who.body.seenAt)
 		r.field("active-time").Int64(who.body.activeAt)
-		r.field("pel-count").Int(int(who.body.owned.count))
+		r.field("pel-count").Int(who.body.owned.Len())
 		replyFirst(r, &who.body.owned, most, func(id *entryID) {
-			p := g.pending.find(r.a, pendingAt(*id))
+			p := g.pending.Find(r.a, pendingAt(*id))
 			r.w.Array(3)
 			id.reply(r.w)
 			r.w.Int64(p.deliveredAt())

@@ -53,7 +53,7 @@ func (l *loader) take(part rdb.StreamPart) error {
 		if p.Length != uint64(l.length) || entryID(p.Last).less(l.last) {
 			return errEntries
 		}
-		if c := l.chunks.last(l.a); c != nil {
+		if c := l.chunks.Last(l.a); c != nil {
 			c.seal(l.a)
 		}
 		l.last, l.maxDeleted, l.added = entryID(p.Last), entryID(p.MaxDeleted), int64(p.Added)
@@ -68,7 +68,7 @@ func (l *loader) take(part rdb.StreamPart) error {
 		d := delivery{entryID(p.ID), max(0, p.DeliveredAt)}
 		l.unplaced++
 		l.g.released++
-		return unless(l.g.pending.insert(l.a, pendingAt(d.id), newPending(d, int64(min(p.Deliveries, math.MaxInt64)), 0)) == nil, errGroups)
+		return unless(l.g.pending.Insert(l.a, pendingAt(d.id), newPending(d, int64(min(p.Deliveries, math.MaxInt64)), 0)) == nil, errGroups)
 	case *rdb.StreamConsumer:
 		var made bool
 		l.who, made = l.g.meet(l.a, p.Name, p.SeenAt)
@@ -117,7 +117,7 @@ func (l *loader) takeEntry(e *rdb.StreamEntry) error {
 
 // place gives a pending entry to its consumer or, with none, releases it.
 func (l *loader) place(id entryID, who *consumer) error {
-	p := l.g.pending.find(l.a, pendingAt(id))
+	p := l.g.pending.Find(l.a, pendingAt(id))
 	if p == nil || p.owner != 0 || p.delivery().at < 0 {
 		return errGroups
 	}
@@ -130,7 +130,7 @@ func (l *loader) place(id entryID, who *consumer) error {
 }
 
 func (l *loader) dropIdleProducer() {
-	if l.producer != nil && l.producer.body.tokens.count == 0 {
+	if l.producer != nil && l.producer.body.tokens.Len() == 0 {
 		l.receipts.producers.drop(l.a, l.producer)
 	}
 }

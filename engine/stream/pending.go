@@ -95,7 +95,7 @@ func cmdXNack(c *engine.Call) error {
 	}
 	return countIDs(c, k, r.ids, func(id entryID) bool {
 		count := int64(0)
-		if p := g.pending.find(s.a, pendingAt(id)); p != nil {
+		if p := g.pending.Find(s.a, pendingAt(id)); p != nil {
 			count = p.count()
 		} else if in, _ := s.find(id); in == nil || !r.force {
 			return false
@@ -156,9 +156,9 @@ func cmdXPending(c *engine.Call) (err error) {
 		return true
 	}
 	if len(args) == 3 {
-		g.pending.from(s.a, pendingAt(first))(write)
+		g.pending.From(s.a, pendingAt(first))(write)
 	} else if who := g.consumers.get(s.a, args[3]); who != nil {
-		who.body.owned.from(s.a, ownedAt(first))(func(id *entryID) bool { return write(g.pending.find(s.a, pendingAt(*id))) })
+		who.body.owned.From(s.a, ownedAt(first))(func(id *entryID) bool { return write(g.pending.Find(s.a, pendingAt(*id))) })
 	}
 	arrayAt(w, mark, count)
 	return nil
@@ -181,17 +181,17 @@ func (p *pending) reply(a *arena.Arena, w *resp.Writer, millis int64) {
 
 func (g *group) replySummary(a *arena.Arena, w *resp.Writer) {
 	w.Array(4)
-	if w.Int(int(g.pending.count)); g.pending.count == 0 {
+	if w.Int(g.pending.Len()); g.pending.Len() == 0 {
 		w.Null()
 		w.Null()
 		w.NullArray()
 		return
 	}
-	g.pending.first(a).id().reply(w)
-	g.pending.last(a).id().reply(w)
+	g.pending.First(a).id().reply(w)
+	g.pending.Last(a).id().reply(w)
 	mark, owners := w.Mark(), int64(0)
 	for who := range g.consumers.all(a) {
-		if count := who.body.owned.count; count > 0 {
+		if count := who.body.owned.Len(); count > 0 {
 			w.Array(2)
 			w.Bulk(who.name(a))
 			w.BulkInt(int64(count))

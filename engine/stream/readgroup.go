@@ -95,14 +95,14 @@ func cmdXReadGroup(c *engine.Call) error {
 // history delivers the consumer's own pending entries again.
 func (v *serving) history(after entryID) {
 	for ; v.count < v.most && after != maxID; v.count++ {
-		owned := v.who.body.owned.ceiling(v.a, ownedAt(after.next()))
+		owned := v.who.body.owned.Ceiling(v.a, ownedAt(after.next()))
 		if owned == nil {
 			return
 		}
 		after = *owned
 		if c, e := v.find(after); c != nil {
 			e.reply(v.w, c.bytes(v.a), 0)
-			v.g.assign(v.a, delivery{after, v.now}, v.g.pending.find(v.a, pendingAt(after)).nextCount(), v.who.block)
+			v.g.assign(v.a, delivery{after, v.now}, v.g.pending.Find(v.a, pendingAt(after)).nextCount(), v.who.block)
 		} else {
 			v.w.Array(2)
 			after.reply(v.w)
@@ -118,8 +118,8 @@ func (v *serving) idle(minIdle int64) time.Duration {
 	dueMillis := orAll(minIdle)
 	v.g.keepTimes(v.a)
 	taken := make([]pending, 0, 16)
-	for d := range v.g.byTime.from(v.a, nil) {
-		p := v.g.pending.find(v.a, pendingAt(d.id))
+	for d := range v.g.byTime.From(v.a, nil) {
+		p := v.g.pending.Find(v.a, pendingAt(d.id))
 		if v.count == v.most || !p.idleFor(minIdle, v.now) {
 			dueMillis = minIdle - p.idle(v.now)
 			break

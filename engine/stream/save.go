@@ -22,10 +22,10 @@ func (definition) MemoryUsage(v engine.Value, _ int) (size int) {
 
 // blocks visits every block, each after it was last needed.
 func (s stream) blocks(visit func(arena.Ref)) {
-	for c := range s.chunks.from(s.a, nil) {
+	for c := range s.chunks.From(s.a, nil) {
 		visit(c.block)
 	}
-	s.chunks.blocks(s.a, visit)
+	s.chunks.Blocks(s.a, visit)
 	s.groups.allBlocks(s.a, visit, func(g *group) { g.blocks(s.a, visit) })
 	s.receipts.blocks(s.a, visit)
 }
@@ -49,12 +49,12 @@ func appendRawID(b []byte, id entryID) []byte { return rdb.AppendRawID(b, rdb.St
 
 func (d definition) Save(b []byte, v engine.Value) []byte {
 	s, extended := streamOf(v), d.KindOf(v) == rdb.ExtendedStream
-	w := rdb.NodeWriter{Buf: rdb.AppendLen(b, int(s.chunks.count))}
-	for c := range s.chunks.from(s.a, nil) {
+	w := rdb.NodeWriter{Buf: rdb.AppendLen(b, s.chunks.Len())}
+	for c := range s.chunks.From(s.a, nil) {
 		c.save(&w, c.bytes(s.a))
 	}
 	b = appendID(appendID(appendID(rdb.AppendUint(w.Buf, uint64(s.length)), s.last), s.firstID()), s.maxDeleted)
-	b = rdb.AppendLen(rdb.AppendUint(b, uint64(s.added)), int(s.groups.count))
+	b = rdb.AppendLen(rdb.AppendUint(b, uint64(s.added)), s.groups.Len())
 	for g := range s.groups.all(s.a) {
 		b = g.body.save(rdb.AppendString(b, g.name(s.a)), s.a, extended)
 	}
@@ -93,19 +93,19 @@ func (c *chunk) save(w *rdb.NodeWriter, b []byte) {
 }
 
 func (g *group) save(b []byte, a *arena.Arena, extended bool) []byte {
-	b = rdb.AppendLen(rdb.AppendUint(appendID(b, g.last), uint64(g.read)), int(g.pending.count))
+	b = rdb.AppendLen(rdb.AppendUint(appendID(b, g.last), uint64(g.read)), g.pending.Len())
 	var released []delivery
-	for p := range g.pending.from(a, nil) {
+	for p := range g.pending.From(a, nil) {
 		b = rdb.AppendUint(rdb.AppendTime(appendRawID(b, p.id()), p.deliveredAt()), uint64(p.count()))
 		if p.owner == 0 {
 			released = append(released, p.delivery())
 		}
 	}
-	b = rdb.AppendLen(b, int(g.consumers.count))
+	b = rdb.AppendLen(b, g.consumers.Len())
 	for who := range g.consumers.all(a) {
 		b = rdb.AppendTime(rdb.AppendTime(rdb.AppendString(b, who.name(a)), who.body.seenAt), who.body.activeAt)
-		b = rdb.AppendLen(b, int(who.body.owned.count))
-		for id := range who.body.owned.from(a, nil) {
+		b = rdb.AppendLen(b, who.body.owned.Len())
+		for id := range who.body.owned.From(a, nil) {
 			b = appendRawID(b, *id)
 		}
 	}
@@ -121,10 +121,10 @@ func (g *group) save(b []byte, a *arena.Arena, extended bool) []byte {
 
 func (s stream) saveReceipts(b []byte) []byte {
 	r := &s.receipts
-	b = rdb.AppendLen(rdb.AppendLen(rdb.AppendLen(b, int(r.seconds)), int(r.entries)), int(r.producers.count))
+	b = rdb.AppendLen(rdb.AppendLen(rdb.AppendLen(b, int(r.seconds)), int(r.entries)), r.producers.Len())
 	for p := range r.producers.all(s.a) {
-		b = rdb.AppendLen(rdb.AppendString(b, p.name(s.a)), int(p.body.byAge.count))
-		for block := range p.body.byAge.from(s.a, nil) {
+		b = rdb.AppendLen(rdb.AppendString(b, p.name(s.a)), p.body.byAge.Len())
+		for block := range p.body.byAge.From(s.a, nil) {
 			b = appendID(rdb.AppendString(b, s.receipt(block).name(s.a)), s.receipt(block).body.id)
 		}
 	}

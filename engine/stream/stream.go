@@ -16,6 +16,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/btree"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/resp"
 )
@@ -31,7 +32,7 @@ var Commands = slices.Concat(groupCommands, infoCommands, engine.Family(engine.I
 const maxEntryBytes = 1 << 30
 
 type header struct {
-	chunks tree[chunk] // none is without a live entry
+	chunks btree.Tree[chunk] // none is without a live entry
 	// added counts every entry that there has ever been.
 	length, added    int64
 	last, maxDeleted entryID
@@ -79,18 +80,18 @@ func forWriting(c *engine.Call, name []byte) (*engine.Key, stream, error) {
 	return k, streamOf(k.Value), nil
 }
 
-func chunkAt(id entryID) probe[chunk] { return func(c *chunk) int { return c.base.compare(id) } }
+func chunkAt(id entryID) btree.Probe[chunk] { return func(c *chunk) int { return c.base.compare(id) } }
 
 // startChunk adds a last chunk, which must get an entry with that id at once.
 func (s stream) startChunk(id entryID, names [][]byte, step int) *chunk {
 	const likelyBytes = 4096
 	spare := 0
-	if before := s.chunks.last(s.a); before != nil {
+	if before := s.chunks.Last(s.a); before != nil {
 		before.seal(s.a)
 		spare = min(int(before.used), likelyBytes)
 	}
-	s.chunks.insert(s.a, chunkAt(id), newChunk(s.a, id, names, step, spare))
-	return s.chunks.last(s.a)
+	s.chunks.Insert(s.a, chunkAt(id), newChunk(s.a, id, names, step, spare))
+	return s.chunks.Last(s.a)
 }
 
 // add appends an entry, whose fields have size bytes in all.
@@ -99,7 +100,7 @@ func (s stream) add(id entryID, fields [][]byte, size int, limits *engine.Limits
 	if limits.StreamNodeBytes > 0 {
 		mostBytes = min(mostBytes, limits.StreamNodeBytes)
 	}
-	c := s.chunks.last(s.a)
+	c := s.chunks.Last(s.a)
 	if c == nil || int(c.used)+size >= mostBytes || limits.StreamNodeEntries > 0 && int(c.total) >= limits.StreamNodeEntries ||
 		!c.decode(c.bytes(s.a), c.tail).id.less(id) { // XSETID can go back past a deleted entry.
 		s.startChunk(id, fields, 2).add(s.a, id, fields, true)
@@ -114,12 +115,12 @@ func (s stream) add(id entryID, fields [][]byte, size int, limits *engine.Limits
 func (s stream) dropChunk(c *chunk) {
 	s.length -= int64(c.live)
 	s.a.Free(c.block)
-	s.chunks.remove(s.a, chunkAt(c.base))
+	s.chunks.Remove(s.a, chunkAt(c.base))
 }
 
 // find returns a live entry and its chunk, or a nil chunk.
 func (s stream) find(id entryID) (*chunk, entry) {
-	if c := s.chunks.floor(s.a, chunkAt(id)); c != nil {
+	if c := s.chunks.Floor(s.a, chunkAt(id)); c != nil {
 		if e, found := c.seek(c.bytes(s.a), id); found && e.id == id {
 			return c, e
 		}
@@ -145,7 +146,7 @@ func (s stream) delete(id entryID) bool {
 
 // firstID returns the id of the first entry, or minID.
 func (s stream) firstID() entryID {
-	if c := s.chunks.first(s.a); c != nil {
+	if c := s.chunks.First(s.a); c != nil {
 		return c.decode(c.bytes(s.a), c.head).id
 	}
 	return minID
@@ -165,9 +166,9 @@ func (s stream) upFrom(id entryID) iter.Seq2[entry, []byte] {
 }
 
 func (s stream) walkUp(id entryID, yield func(entry, []byte) bool) {
-	c := s.chunks.floor(s.a, chunkAt(id))
+	c := s.chunks.Floor(s.a, chunkAt(id))
 	if c == nil {
-		c = s.chunks.first(s.a)
+		c = s.chunks.First(s.a)
 	}
 	for ; c != nil; c = s.chunkAfter(c.base) {
 		b := c.bytes(s.a)
@@ -183,7 +184,7 @@ func (s stream) chunkAfter(base entryID) *chunk {
 	if base == maxID {
 		return nil
 	}
-	return s.chunks.ceiling(s.a, chunkAt(base.next()))
+	return s.chunks.Ceiling(s.a, chunkAt(base.next()))
 }
 
 // downFrom is upFrom in reverse.
@@ -193,7 +194,7 @@ func (s stream) downFrom(id entryID) iter.Seq2[entry, []byte] {
 
 func (s stream) walkDown(id entryID, yield func(entry, []byte) bool) {
 	offsets := make([]uint32, 0, 128)
-	for c := s.chunks.floor(s.a, chunkAt(id)); c != nil; c = s.chunks.floor(s.a, chunkAt(c.base.previous())) {
+	for c := s.chunks.Floor(s.a, chunkAt(id)); c != nil; c = s.chunks.Floor(s.a, chunkAt(c.base.previous())) {
 		b := c.bytes(s.a)
 		// The last entry is often all that is wanted, and needs no search.
 		if e := c.decode(b, c.tail); e.flags&deleted == 0 && !id.less(e.id) && !yield(e, b) {

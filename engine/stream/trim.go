@@ -34,7 +34,7 @@ func (s stream) release(id entryID, p policy) (may, changed bool) {
 	for g := range s.groups.all(s.a) {
 		if p == deleteRefs {
 			changed = g.body.acknowledge(s.a, id) || changed
-		} else if g.body.last.less(id) || g.body.pending.find(s.a, pendingAt(id)) != nil {
+		} else if g.body.last.less(id) || g.body.pending.Find(s.a, pendingAt(id)) != nil {
 			return false, false
 		}
 	}
@@ -128,7 +128,7 @@ func (s stream) trim(t *trimming) int64 {
 			}
 		}
 	}
-	for c := s.chunks.first(s.a); c != nil && before-s.length+int64(c.live) <= orAll(t.limit); {
+	for c := s.chunks.First(s.a); c != nil && before-s.length+int64(c.live) <= orAll(t.limit); {
 		b, base := c.bytes(s.a), c.base
 		whole := t.covers(s, c.live, c.decode(b, c.tail).id)
 		if plain && t.roughly && !whole {

@@ -1,4 +1,5 @@
-package stream
+// Package btree is a B+tree that lives in an arena.
+package btree
 
 import (
 	"iter"
@@ -6,18 +7,19 @@ import (
 	"github.com/shoal/shoal/internal/arena"
 )
 
-const fanout = 64
+// Fanout is the most items in a node.
+const Fanout = 64
 
-// tree is a B+tree of items that hold no pointers. It is tuned for a queue:
+// Tree is a B+tree of items that hold no pointers. It is tuned for a queue:
 // adding at the end leaves full nodes, and removing at the front moves nothing.
 // A pointer to an item is valid until the tree next gains or loses one.
-type tree[T any] struct {
+type Tree[T any] struct {
 	root          node
 	height, count uint32
 }
 
 // node is a block of items or, above the leaves, of branches. Only a root has
-// room for fewer than fanout.
+// room for fewer than Fanout.
 type node struct {
 	block              arena.Ref
 	start, count, room uint8
@@ -29,8 +31,8 @@ type branch[T any] struct {
 	below node
 }
 
-// probe compares an item with the key that is sought.
-type probe[T any] func(*T) int
+// Probe compares an item with the key that is sought.
+type Probe[T any] func(*T) int
 
 func elements[E any](a *arena.Arena, n node) []E {
 	if n.count == 0 {
@@ -57,12 +59,12 @@ func pack[E any](a *arena.Arena, n *node) []E {
 // rightmost says that no node follows this one.
 func put[E any](a *arena.Arena, n *node, i int, e E, rightmost bool) (right node) {
 	switch {
-	case n.count == fanout:
-		keep := fanout / 2
-		if rightmost && i == fanout {
-			keep = fanout
+	case n.count == Fanout:
+		keep := Fanout / 2
+		if rightmost && i == Fanout {
+			keep = Fanout
 		}
-		right, n.count = newNode(a, fanout, elements[E](a, *n)[keep:]), uint8(keep)
+		right, n.count = newNode(a, Fanout, elements[E](a, *n)[keep:]), uint8(keep)
 		if i >= keep {
 			n, i = &right, i-keep
 		}
@@ -103,7 +105,7 @@ func join[E any](a *arena.Arena, left *node, right node) {
 }
 
 // search returns how many items are below the key, and whether the next has it.
-func search[T any](items []T, key probe[T]) (int, bool) {
+func search[T any](items []T, key Probe[T]) (int, bool) {
 	low, high := 0, len(items)
 	for middle := high - 1; low < high; {
 		switch order := key(&items[middle]); {
@@ -123,7 +125,7 @@ func search[T any](items []T, key probe[T]) (int, bool) {
 }
 
 // route returns the last branch that starts at or below the key, or else the first.
-func route[T any](branches []branch[T], key probe[T]) int {
+func route[T any](branches []branch[T], key Probe[T]) int {
 	low, high := 1, len(branches)-1
 	if key(&branches[high].first) <= 0 {
 		return high
@@ -146,7 +148,7 @@ func firstBelow[T any](a *arena.Arena, n node, height uint32) T {
 }
 
 // leaf returns the items among which the key belongs.
-func (t *tree[T]) leaf(a *arena.Arena, key probe[T]) []T {
+func (t *Tree[T]) leaf(a *arena.Arena, key Probe[T]) []T {
 	n := t.root
 	for range t.height {
 		branches := elements[branch[T]](a, n)
@@ -155,7 +157,11 @@ func (t *tree[T]) leaf(a *arena.Arena, key probe[T]) []T {
 	return elements[T](a, n)
 }
 
-func (t *tree[T]) find(a *arena.Arena, key probe[T]) *T {
+// Len returns the number of items.
+func (t *Tree[T]) Len() int { return int(t.count) }
+
+// Find returns the item that has the key, or nil.
+func (t *Tree[T]) Find(a *arena.Arena, key Probe[T]) *T {
 	items := t.leaf(a, key)
 	if i, found := search(items, key); found {
 		return &items[i]
@@ -163,8 +169,8 @@ func (t *tree[T]) find(a *arena.Arena, key probe[T]) *T {
 	return nil
 }
 
-// floor returns the last item at or below the key, or nil.
-func (t *tree[T]) floor(a *arena.Arena, key probe[T]) *T {
+// Floor returns the last item at or below the key, or nil.
+func (t *Tree[T]) Floor(a *arena.Arena, key Probe[T]) *T {
 	items := t.leaf(a, key)
 	i, found := search(items, key)
 	if found {
@@ -175,8 +181,8 @@ func (t *tree[T]) floor(a *arena.Arena, key probe[T]) *T {
 	return nil
 }
 
-// ceiling returns the first item at or above the key, or nil.
-func (t *tree[T]) ceiling(a *arena.Arena, key probe[T]) (found *T) {
+// Ceiling returns the first item at or above the key, or nil.
+func (t *Tree[T]) Ceiling(a *arena.Arena, key Probe[T]) (found *T) {
 	ascend(a, t.root, t.height, key, func(item *T) bool {
 		found = item
 		return false
@@ -184,10 +190,13 @@ func (t *tree[T]) ceiling(a *arena.Arena, key probe[T]) (found *T) {
 	return found
 }
 
-func (t *tree[T]) first(a *arena.Arena) *T { return t.end(a, 0) }
-func (t *tree[T]) last(a *arena.Arena) *T  { return t.end(a, 1) }
+// First returns the least item, or nil.
+func (t *Tree[T]) First(a *arena.Arena) *T { return t.end(a, 0) }
 
-func (t *tree[T]) end(a *arena.Arena, side uint8) *T {
+// Last returns the greatest item, or nil.
+func (t *Tree[T]) Last(a *arena.Arena) *T { return t.end(a, 1) }
+
+func (t *Tree[T]) end(a *arena.Arena, side uint8) *T {
 	if t.count == 0 {
 		return nil
 	}
@@ -198,13 +207,13 @@ func (t *tree[T]) end(a *arena.Arena, side uint8) *T {
 	return &elements[T](a, n)[side*(n.count-1)]
 }
 
-// from yields the items at or above the key or, if that is nil, all of them.
+// From yields the items at or above the key or, if that is nil, all of them.
 // The loop must not add or remove any.
-func (t *tree[T]) from(a *arena.Arena, key probe[T]) iter.Seq[*T] {
+func (t *Tree[T]) From(a *arena.Arena, key Probe[T]) iter.Seq[*T] {
 	return func(yield func(*T) bool) { ascend(a, t.root, t.height, key, yield) }
 }
 
-func ascend[T any](a *arena.Arena, n node, height uint32, key probe[T], yield func(*T) bool) bool {
+func ascend[T any](a *arena.Arena, n node, height uint32, key Probe[T], yield func(*T) bool) bool {
 	i := 0
 	if height == 0 {
 		items := elements[T](a, n)
@@ -226,8 +235,8 @@ func ascend[T any](a *arena.Arena, n node, height uint32, key probe[T], yield fu
 	return i == len(branches)
 }
 
-// insert adds an item that has the key. If there is one already, it returns that instead.
-func (t *tree[T]) insert(a *arena.Arena, key probe[T], item T) (existing *T) {
+// Insert adds an item that has the key. If there is one already, it returns that instead.
+func (t *Tree[T]) Insert(a *arena.Arena, key Probe[T], item T) (existing *T) {
 	right, existing := insert(a, &t.root, t.height, key, item, true)
 	if right.count > 0 {
 		t.root = newNode(a, 2, []branch[T]{{firstBelow[T](a, t.root, t.height), t.root}, {firstBelow[T](a, right, t.height), right}})
@@ -239,7 +248,7 @@ func (t *tree[T]) insert(a *arena.Arena, key probe[T], item T) (existing *T) {
 	return existing
 }
 
-func insert[T any](a *arena.Arena, n *node, height uint32, key probe[T], item T, rightmost bool) (right node, existing *T) {
+func insert[T any](a *arena.Arena, n *node, height uint32, key Probe[T], item T, rightmost bool) (right node, existing *T) {
 	if height == 0 {
 		items := elements[T](a, *n)
 		i, found := search(items, key)
@@ -261,8 +270,8 @@ func insert[T any](a *arena.Arena, n *node, height uint32, key probe[T], item T,
 	return right, existing
 }
 
-// remove takes out the item that has the key.
-func (t *tree[T]) remove(a *arena.Arena, key probe[T]) (item T, found bool) {
+// Remove takes out the item that has the key.
+func (t *Tree[T]) Remove(a *arena.Arena, key Probe[T]) (item T, found bool) {
 	if item, found = remove(a, &t.root, t.height, key); found {
 		t.count--
 	}
@@ -274,7 +283,7 @@ func (t *tree[T]) remove(a *arena.Arena, key probe[T]) (item T, found bool) {
 	return item, found
 }
 
-func remove[T any](a *arena.Arena, n *node, height uint32, key probe[T]) (item T, found bool) {
+func remove[T any](a *arena.Arena, n *node, height uint32, key Probe[T]) (item T, found bool) {
 	if height == 0 {
 		items := elements[T](a, *n)
 		i, found := search(items, key)
@@ -294,7 +303,7 @@ func remove[T any](a *arena.Arena, n *node, height uint32, key probe[T]) (item T
 	b.first = firstBelow[T](a, b.below, height-1)
 	for j := max(i, 1); j <= i+1 && j < len(branches); j++ {
 		left, right := &branches[j-1].below, branches[j].below
-		if left.count+right.count > fanout*3/4 {
+		if left.count+right.count > Fanout*3/4 {
 			continue
 		}
 		if height == 1 {
@@ -308,8 +317,8 @@ func remove[T any](a *arena.Arena, n *node, height uint32, key probe[T]) (item T
 	return item, found
 }
 
-// blocks visits the tree's own blocks, each after those below it.
-func (t *tree[T]) blocks(a *arena.Arena, visit func(arena.Ref)) {
+// Blocks visits the tree's own blocks, each after those below it.
+func (t *Tree[T]) Blocks(a *arena.Arena, visit func(arena.Ref)) {
 	blocksBelow[T](a, t.root, t.height, visit)
 }
 

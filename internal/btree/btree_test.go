@@ -1,4 +1,4 @@
-package stream
+package btree
 
 import (
 	"math/rand/v2"
@@ -15,13 +15,13 @@ func TestTreeMatchesSortedSlice(t *testing.T) {
 	}
 	defer a.Close()
 	const span = 30_000
-	at := func(n int) probe[int] { return func(item *int) int { return *item - n } }
+	at := func(n int) Probe[int] { return func(item *int) int { return *item - n } }
 	for name, order := range map[string]func(*rand.Rand, int) int{
 		"rising":  func(_ *rand.Rand, step int) int { return step },
 		"falling": func(_ *rand.Rand, step int) int { return span - 1 - step },
 		"random":  func(random *rand.Rand, _ int) int { return random.IntN(span) },
 	} {
-		var items tree[int]
+		var items Tree[int]
 		var model []int
 		random := rand.New(rand.NewPCG(1, 2))
 		for step := range 3 * span {
@@ -29,10 +29,10 @@ func TestTreeMatchesSortedSlice(t *testing.T) {
 			i, had := slices.BinarySearch(model, n)
 			var found bool
 			if step < span || step%7 == 0 {
-				if found = items.insert(a, at(n), n) != nil; !had {
+				if found = items.Insert(a, at(n), n) != nil; !had {
 					model = slices.Insert(model, i, n)
 				}
-			} else if _, found = items.remove(a, at(n)); had {
+			} else if _, found = items.Remove(a, at(n)); had {
 				model = slices.Delete(model, i, i+1)
 			}
 			n = random.IntN(span)
@@ -44,8 +44,8 @@ func TestTreeMatchesSortedSlice(t *testing.T) {
 			if has {
 				below = i
 			}
-			if found != had || int(items.count) != len(model) || (items.find(a, at(n)) != nil) != has || !is(items.ceiling(a, at(n)), i) ||
-				!is(items.floor(a, at(n)), below) || !is(items.first(a), 0) || !is(items.last(a), len(model)-1) {
+			if found != had || int(items.count) != len(model) || (items.Find(a, at(n)) != nil) != has || !is(items.Ceiling(a, at(n)), i) ||
+				!is(items.Floor(a, at(n)), below) || !is(items.First(a), 0) || !is(items.Last(a), len(model)-1) {
 				t.Fatalf("%s, step %d: the tree differs around %d", name, step, n)
 			}
 			if used := a.Used(); used > int64(32*len(model)+4096) {
@@ -53,10 +53,10 @@ func TestTreeMatchesSortedSlice(t *testing.T) {
 			}
 		}
 		var all []int
-		for item := range items.from(a, nil) {
+		for item := range items.From(a, nil) {
 			all = append(all, *item)
 		}
-		if items.blocks(a, a.Free); !slices.Equal(all, model) || a.Used() != 0 {
+		if items.Blocks(a, a.Free); !slices.Equal(all, model) || a.Used() != 0 {
 			t.Fatalf("%s: the items differ, or %d bytes were never freed", name, a.Used())
 		}
 	}
