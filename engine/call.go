@@ -46,8 +46,9 @@ type Call struct {
 	// Planned does the same for keys that are looked up in its order.
 	Planned []Prefetch
 
-	// Scratch is for a command's own use.
+	// Scratch and Words are for a command's own use.
 	Scratch []byte
+	Words   [][]byte
 
 	now   int64
 	stamp header
@@ -116,7 +117,9 @@ func (c *Call) Effect(name string, args ...[]byte) {
 }
 
 // Release drops the call's references to the last command's arguments.
-func (c *Call) Release() { c.Args, c.Scratch, c.Located, c.keys = nil, nil, nil, [len(c.keys)]Key{} }
+func (c *Call) Release() {
+	c.Args, c.Scratch, c.Words, c.Located, c.keys = nil, nil, nil, nil, [len(c.keys)]Key{}
+}
 
 // Digits prints n. The result is valid until the next call.
 func (c *Call) Digits(n int64) []byte { return strconv.AppendInt(c.digits[:0], n, 10) }

@@ -45,7 +45,7 @@ func (c *Call) SlotKeys(slot int) iter.Seq2[[]byte, Value] {
 		}
 		for cell := range t.All(s.arena) {
 			r := readRecord(s.arena, cell.Ref())
-			if !c.expired(r.deadline(s.arena)) && !yield(r.name(s.arena), r.value(s.arena)) {
+			if !c.Expired(r.deadline(s.arena)) && !yield(r.name(s.arena), r.value(s.arena)) {
 				return
 			}
 		}
@@ -69,7 +69,7 @@ func (c *Call) Scan(cursor uint64, count int, visit func(name []byte, t Type)) u
 		}
 		position = t.Scan(s.arena, position, recordName, func(cell table.Cell) {
 			count--
-			if r := readRecord(s.arena, cell.Ref()); c.expired(r.deadline(s.arena)) {
+			if r := readRecord(s.arena, cell.Ref()); c.Expired(r.deadline(s.arena)) {
 				expired.add(r.name(s.arena))
 			} else {
 				kind, _ := r.header.kind()

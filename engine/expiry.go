@@ -9,7 +9,8 @@ import (
 
 // Expired keys are found without an index of their own. A slot knows roughly
 // its earliest deadline, and its table marks the cells of the keys that have
-// one, so a sweep reads only those keys of only the slots that are due.
+// one, on themselves or on a part, so a sweep reads only those keys of only the
+// slots that are due.
 
 const dueShift = 10
 
@@ -29,17 +30,24 @@ func (db *database) countDeadline(deadline int64, sign int) {
 	}
 }
 
-func (k *Key) indexDeadline(deadline int64) {
+// indexDeadline follows a change of the deadline, or of whether parts have any.
+func (k *Key) indexDeadline(deadline int64, perished bool) {
+	if perished {
+		k.db.perishing--
+	}
+	if k.perishes() {
+		k.db.perishing++
+	}
 	k.db.countDeadline(k.deadline, -1)
 	k.db.countDeadline(deadline, 1)
-	k.currentCell().Mark(deadline != 0)
+	k.currentCell().Mark(deadline != 0 || k.perishes())
 	if k.deadline = deadline; deadline != 0 {
 		k.table.noteDeadline(deadline)
 	}
 }
 
-// expired is false at the deadline itself: a key lives through it.
-func (c *Call) expired(deadline int64) bool {
+// Expired is false at the deadline itself: a key lives through it.
+func (c *Call) Expired(deadline int64) bool {
 	return deadline != 0 && deadline < c.Now() && c.Expiry != Ignore
 }
 
@@ -101,27 +109,31 @@ func (l *nameList) add(name []byte) {
 	l.ends = append(l.ends, len(l.bytes))
 }
 
-// reap looks each name up, which deletes it if it has expired.
-func (l *nameList) reap(c *Call, db int) {
-	start := 0
-	for _, end := range l.ends {
-		c.Exists(db, l.bytes[start:end])
-		start = end
+// drain yields the names, and empties the list.
+func (l *nameList) drain(yield func([]byte) bool) {
+	for i, start := 0, 0; i < len(l.ends) && yield(l.bytes[start:l.ends[i]]); i++ {
+		start = l.ends[i]
 	}
 	l.bytes, l.ends = l.bytes[:0], l.ends[:0]
 }
 
-// Sweep goes on looking for expired keys in one store, and deletes them. It
-// stops after checking about limit keys, or at the end of a pass.
+// reap looks each name up, which deletes it if it has expired.
+func (l *nameList) reap(c *Call, db int) {
+	for name := range l.drain {
+		c.Exists(db, name)
+	}
+}
+
+// Sweep goes on looking for expired keys and parts in one store, and deletes
+// them. It stops after checking about limit of them, or at the end of a pass.
 func (c *Call) Sweep(s *Store, limit int) (checked, expired int, passEnded bool) {
-	var names nameList
 	c.CloseAll()
 	for ; s.expiryDB < len(s.dbs); s.expiryDB++ {
 		db := s.dbs[s.expiryDB]
 		if db == nil {
 			continue
 		}
-		for at := &db.sweep; at.slot < s.slotCount() && db.volatile > 0; {
+		for at := &db.sweep; at.slot < s.slotCount() && db.volatile+db.perishing > 0; {
 			t := s.tableAt(db.slots, at.slot)
 			if at.cursor == 0 && (t.due == 0 || t.due > dueTime(c.Now())) {
 				at.slot++
@@ -133,19 +145,11 @@ func (c *Call) Sweep(s *Store, limit int) (checked, expired int, passEnded bool)
 			if at.cursor == 0 {
 				t.due = 0 // The survivors set it again.
 			}
-			checked++
-			at.cursor = t.Sweep(s.arena, at.cursor, true, func(cell table.Cell) {
-				r := readRecord(s.arena, cell.Ref())
-				checked++
-				if deadline := r.deadline(s.arena); c.expired(deadline) {
-					names.add(r.name(s.arena))
-				} else {
-					t.noteDeadline(deadline)
-				}
-			})
-			expired += len(names.ends)
-			names.reap(c, s.expiryDB)
-			if at.cursor == 0 {
+			next, seen, deleted := c.sweepSegment(s, t, at.cursor, limit)
+			if checked, expired = checked+1+seen, expired+deleted; next < 0 {
+				return checked, expired, false
+			}
+			if at.cursor = uint32(next); at.cursor == 0 {
 				at.slot++
 			}
 		}
@@ -153,4 +157,35 @@ func (c *Call) Sweep(s *Store, limit int) (checked, expired int, passEnded bool)
 	}
 	s.expiryDB = 0
 	return checked, expired, true
+}
+
+// sweepSegment returns the next cursor, or -1 if the segment may have more than
+// limit expired parts.
+func (c *Call) sweepSegment(s *Store, t *slotTable, cursor uint32, limit int) (next int64, checked, expired int) {
+	var whole, partly nameList
+	cursor = t.Sweep(s.arena, cursor, true, func(cell table.Cell) {
+		r := readRecord(s.arena, cell.Ref())
+		checked++
+		if deadline := r.deadline(s.arena); c.Expired(deadline) {
+			whole.add(r.name(s.arena))
+			return
+		} else if deadline != 0 {
+			t.noteDeadline(deadline)
+		}
+		if v := r.value(s.arena); !v.perishes() {
+			return
+		} else if due := v.due(); c.Expired(due) {
+			partly.add(r.name(s.arena))
+		} else {
+			t.noteDeadline(due)
+		}
+	})
+	expired = len(whole.ends)
+	s.Stats.Swept += int64(expired)
+	whole.reap(c, s.expiryDB)
+	parts := partly.reapParts(c, s.expiryDB, limit)
+	if next = int64(cursor); parts >= limit {
+		next = -1
+	}
+	return next, checked + parts, expired + parts
 }

@@ -140,7 +140,9 @@ func (k *Key) remove() {
 	k.table.Delete(k.Arena, k.hash, k.currentCell(), recordName)
 	k.store.reshapes++
 	k.db.keys--
-	k.db.countDeadline(k.deadline, -1)
+	if k.db.countDeadline(k.deadline, -1); k.perishes() {
+		k.db.perishing--
+	}
 	k.Arena.Free(k.record.ref)
 	k.forget()
 }
@@ -172,9 +174,10 @@ func (k *Key) reshape(t Type, form Form, head, tail, gap int, deadline int64) {
 		piecewise.Copy(value, oldValue[:head])
 		k.link(next.ref)
 	}
+	perished := k.perishes()
 	k.record, k.Bytes, k.Type, k.Form = next, value, t, form
-	if deadline != k.deadline {
-		k.indexDeadline(deadline)
+	if deadline != k.deadline || perished != k.perishes() {
+		k.indexDeadline(deadline, perished)
 	}
 }
 

@@ -32,12 +32,20 @@ func (c *Call) Read(name []byte, t Type) (*Key, error) {
 
 // Peek is Read for any type, except that it is not a use of the key.
 func (c *Call) Peek(name []byte) *Key {
+	k := c.Inspect(name)
+	if !k.Exists() {
+		k.Notify(notify.Miss, "keymiss")
+	}
+	return k
+}
+
+// Inspect is Peek that gives no event.
+func (c *Call) Inspect(name []byte) *Key {
 	k := c.find(c.DB, name)
 	if k.Exists() {
 		k.store.Stats.Hits++
 	} else {
 		k.store.Stats.Misses++
-		k.Notify(notify.Miss, "keymiss")
 	}
 	return k
 }
@@ -46,6 +54,13 @@ func (c *Call) Peek(name []byte) *Key {
 // if the key exists with a type other than t.
 func (c *Call) Write(name []byte, t Type) (*Key, error) {
 	k := c.find(c.DB, name)
+	k.preserve()
+	return k, k.use(t)
+}
+
+// Update is Write that also counts as a hit or a miss.
+func (c *Call) Update(name []byte, t Type) (*Key, error) {
+	k := c.Peek(name)
 	k.preserve()
 	return k, k.use(t)
 }
@@ -120,7 +135,7 @@ func (c *Call) find(db int, name []byte) *Key {
 			k.record = readRecord(s.arena, k.cell.Ref())
 			k.Type, k.Form = k.record.header.kind()
 			k.Bytes = s.arena.Bytes(k.record.ref, k.record.valueAt(), int(k.record.valueBytes))
-			if k.deadline = k.record.deadline(s.arena); c.expired(k.deadline) {
+			if k.deadline = k.record.deadline(s.arena); c.Expired(k.deadline) {
 				k.expire()
 			}
 			return k

@@ -105,7 +105,9 @@ func (k *Key) Restore(from *rdb.Value, deadline int64) error {
 func (k *Key) adopt(v Value, deadline int64) {
 	k.freeValue()
 	k.reshape(v.Type, v.Form, 0, 0, len(v.Bytes), deadline)
-	piecewise.Copy(k.Bytes, v.Bytes)
+	if piecewise.Copy(k.Bytes, v.Bytes); k.perishes() {
+		k.NoteDue(k.due())
+	}
 }
 
 // CopyFrom gives the key a copy of another key's value and deadline.

@@ -22,7 +22,8 @@ import (
 const Packed engine.Form = 0
 
 const (
-	countBytes = 2
+	// CountBytes is the size of a packed dict's count.
+	CountBytes = 2
 	// maxPackedBytes holds whatever the limits say, to keep a change cheap.
 	maxPackedBytes = 64 << 20
 )
@@ -39,6 +40,14 @@ const (
 
 // Limit is the largest dict that stays packed.
 type Limit struct{ Entries, StringBytes int }
+
+// Allows reports whether a packed dict may have a string of that length, and grow to that size.
+func (l Limit) Allows(stringBytes, packedBytes int) bool {
+	return stringBytes <= l.StringBytes && packedBytes <= maxPackedBytes
+}
+
+// AllowsEntries reports whether a packed dict may have that many.
+func (l Limit) AllowsEntries(count int) bool { return count <= min(l.Entries, math.MaxUint16) }
 
 func (s Shape) size(name, value []byte) int {
 	if s == Pairs {
@@ -79,7 +88,7 @@ func (s Shape) find(packed, name []byte) (value []byte, at, end int) {
 	if s == Pairs {
 		trailer = StoredTrailer
 	}
-	if at, _ = Search(packed, countBytes, name, trailer); at != 0 {
+	if at, _ = Search(packed, CountBytes, name, trailer); at != 0 {
 		_, value, end = s.read(packed, at)
 	}
 	return value, at, end
@@ -91,11 +100,11 @@ func (s Shape) Get(v *engine.Value, name []byte) ([]byte, bool) {
 		value, at, _ := s.find(v.Bytes, name)
 		return value, at != 0
 	}
-	cell := indexOf(v).Find(v.Arena, table.Hash(name), name, entryName)
+	cell := indexOf(v).Find(v.Arena, table.Hash(name), name, EntryName)
 	if !cell.Found() {
 		return nil, false
 	}
-	_, value, _ := s.read(entry(v.Arena, cell.Ref()), 0)
+	_, value, _ := s.read(Entry(v.Arena, cell.Ref()), 0)
 	return value, true
 }
 
@@ -104,13 +113,13 @@ func (s Shape) All(v *engine.Value) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		if v.Form != Packed {
 			for cell := range indexOf(v).All(v.Arena) {
-				if name, value, _ := s.read(entry(v.Arena, cell.Ref()), 0); !yield(name, value) {
+				if name, value, _ := s.read(Entry(v.Arena, cell.Ref()), 0); !yield(name, value) {
 					return
 				}
 			}
 			return
 		}
-		for packed, at := v.Bytes, countBytes; at < len(packed); {
+		for packed, at := v.Bytes, CountBytes; at < len(packed); {
 			var name, value []byte
 			if name, at = Cut(packed, at); s == Pairs {
 				value, at = Cut(packed, at)
@@ -123,11 +132,11 @@ func (s Shape) All(v *engine.Value) iter.Seq2[[]byte, []byte] {
 }
 
 // Create gives a key an empty, packed dict, to be filled before the command ends.
-func Create(k *engine.Key, t engine.Type) { clear(k.Create(t, Packed, countBytes)) }
+func Create(k *engine.Key, t engine.Type) { clear(k.Create(t, Packed, CountBytes)) }
 
 // Clear is Create for a key that keeps its type and deadline. What its old
 // value referred to is not freed.
-func Clear(k *engine.Key) { clear(k.Reform(Packed, countBytes)) }
+func Clear(k *engine.Key) { clear(k.Reform(Packed, CountBytes)) }
 
 // Unpack makes a dict indexed, if it is not.
 func (s Shape) Unpack(k *engine.Key) {
@@ -149,7 +158,7 @@ func (s Shape) Put(k *engine.Key, name, value []byte, limit Limit) (added bool) 
 		switch {
 		case at != 0 && s == Names:
 			return false
-		case max(len(name), len(value)) > limit.StringBytes || len(k.Bytes)+size > maxPackedBytes:
+		case !limit.Allows(max(len(name), len(value)), len(k.Bytes)+size):
 		case at != 0 && len(old) == len(value):
 			copy(old, value)
 			k.Changed()
@@ -157,7 +166,7 @@ func (s Shape) Put(k *engine.Key, name, value []byte, limit Limit) (added bool) 
 		case at != 0:
 			s.write(k.Splice(at, end-at, size), name, value)
 			return false
-		case count < min(limit.Entries, math.MaxUint16):
+		case limit.AllowsEntries(count + 1):
 			s.write(k.Splice(len(k.Bytes), 0, size), name, value)
 			binary.NativeEndian.PutUint16(k.Bytes, uint16(count+1))
 			return true

@@ -9,17 +9,18 @@ import (
 // value. The zero value is empty.
 type Index struct{ table.Table }
 
-// entry views a block without its size, which its strings give.
-func entry(a *arena.Arena, ref arena.Ref) []byte { return a.Bytes(ref, 0, 1<<33) }
+// Entry views a block without its size, which its strings give.
+func Entry(a *arena.Arena, ref arena.Ref) []byte { return a.Bytes(ref, 0, 1<<33) }
 
-func entryName(a *arena.Arena, ref arena.Ref) []byte {
-	name, _ := Cut(entry(a, ref), 0)
+// EntryName is the index's table.KeyFunc.
+func EntryName(a *arena.Arena, ref arena.Ref) []byte {
+	name, _ := Cut(Entry(a, ref), 0)
 	return name
 }
 
 // Has reports whether the index has a name.
 func (x *Index) Has(a *arena.Arena, name []byte) bool {
-	return x.Find(a, table.Hash(name), name, entryName).Found()
+	return x.Find(a, table.Hash(name), name, EntryName).Found()
 }
 
 // Add puts in a name with no value, and reports whether it is new.
@@ -27,17 +28,17 @@ func (x *Index) Add(a *arena.Arena, name []byte) bool { return x.put(a, Names, n
 
 func (x *Index) put(a *arena.Arena, shape Shape, name, value []byte) (added bool) {
 	hash, size := table.Hash(name), shape.size(name, value)
-	cell := x.Find(a, hash, name, entryName)
+	cell := x.Find(a, hash, name, EntryName)
 	if !cell.Found() {
 		ref := a.Alloc(size)
 		shape.write(a.Bytes(ref, 0, size), name, value)
-		x.Insert(a, hash, ref, entryName)
+		x.Insert(a, hash, ref, EntryName)
 		return true
 	}
 	if shape == Names {
 		return false
 	}
-	block := entry(a, cell.Ref())
+	block := Entry(a, cell.Ref())
 	if _, oldSize := Cut(block, Size(name)); arena.Round(size) == arena.Round(oldSize) {
 		Put(block[Size(name):], value)
 		return false
@@ -50,10 +51,10 @@ func (x *Index) put(a *arena.Arena, shape Shape, name, value []byte) (added bool
 
 func (x *Index) remove(a *arena.Arena, name []byte) bool {
 	hash := table.Hash(name)
-	cell := x.Find(a, hash, name, entryName)
+	cell := x.Find(a, hash, name, EntryName)
 	if cell.Found() {
 		ref := cell.Ref()
-		x.Delete(a, hash, cell, entryName)
+		x.Delete(a, hash, cell, EntryName)
 		a.Free(ref)
 	}
 	return cell.Found()

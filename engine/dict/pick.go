@@ -20,8 +20,8 @@ func (s Shape) Scan(v *engine.Value, cursor uint64, count int, visit func(name, 
 	}
 	position := uint32(cursor)
 	for more := true; more; more = position != 0 && count > 0 {
-		position = indexOf(v).Scan(v.Arena, position, entryName, func(cell table.Cell) {
-			name, value, _ := s.read(entry(v.Arena, cell.Ref()), 0)
+		position = indexOf(v).Scan(v.Arena, position, EntryName, func(cell table.Cell) {
+			name, value, _ := s.read(Entry(v.Arena, cell.Ref()), 0)
 			visit(name, value)
 			count--
 		})
@@ -32,10 +32,10 @@ func (s Shape) Scan(v *engine.Value, cursor uint64, count int, visit func(name, 
 // Random returns an entry of a dict that exists, each with equal chance.
 func (s Shape) Random(v *engine.Value, random *rand.Rand) (name, value []byte) {
 	if v.Form != Packed {
-		name, value, _ = s.read(entry(v.Arena, indexOf(v).Random(v.Arena, random).Ref()), 0)
+		name, value, _ = s.read(Entry(v.Arena, indexOf(v).Random(v.Arena, random).Ref()), 0)
 		return name, value
 	}
-	at := countBytes
+	at := CountBytes
 	for range random.IntN(Len(v)) + 1 {
 		name, value, at = s.read(v.Bytes, at)
 	}
@@ -56,7 +56,7 @@ func (s Shape) Picker(v *engine.Value, random *rand.Rand) func() (name, value []
 
 func (s Shape) offsets(v *engine.Value) []int {
 	offsets := make([]int, 0, Len(v))
-	for at := countBytes; at < len(v.Bytes); _, _, at = s.read(v.Bytes, at) {
+	for at := CountBytes; at < len(v.Bytes); _, _, at = s.read(v.Bytes, at) {
 		offsets = append(offsets, at)
 	}
 	return offsets
@@ -86,7 +86,7 @@ func (s Shape) Sample(v *engine.Value, random *rand.Rand, count int, visit func(
 		for seen := map[arena.Ref]bool{}; len(seen) < count; {
 			if ref := indexOf(v).Random(v.Arena, random).Ref(); !seen[ref] {
 				seen[ref] = true
-				name, value, _ := s.read(entry(v.Arena, ref), 0)
+				name, value, _ := s.read(Entry(v.Arena, ref), 0)
 				visit(name, value)
 			}
 		}

@@ -10,7 +10,10 @@ import (
 // Strings are stored one after another, each behind its length as a varint.
 
 // Size returns the bytes that s takes when stored.
-func Size(s []byte) int { return len(s) + (bits.Len(uint(len(s))|1)+6)/7 }
+func Size(s []byte) int { return SizeOf(len(s)) }
+
+// SizeOf is Size for a string of that length.
+func SizeOf(length int) int { return length + (bits.Len(uint(length)|1)+6)/7 }
 
 // Put stores s at the front of b, and returns the rest of b.
 func Put(b, s []byte) []byte {

@@ -1,8 +1,16 @@
 // Package hash is the hash type and its commands.
+//
+// A hash is a dict of dict.Pairs until one of its fields gets a deadline. From
+// then on it has a form of this package's: see stamped.go and ordered.go.
+//
+// A field's expiry reaches the log as an HDEL. A command deletes the expired
+// fields that it names, and passes over the others.
 package hash
 
 import (
+	"encoding/binary"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/shoal/shoal/engine"
@@ -10,40 +18,202 @@ import (
 	"github.com/shoal/shoal/internal/rdb"
 )
 
-// Type is a dict of dict.Pairs.
+// Type is the hash.
 var Type = engine.Register(definition{})
 
 // Commands are all of the package's.
-var Commands = engine.Family(engine.InHash, slices.Concat(readCommands, writeCommands))
+var Commands = engine.Family(engine.InHash, slices.Concat(readCommands, writeCommands, expireCommands, setexCommands))
 
-// Get returns the value of a field, and whether the hash has the field.
-func Get(k *engine.Key, field []byte) ([]byte, bool) { return dict.Pairs.Get(&k.Value, field) }
+const (
+	// stamped stays a small hash's form once it has been, with or without
+	// engine.Perishing.
+	stamped engine.Form = 2
+	// ordered is a large hash's form while any field has a deadline.
+	ordered = engine.Indexed | engine.Perishing
+)
 
-// put creates the hash if need be, and reports whether the field is new.
-func put(k *engine.Key, field, value []byte, limits *engine.Limits) bool {
+func isPlain(v *engine.Value) bool   { return v.Form&(stamped|engine.Perishing) == 0 }
+func isStamped(v *engine.Value) bool { return v.Form&stamped != 0 }
+
+// asDict views any hash as a dict. If it is stamped, so are the values.
+func asDict(v *engine.Value) *engine.Value {
+	d := *v
+	if d.Form &= engine.Indexed; isStamped(v) {
+		d.Bytes = d.Bytes[stampedHeaderBytes:]
+	}
+	return &d
+}
+
+func length(v *engine.Value) int { return dict.Len(asDict(v)) }
+
+// content is what a field holds. Its value is valid until the hash changes.
+type content struct {
+	value []byte
+	// deadline is 0 if there is none.
+	deadline int64
+}
+
+// find takes no notice of whether the field has expired.
+func find(v *engine.Value, field []byte) (found content, ok bool) {
+	switch {
+	case isPlain(v):
+		found.value, ok = dict.Pairs.Get(v, field)
+	case isStamped(v):
+		found, _, _, ok = findStamped(v.Bytes, field)
+	default:
+		found, ok = orderOf(v).find(v.Arena, field)
+	}
+	return found, ok
+}
+
+// all yields every field, expired or not. The loop must not change the hash.
+func all(v *engine.Value) iter.Seq2[[]byte, content] {
+	return func(yield func([]byte, content) bool) {
+		if v.Form == ordered {
+			for cell := range orderOf(v).All(v.Arena) {
+				if !yield(readCell(v.Arena, cell)) {
+					return
+				}
+			}
+			return
+		}
+		for field, value := range dict.Pairs.All(asDict(v)) {
+			held := content{value: value}
+			if isStamped(v) {
+				held = unstamp(value)
+			}
+			if !yield(field, held) {
+				return
+			}
+		}
+	}
+}
+
+func limitOf(limits *engine.Limits) dict.Limit {
+	return dict.Limit{Entries: limits.HashEntries, StringBytes: limits.HashValueBytes}
+}
+
+// put creates the hash if need be, and reports whether the field is new. The
+// value must not lie in the hash.
+func put(k *engine.Key, field []byte, held content, limits *engine.Limits) (added bool) {
 	if !k.Exists() {
 		dict.Create(k, Type)
 	}
-	return dict.Pairs.Put(k, field, value, dict.Limit{Entries: limits.HashEntries, StringBytes: limits.HashValueBytes})
+	if isPlain(&k.Value) && held.deadline == 0 {
+		return dict.Pairs.Put(k, field, held.value, limitOf(limits))
+	}
+	if k.Form == dict.Packed {
+		stampAll(k)
+	}
+	fits := false
+	if isStamped(&k.Value) {
+		added, fits = putStamped(k, field, held, limitOf(limits))
+	}
+	if !fits {
+		unpack(k)
+		added = putOrdered(k, field, held)
+	}
+	return added
 }
 
-type definition struct{ dict.Storage }
+// setDeadline gives a field that holds old another deadline, or with 0 none.
+func setDeadline(c *engine.Call, k *engine.Key, field []byte, old content, deadline int64) {
+	if k.Form&engine.Indexed != 0 {
+		putOrdered(k, field, content{old.value, deadline})
+		return
+	}
+	c.Scratch = append(c.Scratch[:0], old.value...)
+	put(k, field, content{c.Scratch, deadline}, c.Limits)
+}
 
-func (definition) Name() string                                     { return "hash" }
-func (definition) Kind() rdb.Kind                                   { return rdb.Hash }
-func (definition) Encoding(v engine.Value, _ *engine.Limits) string { return dict.Encoding(&v) }
+// remove deletes a field, and the key with its last. It reports whether the
+// field was there.
+func remove(k *engine.Key, field []byte) bool {
+	switch {
+	case isPlain(&k.Value):
+		return dict.Pairs.Delete(k, field)
+	case isStamped(&k.Value):
+		return removeStamped(k, field)
+	}
+	return removeOrdered(k, field)
+}
 
-func (definition) Save(b []byte, v engine.Value) []byte {
-	b = rdb.AppendLen(b, dict.Len(&v))
-	for field, value := range dict.Pairs.All(&v) {
-		b = rdb.AppendString(rdb.AppendString(b, field), value)
+// A deadline is stored in six bytes.
+const (
+	deadlineBytes = 6
+	maxDeadline   = 1<<46 - 1
+)
+
+func readDeadline(b []byte) int64 {
+	return (int64(binary.LittleEndian.Uint32(b)) | int64(binary.LittleEndian.Uint16(b[4:]))<<32) & maxDeadline
+}
+
+// writeDeadline leaves the last byte other than zero.
+func writeDeadline(b []byte, deadline int64) {
+	binary.LittleEndian.PutUint32(b, uint32(deadline))
+	binary.LittleEndian.PutUint16(b[4:], uint16(deadline>>32)|1<<15)
+}
+
+type definition struct{}
+
+func (definition) Name() string   { return "hash" }
+func (definition) Kind() rdb.Kind { return rdb.Hash }
+
+func (definition) KindOf(v engine.Value) rdb.Kind {
+	if v.Form&engine.Perishing != 0 {
+		return rdb.TimedHash
+	}
+	return rdb.Hash
+}
+
+func (definition) Encoding(v engine.Value, _ *engine.Limits) string {
+	if isStamped(&v) {
+		return "listpackex"
+	}
+	return dict.Encoding(&v)
+}
+
+func (definition) Free(v engine.Value) {
+	if v.Form == ordered {
+		orderOf(&v).byDeadline.Blocks(v.Arena, v.Arena.Free)
+	}
+	dict.Storage{}.Free(*asDict(&v))
+}
+
+func (definition) MemoryUsage(v engine.Value, samples int) int {
+	bytes := dict.Storage{}.MemoryUsage(*asDict(&v), samples)
+	if v.Form == ordered {
+		bytes += orderOf(&v).byDeadline.MemoryUsage(v.Arena, samples == 0)
+	}
+	return bytes
+}
+
+func (d definition) Save(b []byte, v engine.Value) []byte {
+	if isPlain(&v) {
+		b = rdb.AppendLen(b, dict.Len(&v))
+		for field, value := range dict.Pairs.All(&v) {
+			b = rdb.AppendString(rdb.AppendString(b, field), value)
+		}
+		return b
+	}
+	timed, base := v.Form&engine.Perishing != 0, d.Due(v)
+	if timed {
+		b = rdb.AppendBaseDeadline(b, base)
+	}
+	b = rdb.AppendLen(b, length(&v))
+	for field, held := range all(&v) {
+		if timed {
+			b = rdb.AppendFieldDeadline(b, held.deadline, base)
+		}
+		b = rdb.AppendString(rdb.AppendString(b, field), held.value)
 	}
 	return b
 }
 
+// Load keeps the fields that have expired: a log may yet prolong them.
 func (definition) Load(k *engine.Key, from *rdb.Value, limits *engine.Limits) error {
 	for item, ok := from.Next(); ok; item, ok = from.Next() {
-		if !put(k, item.Member, item.Value, limits) {
+		if !put(k, item.Member, content{item.Value, min(item.Deadline, maxDeadline)}, limits) {
 			return errors.New("a field appears twice")
 		}
 	}

@@ -29,17 +29,24 @@ var readCommands = []engine.Command{
 		Syntax: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]", Summary: "Lists the fields and values a few at a time."},
 }
 
-func replyField(c *engine.Call, k *engine.Key, field []byte) {
-	if value, ok := Get(k, field); ok {
+func cmdHget(c *engine.Call, k *engine.Key) {
+	if value, ok := Get(c, k, c.Args[2]); ok {
 		c.Reply.Bulk(value)
 	} else {
 		c.Reply.Null()
 	}
 }
 
-func cmdHget(c *engine.Call, k *engine.Key) { replyField(c, k, c.Args[2]) }
+func replyField(c *engine.Call, k *engine.Key, field []byte) {
+	if held, ok := live(c, k, field); ok {
+		c.Reply.Bulk(held.value)
+	} else {
+		c.Reply.Null()
+	}
+}
 
 func cmdHmget(c *engine.Call, k *engine.Key) {
+	reapNamed(c, k, c.Args[2:], 1)
 	c.Reply.Array(len(c.Args) - 2)
 	for _, field := range c.Args[2:] {
 		replyField(c, k, field)
@@ -47,18 +54,23 @@ func cmdHmget(c *engine.Call, k *engine.Key) {
 }
 
 func cmdHexists(c *engine.Call, k *engine.Key) {
-	_, ok := Get(k, c.Args[2])
+	_, ok := Get(c, k, c.Args[2])
 	c.Reply.Flag(ok)
 }
 
 func cmdHstrlen(c *engine.Call, k *engine.Key) {
-	value, _ := Get(k, c.Args[2])
+	value, _ := Get(c, k, c.Args[2])
 	c.Reply.Int(len(value))
 }
 
-func cmdHlen(c *engine.Call, k *engine.Key) { c.Reply.Int(dict.Len(&k.Value)) }
+// cmdHlen, like Redis's, counts the expired fields that are yet to be deleted.
+func cmdHlen(c *engine.Call, k *engine.Key) { c.Reply.Int(length(&k.Value)) }
 
 func cmdHgetall(c *engine.Call, k *engine.Key) {
+	if !isPlain(&k.Value) {
+		list(c, k, true, true)
+		return
+	}
 	c.Reply.Map(dict.Len(&k.Value))
 	for field, value := range dict.Pairs.All(&k.Value) {
 		c.Reply.Bulk(field)
@@ -66,64 +78,52 @@ func cmdHgetall(c *engine.Call, k *engine.Key) {
 	}
 }
 
-func cmdHkeys(c *engine.Call, k *engine.Key) {
-	c.Reply.Array(dict.Len(&k.Value))
-	for field := range dict.Pairs.All(&k.Value) {
-		c.Reply.Bulk(field)
-	}
-}
+func cmdHkeys(c *engine.Call, k *engine.Key) { list(c, k, true, false) }
+func cmdHvals(c *engine.Call, k *engine.Key) { list(c, k, false, true) }
 
-func cmdHvals(c *engine.Call, k *engine.Key) {
-	c.Reply.Array(dict.Len(&k.Value))
-	for _, value := range dict.Pairs.All(&k.Value) {
-		c.Reply.Bulk(value)
-	}
-}
-
-func cmdHrandfield(c *engine.Call) (err error) {
-	count, withValues, single := int64(1), false, len(c.Args) == 2
-	if !single {
-		if count, withValues, err = collection.ParseRandomCount(c.Args[2:], "withvalues"); err != nil {
-			return err
+func list(c *engine.Call, k *engine.Key, fields, values bool) {
+	count, sifts := length(&k.Value), mayHaveExpired(c, &k.Value)
+	if sifts {
+		for _, held := range all(&k.Value) {
+			if c.Expired(held.deadline) {
+				count--
+			}
 		}
 	}
-	k, err := c.Read(c.Args[1], Type)
-	reply := func(field, value []byte) {
-		if withValues {
-			collection.StartPair(c)
+	if fields && values {
+		c.Reply.Map(count)
+	} else {
+		c.Reply.Array(count)
+	}
+	for field, held := range all(&k.Value) {
+		if sifts && c.Expired(held.deadline) {
+			continue
 		}
-		if c.Reply.Bulk(field); withValues {
-			c.Reply.Bulk(value)
+		if fields {
+			c.Reply.Bulk(field)
+		}
+		if values {
+			c.Reply.Bulk(held.value)
 		}
 	}
-	switch {
-	case err != nil:
-		return err
-	case single && !k.Exists():
-		c.Reply.Null()
-	case single:
-		reply(dict.Pairs.Random(&k.Value, c.Random))
-	case count >= 0 || !k.Exists():
-		n := int(min(max(count, 0), int64(dict.Len(&k.Value))))
-		collection.StartPairs(c, n, withValues)
-		dict.Pairs.Sample(&k.Value, c.Random, n, reply)
-	default:
-		pick := dict.Pairs.Picker(&k.Value, c.Random)
-		collection.StartPairs(c, int(-count), withValues)
-		return collection.Repeat(c, -count, func() { reply(pick()) })
-	}
-	return nil
 }
 
 func cmdHscan(c *engine.Call) error {
 	return collection.Scan(c, Type, func(k *engine.Key, cursor uint64, options *engine.ScanOptions) (next uint64, count int) {
-		next = dict.Pairs.Scan(&k.Value, cursor, options.Count, func(field, value []byte) {
-			if !options.Matches(field) {
+		sifts := mayHaveExpired(c, &k.Value)
+		next = dict.Pairs.Scan(asDict(&k.Value), cursor, options.Count, func(field, value []byte) {
+			held := content{value: value}
+			if isStamped(&k.Value) {
+				held = unstamp(value)
+			} else if sifts {
+				held, _ = find(&k.Value, field)
+			}
+			if c.Expired(held.deadline) || !options.Matches(field) {
 				return
 			}
 			c.Reply.Bulk(field)
 			if count++; !options.NoValues {
-				c.Reply.Bulk(value)
+				c.Reply.Bulk(held.value)
 				count++
 			}
 		})

@@ -1,11 +1,8 @@
 package hash
 
 import (
-	"math"
-
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
-	"github.com/shoal/shoal/engine/dict"
 	"github.com/shoal/shoal/internal/num"
 )
 
@@ -23,7 +20,7 @@ var writeCommands = []engine.Command{
 	{Name: "hdel", Arity: -3, Flags: collection.EditsFast, Keys: collection.Deletes, Member: 2, Run: collection.Writing(Type, cmdHdel),
 		Syntax: "key field [field ...]", Summary: "Deletes fields."},
 	{Name: "hgetdel", Arity: -5, Flags: collection.EditsFast, Keys: collection.Takes, Member: 4, Run: cmdHgetdel,
-		Syntax: "key FIELDS numfields field [field ...]", Summary: "Reads fields and deletes them."},
+		Syntax: "key " + fieldsSyntax, Summary: "Reads fields and deletes them."},
 }
 
 func setFields(c *engine.Call) (added int, err error) {
@@ -34,16 +31,41 @@ func setFields(c *engine.Call) (added int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	for i := 2; i < len(c.Args); i += 2 {
-		if put(k, c.Args[i], c.Args[i+1], c.Limits) {
+	reapNamed(c, k, c.Args[2:], 2)
+	return putAll(c, k, c.Args[2:], 0, false), nil
+}
+
+// putAll sets fields to values, reports that, and counts the new ones.
+func putAll(c *engine.Call, k *engine.Key, pairs [][]byte, deadline int64, keepDeadlines bool) (added int) {
+	for i := 0; i < len(pairs); i += 2 {
+		if keepDeadlines {
+			old, _ := find(&k.Value, pairs[i])
+			deadline = old.deadline
+		}
+		if put(k, pairs[i], content{pairs[i+1], deadline}, c.Limits) {
 			added++
 		}
-		if i == 2 && len(c.Args)/2-1 > c.Limits.HashEntries {
-			dict.Pairs.Unpack(k)
+		if i == 0 && len(pairs)/2 > c.Limits.HashEntries {
+			unpack(k)
 		}
 	}
-	k.Notify(engine.HashEvent, "hset")
-	return added, nil
+	notifyPairs(c, k, "hset", pairs)
+	return added
+}
+
+func notifyPairs(c *engine.Call, k *engine.Key, event string, pairs [][]byte) {
+	if c.Events.Wanted != 0 {
+		k.NotifySubkeys(engine.HashEvent, event, everyOther(c, pairs))
+	}
+}
+
+// everyOther returns the fields of pairs, in the call's Words.
+func everyOther(c *engine.Call, pairs [][]byte) [][]byte {
+	c.Words = c.Words[:0]
+	for i := 0; i < len(pairs); i += 2 {
+		c.Words = append(c.Words, pairs[i])
+	}
+	return c.Words
 }
 
 func cmdHset(c *engine.Call) error {
@@ -59,8 +81,19 @@ func cmdHmset(c *engine.Call) error {
 }
 
 func cmdHsetnx(c *engine.Call, k *engine.Key) {
-	_, exists := Get(k, c.Args[2])
-	c.Reply.Flag(!exists && put(k, c.Args[2], c.Args[3], c.Limits))
+	_, exists := Get(c, k, c.Args[2])
+	if c.Reply.Flag(!exists); !exists {
+		putAll(c, k, c.Args[2:], 0, false)
+	}
+}
+
+// counter looks up the field that HINCRBY or HINCRBYFLOAT names.
+func counter(c *engine.Call) (k *engine.Key, held content, exists bool, err error) {
+	if k, err = c.Write(c.Args[1], Type); err == nil {
+		reapNamed(c, k, c.Args[2:3], 1)
+		held, exists = find(&k.Value, c.Args[2])
+	}
+	return k, held, exists, err
 }
 
 func cmdHincrby(c *engine.Call) error {
@@ -68,21 +101,21 @@ func cmdHincrby(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	k, err := c.Write(c.Args[1], Type)
+	k, held, ok, err := counter(c)
 	if err != nil {
 		return err
 	}
 	var value int64
-	text, ok := Get(k, c.Args[2])
 	if ok {
-		if value, ok = num.ParseInt(text); !ok {
+		if value, ok = num.ParseInt(held.value); !ok {
 			return engine.Error("ERR hash value is not an integer")
 		}
 	}
 	if value, ok = num.Add(value, by); !ok {
 		return engine.ErrOverflow
 	}
-	put(k, c.Args[2], c.Digits(value), c.Limits)
+	put(k, c.Args[2], content{c.Digits(value), held.deadline}, c.Limits)
+	k.NotifySubkeys(engine.HashEvent, "hincrby", c.Args[2:3])
 	c.Reply.Int64(value)
 	return nil
 }
@@ -95,13 +128,13 @@ func cmdHincrbyfloat(c *engine.Call) error {
 	if by.IsInf() {
 		return engine.Error("ERR value is NaN or Infinity")
 	}
-	k, err := c.Write(c.Args[1], Type)
+	k, held, ok, err := counter(c)
 	if err != nil {
 		return err
 	}
 	value := num.ExtendedOf(0)
-	if text, ok := Get(k, c.Args[2]); ok {
-		if value, ok = num.ParseExtended(text); !ok {
+	if ok {
+		if value, ok = num.ParseExtended(held.value); !ok {
 			return engine.Error("ERR hash value is not a float")
 		}
 	}
@@ -109,41 +142,41 @@ func cmdHincrbyfloat(c *engine.Call) error {
 		return engine.ErrNotFinite
 	}
 	c.Scratch = value.Append(c.Scratch[:0])
-	put(k, c.Args[2], c.Scratch, c.Limits)
-	c.Effect("HSET", c.Args[1], c.Args[2], c.Scratch)
+	put(k, c.Args[2], content{c.Scratch, held.deadline}, c.Limits)
+	if k.NotifySubkeys(engine.HashEvent, "hincrbyfloat", c.Args[2:3]); held.deadline == 0 {
+		c.Effect("HSET", c.Args[1], c.Args[2], c.Scratch)
+	} else {
+		c.Effect("HSETEX", c.Args[1], pxatWord, c.Digits(held.deadline), fieldsWord, []byte("1"), c.Args[2], c.Scratch)
+	}
 	c.Reply.Bulk(c.Scratch)
 	return nil
 }
 
+// cmdHdel, like Redis's, counts an expired field that is yet to be deleted.
 func cmdHdel(c *engine.Call, k *engine.Key) {
-	deleted := 0
+	c.Words = c.Words[:0]
 	for _, field := range c.Args[2:] {
-		if dict.Pairs.Delete(k, field) {
-			deleted++
+		if remove(k, field) {
+			c.Words = append(c.Words, field)
 		}
 	}
-	c.Reply.Int(deleted)
+	notifyRemoval(k, "hdel", c.Words)
+	c.Reply.Int(len(c.Words))
 }
 
 func cmdHgetdel(c *engine.Call) error {
-	k, err := c.Write(c.Args[1], Type)
+	k, fields, err := openWithFields(c, c.Write)
 	if err != nil {
 		return err
 	}
-	if !engine.Is(c.Args[2], "fields") {
-		return engine.Error("ERR Mandatory argument FIELDS is missing or not at the right position")
+	reapNamed(c, k, fields, 1)
+	c.Reply.Array(len(fields))
+	c.Words = c.Words[:0]
+	for _, field := range fields {
+		if replyField(c, k, field); remove(k, field) {
+			c.Words = append(c.Words, field)
+		}
 	}
-	count, err := engine.IntBetween(c.Args[3], 1, math.MaxInt64)
-	if err != nil {
-		return engine.Error("ERR Number of fields must be a positive integer")
-	}
-	if count != int64(len(c.Args)-4) {
-		return engine.Error("ERR The `numfields` parameter must match the number of arguments")
-	}
-	c.Reply.Array(int(count))
-	for _, field := range c.Args[4:] {
-		replyField(c, k, field)
-		dict.Pairs.Delete(k, field)
-	}
+	notifyRemoval(k, "hdel", c.Words)
 	return nil
 }

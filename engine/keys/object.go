@@ -33,7 +33,7 @@ func inspector(name, summary string, inspect func(*engine.Call, *engine.Key) err
 	return engine.Command{
 		Name: "object|" + name, Arity: 3, Flags: engine.ReadOnly, Keys: inspectsKey, Tips: varies, Syntax: "key", Summary: summary,
 		Run: func(c *engine.Call) error {
-			if k := c.Peek(c.Args[2]); k.Exists() {
+			if k := c.Inspect(c.Args[2]); k.Exists() {
 				return inspect(c, k)
 			}
 			c.Reply.Null()
@@ -55,7 +55,7 @@ func cmdMemoryUsage(c *engine.Call) (err error) {
 			return engine.ErrSyntax
 		}
 	}
-	if k := c.Peek(c.Args[2]); k.Exists() {
+	if k := c.Inspect(c.Args[2]); k.Exists() {
 		c.Reply.Int(k.MemoryUsage(int(samples)))
 	} else {
 		c.Reply.Null()

@@ -155,7 +155,7 @@ func follow(c *engine.Call, pattern, text []byte) []byte {
 	if t == engine.String {
 		return k.Bytes
 	}
-	value, _ := hash.Get(k, field)
+	value, _ := hash.Get(c, k, field)
 	return value
 }
 

@@ -94,7 +94,7 @@ func cmdDigest(c *engine.Call) error {
 }
 
 func cmdGetdel(c *engine.Call) error {
-	k, err := readForWrite(c)
+	k, err := c.Update(c.Args[1], engine.String)
 	if err != nil {
 		return err
 	}
@@ -105,19 +105,12 @@ func cmdGetdel(c *engine.Call) error {
 	return nil
 }
 
-// readForWrite is for a write that returns the old value, and so counts as a
-// hit or a miss.
-func readForWrite(c *engine.Call) (*engine.Key, error) {
-	c.Peek(c.Args[1])
-	return c.Write(c.Args[1], engine.String)
-}
-
 func cmdGetex(c *engine.Call) error {
 	var o options
 	if err := o.parse(c.Args[2:], takesPersist); err != nil {
 		return err
 	}
-	k, err := readForWrite(c)
+	k, err := c.Update(c.Args[1], engine.String)
 	if err != nil {
 		return err
 	}
@@ -141,6 +134,9 @@ func cmdDelex(c *engine.Call) error {
 		return engine.ErrArity("delex")
 	}
 	k := c.WriteAny(c.DB, c.Args[1])
+	if len(c.Args) == 4 {
+		c.Peek(c.Args[1]) // A condition reads the key.
+	}
 	matches := k.Exists()
 	if matches && len(c.Args) == 4 {
 		if k.Type != engine.String {

@@ -169,7 +169,13 @@ func cmdMsetex(c *engine.Call) error {
 	allowed := o.presence == always || allExist(c, pairs, o.presence == ifPresent)
 	for i := 0; allowed && i < len(pairs); i += 2 {
 		k := c.WriteAny(c.DB, pairs[i])
-		replace(c, k, pairs[i+1], deadline, o.expiry == keep)
+		// Unlike SET, this reports the deadline first.
+		if held := k.Held(); store(c, k, pairs[i+1], deadline, o.expiry == keep) {
+			if k.NotifyReplaced(held); deadline != 0 {
+				k.Notify(engine.GenericEvent, "expire")
+			}
+			k.Notify(engine.StringEvent, "set")
+		}
 		k.Close()
 	}
 	c.Reply.Flag(allowed)

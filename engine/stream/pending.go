@@ -25,7 +25,7 @@ var pendingCommands = []engine.Command{
 }
 
 func cmdXAck(c *engine.Call) error {
-	k, s, err := forWriting(c, c.Args[1])
+	k, s, err := forConsuming(c, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func cmdXAck(c *engine.Call) error {
 
 // groupForWriting looks up the key and the group that a command starts with.
 func groupForWriting(c *engine.Call) (k *engine.Key, s stream, g *group, err error) {
-	k, s, err = forWriting(c, c.Args[1])
+	k, s, err = forConsuming(c, c.Args[1])
 	if g = s.group(c.Args[2]); err == nil && g == nil {
 		err = errNoGroup(c.Args[1], c.Args[2], "")
 	}

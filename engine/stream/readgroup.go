@@ -13,7 +13,7 @@ func errNoGroup(key, name []byte, suffix string) error {
 
 // check refuses a stream or an id before any stream is read.
 func (r *reading) check(c *engine.Call, key, id []byte) error {
-	k, s, err := forWriting(c, key)
+	k, s, err := forConsuming(c, key)
 	if err != nil {
 		return err
 	}

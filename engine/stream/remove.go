@@ -168,7 +168,7 @@ func cmdXDelEx(c *engine.Call) error {
 }
 
 func cmdXAckDel(c *engine.Call) error {
-	k, s, err := forWriting(c, c.Args[1])
+	k, s, err := forConsuming(c, c.Args[1])
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,15 @@ func forReading(c *engine.Call, name []byte) (stream, error) {
 }
 
 func forWriting(c *engine.Call, name []byte) (*engine.Key, stream, error) {
-	k, err := c.Write(name, Type)
+	return opened(c.Write(name, Type))
+}
+
+// forConsuming is forWriting that counts as a read.
+func forConsuming(c *engine.Call, name []byte) (*engine.Key, stream, error) {
+	return opened(c.Update(name, Type))
+}
+
+func opened(k *engine.Key, err error) (*engine.Key, stream, error) {
 	if err != nil {
 		return nil, stream{}, err
 	}

@@ -317,6 +317,16 @@ func remove[T any](a *arena.Arena, n *node, height uint32, key Probe[T]) (item T
 	return item, found
 }
 
+// MemoryUsage returns the size of the tree's own blocks. Unless exact, it
+// takes a tall tree's nodes to be three quarters full.
+func (t *Tree[T]) MemoryUsage(a *arena.Arena, exact bool) (bytes int) {
+	if !exact && t.height > 1 {
+		return t.Len() * arena.SizeOf[T]() * 4 / 3
+	}
+	t.Blocks(a, func(block arena.Ref) { bytes += a.Size(block) })
+	return bytes
+}
+
 // Blocks visits the tree's own blocks, each after those below it.
 func (t *Tree[T]) Blocks(a *arena.Arena, visit func(arena.Ref)) {
 	blocksBelow[T](a, t.root, t.height, visit)
