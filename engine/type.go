@@ -77,6 +77,9 @@ func Register(definition Definition) Type {
 		panic("engine: too many types")
 	}
 	followers[len(definitions)], _ = definition.(Follower)
+	if _, ok := definition.(Perishable); ok {
+		perishables |= 1 << len(definitions)
+	}
 	definitions = append(definitions, definition)
 	return Type(len(definitions) - 1)
 }

@@ -71,14 +71,18 @@ func run(c *engine.Call, args [][]byte) (verbatim bool, err error) {
 	return c.Run(command, args)
 }
 
-// Do runs a command and returns its reply.
-func (n *Node) Do(words ...string) Reply {
-	n.t.Helper()
+func argsOf(words []string) [][]byte {
 	args := make([][]byte, len(words))
 	for i, word := range words {
 		args[i] = []byte(word)
 	}
-	before := n.changes()
+	return args
+}
+
+// Do runs a command and returns its reply.
+func (n *Node) Do(words ...string) Reply {
+	n.t.Helper()
+	args, before := argsOf(words), n.changes()
 	verbatim, err := run(n.Call, args)
 	if n.changes() != before && (err != nil || n.Call.Command.Flags&engine.Write == 0 && words[0] != "PFCOUNT") {
 		n.t.Fatalf("%q changed the data, though it failed or is no write: %v", words, err)
@@ -91,6 +95,29 @@ func (n *Node) Do(words ...string) Reply {
 	if reply.Kind == 0 || len(rest) > 0 {
 		n.t.Fatalf("%q did not write exactly one reply: %q", words, n.Call.Reply.Buf)
 	}
+	return reply
+}
+
+// Sweep searches for expired keys and fields in steps of about limit, and counts them.
+func (n *Node) Sweep(limit int) (count int) {
+	for _, store := range n.Call.Stores {
+		for ended := false; !ended; {
+			var expired int
+			_, expired, ended = n.Call.Sweep(store, limit)
+			count += expired
+			n.replicate()
+		}
+	}
+	return count
+}
+
+// Hidden runs a read on the replica, which hides what has expired.
+func (n *Node) Hidden(words ...string) Reply {
+	n.replica.SetNow(n.Call.Now())
+	n.replica.DB, n.replica.Expiry = n.Call.DB, engine.Hide
+	_, _ = run(n.replica, argsOf(words))
+	n.replica.Expiry = engine.Ignore
+	reply, _ := ParseReply(n.replica.Reply.Buf)
 	return reply
 }
 
@@ -146,7 +173,7 @@ func Contents(v engine.Value) string {
 	}
 	var items [][]byte
 	for item, ok := value.Next(); ok; item, ok = value.Next() {
-		items = append(items, rdb.AppendScore(rdb.AppendString(rdb.AppendString(nil, item.Member), item.Value), item.Score+0))
+		items = append(items, rdb.AppendScore(rdb.AppendString(rdb.AppendString(rdb.AppendUint(nil, uint64(item.Deadline)), item.Member), item.Value), item.Score+0))
 	}
 	if value.Kind != rdb.List {
 		slices.SortFunc(items, bytes.Compare)

@@ -32,7 +32,7 @@ func OpenDump(payload []byte) (*Value, error) {
 		return nil, ErrDumpFooter
 	}
 	in := &input{buf: payload[:end]}
-	value := &Value{in: in}
+	value := &Value{in: in, valkey: version == valkeyVersion}
 	value.open(in.byte())
 	if in.err != nil {
 		return nil, in.err

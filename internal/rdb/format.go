@@ -29,6 +29,9 @@ const (
 	Hash      Kind = typeHash
 	SortedSet Kind = typeSortedSet
 	Stream    Kind = typeStream3
+	// TimedHash is written for a hash with field deadlines. Redis loads it from
+	// 7.4 on, and it is read as a Hash.
+	TimedHash Kind = typeTimedHash
 	// Array is loaded by Redis from 8.8 on.
 	Array Kind = typeArray
 	// ExtendedStream is written for a stream that has released entries or
@@ -56,6 +59,9 @@ const (
 	typeStream2           = 19 // adds counts of entries added and read
 	typeSetListpack       = 20
 	typeStream3           = 21 // adds consumers' active times
+	typeValkeyTimedHash   = 22 // something else in Redis
+	typeTimedHash         = 24
+	typeTimedHashListpack = 25
 	typeStream4           = 26 // adds idempotency
 	typeStream5           = 27 // adds released entries
 	typeArray             = 28
@@ -92,8 +98,8 @@ func unsupportedName(typ byte) string {
 		return "a module's value"
 	case 9:
 		return "a hash in the zipmap encoding"
-	case 22, 23, 24, 25:
-		return "a hash with field TTLs"
+	case 22, 23:
+		return "a hash from a release candidate of Redis 7.4"
 	case 0xF3:
 		return "key metadata or a slot import"
 	case 0xF5, 0xF6:

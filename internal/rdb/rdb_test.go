@@ -214,7 +214,7 @@ func TestEveryCutAndFlippedBitIsRefused(t *testing.T) {
 func TestRefusalsNameTheCause(t *testing.T) {
 	huge := string(AppendLen(nil, math.MaxInt32))
 	for body, want := range map[string]string{
-		"\x19\x01h":                      `key "h": a hash with field TTLs is not supported`,
+		"\x16\x01h":                      `key "h": a hash from a release candidate of Redis 7.4 is not supported`,
 		"\xF5":                           "a function library is not supported",
 		"\x00\x01k" + huge:               "ends early",
 		"\x01\x01k" + huge + "\x00":      "unknown length encoding",

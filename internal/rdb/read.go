@@ -65,7 +65,7 @@ func (r *Reader) readMagic() {
 	digits, isRedis := strings.CutPrefix(magic, "REDIS")
 	digits, isValkey := strings.CutPrefix(digits, "VALKEY")
 	version, err := strconv.ParseUint(digits, 10, 16)
-	r.version = int(version)
+	r.version, r.value.valkey = int(version), isValkey
 	switch {
 	case err != nil || !isRedis && !isValkey || version == 0:
 		r.in.fail(errors.New("not an RDB file"))

@@ -17,6 +17,8 @@ type Item struct {
 	Value []byte
 	// Score is a sorted set member's score, never NaN.
 	Score float64
+	// Deadline is a hash field's, in Unix milliseconds, or 0 if it has none.
+	Deadline int64
 }
 
 // Value yields the items of one key, the same whichever encoding holds them.
@@ -31,8 +33,11 @@ type Value struct {
 	left   uint64
 	packed packed
 	array  arrayState
+	// valkey is set if Valkey wrote the input in its own version of the format.
+	valkey       bool
+	baseDeadline int64
 
-	blob, member, second []byte // scratch
+	blob, member, second, third []byte // scratch
 }
 
 // How a quicklist node is stored.
@@ -65,6 +70,9 @@ var encodings = [...]struct {
 	typeSortedSetListpack: {true, SortedSet, listpack, false},
 	typeListQuicklist2:    {true, List, listpack, true},
 	typeSetListpack:       {true, Set, listpack, false},
+	typeValkeyTimedHash:   {true, Hash, unpacked, true},
+	typeTimedHash:         {true, Hash, unpacked, true},
+	typeTimedHashListpack: {true, Hash, listpack, false},
 	typeStream:            {true, Stream, listpack, false},
 	typeStream2:           {true, Stream, listpack, false},
 	typeStream3:           {true, Stream, listpack, false},
@@ -74,12 +82,15 @@ var encodings = [...]struct {
 }
 
 func (v *Value) open(typ byte) {
-	if int(typ) >= len(encodings) || !encodings[typ].supported {
+	if int(typ) >= len(encodings) || !encodings[typ].supported || typ == typeValkeyTimedHash && !v.valkey {
 		v.in.fail(fmt.Errorf("%s is %w", unsupportedName(typ), ErrUnsupported))
 		return
 	}
 	encoding := &encodings[typ]
 	v.Kind, v.typ, v.packing, v.left = encoding.kind, typ, encoding.packing, 1
+	if typ == typeTimedHash || typ == typeTimedHashListpack {
+		v.baseDeadline = signed(v.in.fixed(8))
+	}
 	if encoding.counted {
 		v.left = v.in.length()
 	}
@@ -104,8 +115,7 @@ func (v *Value) Next() (Item, bool) {
 	case v.packing != unpacked:
 		return v.nextPacked()
 	case v.Kind == Hash:
-		item.Member = v.in.keptString(&v.member)
-		item.Value = v.in.string(&v.second)
+		item = v.nextField()
 	case v.Kind == Array:
 		item.Member = v.arrayElement()
 	case v.typ == typeSortedSet:
@@ -150,7 +160,9 @@ func (v *Value) nextPacked() (Item, bool) {
 	item := Item{Member: v.element(&v.member)}
 	switch v.Kind {
 	case Hash:
-		item.Value = v.element(&v.second)
+		if item.Value = v.element(&v.second); v.typ == typeTimedHashListpack {
+			item.Deadline = v.packedDeadline()
+		}
 	case SortedSet:
 		item.Score = v.parseScore(v.element(&v.second))
 	default:

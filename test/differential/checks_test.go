@@ -25,6 +25,8 @@ func checkFor(c command) check {
 		return pair.unordered
 	case "TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME":
 		return pair.deadline
+	case "HTTL", "HPTTL", "HEXPIRETIME", "HPEXPIRETIME":
+		return pair.fieldDeadlines
 	case "SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER", "RANDOMKEY":
 		return pair.randomPick
 	case "SPOP":
@@ -273,7 +275,9 @@ func (p pair) encoding(c command) string {
 		meant = size <= 44 && size+int64(len(key)) > 41 // Redis counts the key too.
 	case "quicklist listpack":
 		meant = size <= 128 // Redis converts before an insertion that then does not happen.
-	case "hashtable listpack", "skiplist listpack":
+	case "listpackex listpack":
+		meant = int64(strings.Count(p.redis.content(key), "]-1")) == size // Redis converts whether or not a deadline is set.
+	case "hashtable listpack", "hashtable listpackex", "skiplist listpack":
 		meant = size < 64
 	case "hashtable intset":
 		meant = size < 256

@@ -62,7 +62,7 @@ func compareEvents(t *testing.T, table string) {
 	}
 	for step := 1; step <= *steps && len(reported) < *failures; step++ {
 		c := g.next()
-		if tripsRedis(c) || inMulti && checkFor(c) != nil {
+		if tripsRedis(c) || inMulti && (checkFor(c) != nil || c.name() == "XREAD") {
 			continue
 		}
 		turn := []command{c}
@@ -79,7 +79,7 @@ func compareEvents(t *testing.T, table string) {
 			inMulti = true
 		}
 		sent = append(sent, c)
-		difference := contrast(strings.Join(subject.heard(), " "), strings.Join(redis.heard(), " "))
+		difference := contrast(summary(c, subject.heard()), summary(c, redis.heard()))
 		// These may leave other contents behind, and SORT then looks up other keys.
 		unsettled := c.name() == "SPOP" || c.has("BYLEX") || c.name() == "ZREMRANGEBYLEX" || c.name() == "BITFIELD" && c.has("SAT") ||
 			strings.HasPrefix(c.name(), "SORT") && c.has("BY")
@@ -92,6 +92,16 @@ func compareEvents(t *testing.T, table string) {
 			sent, inMulti = nil, false
 		}
 	}
+}
+
+// summary excuses two things: Redis's XREAD misses each key twice, and its SORT
+// looks up weights in no set order.
+func summary(c command, messages []string) string {
+	if c.name() == "XREAD" || strings.HasPrefix(c.name(), "SORT") && c.has("BY") {
+		slices.Sort(messages)
+		messages = slices.Compact(messages)
+	}
+	return strings.ReplaceAll(strings.Join(messages, " "), "__", "")
 }
 
 var blockingNames = strings.Fields("BLPOP BRPOP BLMOVE BRPOPLPUSH BLMPOP BZPOPMIN BZPOPMAX BZMPOP")

@@ -179,11 +179,12 @@ const background = `
 	3 (PEXPIREAT $key $atms|PEXPIRETIME $key|TYPE $key)`
 
 var everyCommand = bitmapCommands + sketchCommands + geoCommands + streamCommands + arrayCommands +
-	stringCommands + hashCommands + listCommands + setCommands + sortedSetCommands + keyCommands + transactionCommands
+	stringCommands + hashCommands + fieldExpiryCommands + listCommands + setCommands + sortedSetCommands + keyCommands + transactionCommands
 
 var families = []struct{ name, commands string }{
 	{"strings", stringCommands},
 	{"hashes", hashCommands},
+	{"fieldexpiry", fieldExpiryCommands},
 	{"lists", listCommands},
 	{"sets", setCommands},
 	{"sortedsets", sortedSetCommands},

@@ -144,7 +144,7 @@ func (g *generator) spoil(c command) command {
 // isRepeatable rules out commands whose outcome depends on timing, or that ask for gigabytes.
 func isRepeatable(c command) bool {
 	switch c.name() {
-	case "EXPIRE", "PEXPIRE", "SETEX", "PSETEX", "RESTORE":
+	case "EXPIRE", "PEXPIRE", "HEXPIRE", "HPEXPIRE", "SETEX", "PSETEX", "RESTORE":
 		// GT and LT would compare two equal lifetimes by when they were set.
 		return !isShortLifetime(c.number(2)) && (c.number(2)%lifetimeStep == 0 || !c.has("GT") && !c.has("LT"))
 	case "SETRANGE":

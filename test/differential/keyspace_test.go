@@ -25,7 +25,7 @@ func (c *client) content(key string) string {
 	case "string":
 		return "string " + c.must("GET", key).String()
 	case "hash":
-		return fmt.Sprint("hash ", c.must("HGETALL", key).groups(2))
+		return c.hashContent(key)
 	case "list":
 		return "list " + c.must("LRANGE", key, "0", "-1").String()
 	case "set":
