@@ -24,7 +24,9 @@ type loadState struct {
 	// is fit to be served.
 	whole, loaded bool
 	// started is set once Load has taken up a role.
-	started    bool
+	started bool
+	// reloading is set while a primary reads its own files back.
+	reloading bool
 	loadBegan  time.Time
 	loadBytes  int64 // Node.progress counts up to this
 	keysLoaded int64

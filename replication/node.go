@@ -253,6 +253,8 @@ func (n *Node) wantedRole() shard.Role {
 		role.Journal = t
 	}
 	switch err := n.diskErr(); {
+	case n.reloading:
+		role.Unavailable = errLoading
 	case n.paused:
 		role.Refusal = shard.ErrPaused
 	case err != nil:

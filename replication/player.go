@@ -30,16 +30,21 @@ func (n *Node) play(data []byte) error {
 	n.playing.Lock()
 	defer n.playing.Unlock()
 	p := n.player
+	n.visible.Store(p.mark.Offset + int64(len(p.pending)+len(data)))
+	err := p.play(data)
+	n.visible.Store(p.mark.Offset)
+	n.applied.Store(p.mark.Offset)
+	return err
+}
+
+func (p *player) play(data []byte) error {
 	joined := len(p.pending) > 0
 	if joined {
 		p.pending = piecewise.Append(p.pending, data)
 		data = p.pending
 	}
-	n.visible.Store(p.mark.Offset + int64(len(data)))
 	used, err := p.applier.Apply(data, p.mark.Offset)
 	p.mark = disklog.Mark{Offset: p.mark.Offset + int64(used), DB: p.applier.DB()}
-	n.visible.Store(p.mark.Offset)
-	n.applied.Store(p.mark.Offset)
 	if used > 0 || !joined {
 		if cap(p.pending) > maxIdlePendingBytes {
 			p.pending = nil

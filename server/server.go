@@ -78,6 +78,8 @@ type Server struct {
 	denials acl.Log
 	pauses  pauses
 	observers
+	// allowsAllInScripts is DEBUG's.
+	allowsAllInScripts atomic.Bool
 }
 
 // Start takes the node's folder and ports. Clients get LOADING until Run has

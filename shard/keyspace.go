@@ -38,6 +38,8 @@ type Options struct {
 	Clock func() int64
 	// Events takes the keyspace events that the limits ask for.
 	Events EventSink
+	// Swept, if set, hears how long each search for expired keys held a lane.
+	Swept func(time.Duration)
 }
 
 // Keyspace is safe for concurrent use.
@@ -47,6 +49,7 @@ type Keyspace struct {
 	commands  *engine.Index
 	clustered bool
 	clock     func() int64
+	swept     func(time.Duration)
 
 	// gate is replaced under all lanes, and read under any.
 	gate      *gate
@@ -81,7 +84,7 @@ func New(options Options) (*Keyspace, error) {
 	}
 	k := &Keyspace{
 		lanes: make([]lane, options.Lanes), commands: engine.NewIndex(builtin.Commands),
-		clustered: options.Clustered, clock: options.Clock, gate: newGate(), stop: make(chan struct{}),
+		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, gate: newGate(), stop: make(chan struct{}),
 	}
 	for i := range k.lanes {
 		store, err := engine.NewStore(options.Lanes, options.Databases)
