@@ -26,7 +26,7 @@ type loadState struct {
 	// started is set once Load has taken up a role.
 	started bool
 	// reloading is set while a primary reads its own files back.
-	reloading bool
+	reloading  bool
 	loadBegan  time.Time
 	loadBytes  int64 // Node.progress counts up to this
 	keysLoaded int64

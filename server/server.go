@@ -94,6 +94,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 		log: log, logLevel: logLevel, runID: hex.EncodeToString(runID), began: time.Now(),
 		started: make(chan struct{}), shutdown: make(chan shutdownOrder), clients: map[int64]*client{}, clientRoom: clientRoom(),
 	}
+	s.config.Store(cfg)
 	s.relay = relay.New(log)
 	s.registry = pubsub.New(s.relay)
 	s.commands, s.handlers = commandTable()
@@ -104,7 +105,10 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	if err != nil {
 		return nil, err
 	}
-	if s.keyspace, err = shard.New(shard.Options{Databases: cfg.Databases, Clustered: cfg.ClusterEnabled, Events: s.newEventSink()}); err != nil {
+	if s.keyspace, err = shard.New(shard.Options{
+		Databases: cfg.Databases, Clustered: cfg.ClusterEnabled, Events: s.newEventSink(),
+		Swept: func(took time.Duration) { s.noteDelay("expire-cycle", took) },
+	}); err != nil {
 		return nil, err
 	}
 	s.apply(cfg)

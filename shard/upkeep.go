@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/stopwatch"
 )
 
 const (
@@ -65,7 +66,9 @@ func (s *Session) tend(index int, trim bool) (more bool) {
 	if s.call.Expiry == engine.Reap && !s.keyspace.onlyLazyExpiry.Load() {
 		checked, expired, passEnded := s.call.Sweep(store, sweepKeys)
 		more = !passEnded && expired*worthwhileYield >= checked
-		owing = owing || expired > 0
+		if owing = owing || expired > 0; expired > 0 && s.keyspace.swept != nil {
+			s.keyspace.swept(stopwatch.Since(s.lap))
+		}
 	}
 	more = store.FreeRetired() || more
 	if store.Age(s.call.Now()); trim {

@@ -226,6 +226,8 @@ var table = []*param{
 	inertSwitch("aof-use-rdb-preamble", "yes", mutable),
 	inertSwitch("repl-diskless-sync", "yes", mutable),
 	inertNumber("repl-diskless-sync-delay", "5", mutable, 0, maxInt32),
+	inertNumber("repl-ping-replica-period repl-ping-slave-period", "10", mutable, 1, maxInt32),
+	inertText("sanitize-dump-payload", "no", mutable),
 	inertText("cluster-config-file", "nodes.conf", immutable),
 }
 
