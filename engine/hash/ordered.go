@@ -138,14 +138,22 @@ func removeOrdered(k *engine.Key, field []byte) bool {
 	return true
 }
 
-// settle ends a change. A hash with no deadline left is plain again.
+// store makes o the key's value, which is plain if no field has a deadline.
+func (o order) store(k *engine.Key) {
+	if o.byDeadline.Len() == 0 {
+		*arena.View[dict.Index](k.Reform(engine.Indexed, arena.SizeOf[dict.Index]())) = o.Index
+	} else {
+		*arena.View[order](k.Reform(ordered, arena.SizeOf[order]())) = o
+	}
+}
+
+// settle ends a change.
 func settle(k *engine.Key) {
 	switch o := orderOf(&k.Value); {
 	case o.Len() == 0:
 		k.Delete()
 	case o.byDeadline.Len() == 0:
-		index := o.Index
-		*arena.View[dict.Index](k.Reform(engine.Indexed, arena.SizeOf[dict.Index]())) = index
+		o.store(k)
 	default:
 		k.Changed()
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/dict"
-	"github.com/shoal/shoal/internal/arena"
 )
 
 // A stamped hash is a header and a packed dict, in which each value ends in a
@@ -132,6 +131,5 @@ func unpack(k *engine.Key) {
 	for field, held := range all(&k.Value) {
 		o.put(k.Arena, field, held)
 	}
-	*arena.View[order](k.Reform(ordered, arena.SizeOf[order]())) = o
-	settle(k)
+	o.store(k)
 }

@@ -115,7 +115,7 @@ func (r *claim) parseOptions(c *engine.Call, args [][]byte) (last entryID, err e
 }
 
 func cmdXClaim(c *engine.Call) error {
-	k, s, g, err := groupForWriting(c)
+	k, s, g, err := groupForWriting(c, c.Update)
 	if err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func cmdXAutoClaim(c *engine.Call) (err error) {
 		args = args[1:]
 	}
 	var k *engine.Key
-	if k, r.stream, r.g, err = groupForWriting(c); err != nil {
+	if k, r.stream, r.g, err = groupForWriting(c, c.Update); err != nil {
 		return err
 	}
 	r.now = t.now(c)

@@ -38,8 +38,8 @@ func cmdXAck(c *engine.Call) error {
 }
 
 // groupForWriting looks up the key and the group that a command starts with.
-func groupForWriting(c *engine.Call) (k *engine.Key, s stream, g *group, err error) {
-	k, s, err = forConsuming(c, c.Args[1])
+func groupForWriting(c *engine.Call, lookup func([]byte, engine.Type) (*engine.Key, error)) (k *engine.Key, s stream, g *group, err error) {
+	k, s, err = opened(lookup(c.Args[1], Type))
 	if g = s.group(c.Args[2]); err == nil && g == nil {
 		err = errNoGroup(c.Args[1], c.Args[2], "")
 	}
@@ -85,7 +85,7 @@ func (r *refusal) parse(mode []byte, args [][]byte) (err error) {
 }
 
 func cmdXNack(c *engine.Call) error {
-	k, s, g, err := groupForWriting(c)
+	k, s, g, err := groupForWriting(c, c.Write)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func compareEvents(t *testing.T, table string) {
 			inMulti = true
 		}
 		sent = append(sent, c)
-		difference := contrast(summary(c, subject.heard()), summary(c, redis.heard()))
+		difference := contrast(summary(c, got, subject.heard()), summary(c, want, redis.heard()))
 		// These may leave other contents behind, and SORT then looks up other keys.
 		unsettled := c.name() == "SPOP" || c.has("BYLEX") || c.name() == "ZREMRANGEBYLEX" || c.name() == "BITFIELD" && c.has("SAT") ||
 			strings.HasPrefix(c.name(), "SORT") && c.has("BY")
@@ -94,9 +94,12 @@ func compareEvents(t *testing.T, table string) {
 	}
 }
 
-// summary excuses two things: Redis's XREAD misses each key twice, and its SORT
-// looks up weights in no set order.
-func summary(c command, messages []string) string {
+// summary excuses three things. Redis's XREAD misses each key twice, its SORT
+// looks up weights in no set order, and it may get further before an error.
+func summary(c command, r reply, messages []string) string {
+	if r.isError() {
+		messages = slices.DeleteFunc(messages, func(message string) bool { return strings.Contains(message, "keymiss") })
+	}
 	if c.name() == "XREAD" || strings.HasPrefix(c.name(), "SORT") && c.has("BY") {
 		slices.Sort(messages)
 		messages = slices.Compact(messages)
