@@ -2,16 +2,25 @@ package main
 
 import "fmt"
 
-// fieldExpiryWorkloads are hashes whose fields have deadlines.
+// fieldExpirySuite measures hashes whose fields have deadlines.
+func fieldExpirySuite(products []product) error {
+	if err := compareStandalone("Hash fields with deadlines", products, fieldExpiryWorkloads()); err != nil {
+		return err
+	}
+	return compareMemory("Growth in resident bytes per hash field with a deadline", products, fieldExpiryShapes)
+}
+
 func fieldExpiryWorkloads() []workload {
 	hsetex := fmt.Sprintf("HSETEX hsh:{key} EX {score} FIELDS 1 fld:{item} {value:%d}", *valueBytes)
-	hexpire := "HEXPIRE hsh:{key} {score} FIELDS 1 fld:{item}"
+	timed := func(name, command string, fields int) workload {
+		return workload{name: name, fill: hsetex, commands: []string{command}, collectionSize: fields}
+	}
 	return []workload{
-		{"hsetex", hsetex, []string{hsetex}, *collectionSize},
-		{"hsetex-of-10", hsetex, []string{hsetex}, 10},
-		{"hexpire", hsetex, []string{hexpire}, *collectionSize},
-		{"hget-ttl", hsetex, []string{"HGET hsh:{key} fld:{item}"}, *collectionSize},
-		{"hgetall-ttl", hsetex, []string{"HGETALL hsh:{key}"}, 10},
+		timed("hsetex", hsetex, *collectionSize),
+		timed("hsetex-of-10", hsetex, 10),
+		timed("hexpire", "HEXPIRE hsh:{key} {score} FIELDS 1 fld:{item}", *collectionSize),
+		timed("hget-ttl", "HGET hsh:{key} fld:{item}", *collectionSize),
+		timed("hgetall-ttl", "HGETALL hsh:{key}", 10),
 	}
 }
 
