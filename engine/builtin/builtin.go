@@ -26,6 +26,7 @@ var Commands = slices.Concat(
 	geo.Commands,
 	hash.Commands,
 	hyperloglog.Commands,
+	hyperloglog.DebugCommands,
 	list.Commands,
 	set.Commands,
 	sorting.Commands,

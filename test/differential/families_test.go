@@ -131,6 +131,7 @@ const sketchCommands = `
 	30 PFADD $str *{$int}
 	20 PFCOUNT {$str}
 	PFMERGE {$str}
+	2 PFDEBUG (GETREG|DECODE|ENCODING|ENCODING|TODENSE) $str
 	GET $str
 	1 DEL $str`
 
