@@ -13,7 +13,7 @@ func (s *Store) Databases() int { return len(s.dbs) }
 func (c *Call) FlushDB(lazy bool) {
 	c.changed = true
 	for _, s := range c.Stores {
-		s.retire(c.DB)
+		s.retire(c, c.DB)
 		s.release(lazy)
 	}
 }
@@ -23,7 +23,7 @@ func (c *Call) FlushAll(lazy bool) {
 	c.changed = true
 	for _, s := range c.Stores {
 		for index := range s.dbs {
-			s.retire(index)
+			s.retire(c, index)
 		}
 		s.release(lazy)
 	}
@@ -34,15 +34,15 @@ func (c *Call) SwapDB(a, b int) {
 	c.changed = true
 	for _, s := range c.Stores {
 		first, second := s.dbs[a], s.dbs[b]
-		s.replacing(a, first, second)
-		s.replacing(b, first, second)
+		s.replacing(c, a, first, second)
+		s.replacing(c, b, first, second)
 		s.setDatabase(a, second)
 		s.setDatabase(b, first)
 	}
 	c.Stores[0].Stats.Changes++
 }
 
-func (s *Store) replacing(index int, dbs ...*database) {
+func (s *Store) replacing(c *Call, index int, dbs ...*database) {
 	if s.Observer == nil {
 		return
 	}
@@ -50,14 +50,22 @@ func (s *Store) replacing(index int, dbs ...*database) {
 		var at Location
 		at.Locate(name)
 		return slices.ContainsFunc(dbs, func(db *database) bool {
-			return db != nil && s.tableOf(db.slots, at.Slot).Find(s.arena, at.Hash, name, recordName).Found()
+			if db == nil {
+				return false
+			}
+			cell := s.tableOf(db.slots, at.Slot).Find(s.arena, at.Hash, name, recordName)
+			if !cell.Found() {
+				return false
+			}
+			r := readRecord(s.arena, cell.Ref())
+			return !c.Expired(r.deadline(s.arena))
 		})
 	})
 }
 
 // retire detaches a database, so that a running snapshot can still walk it.
-func (s *Store) retire(index int) {
-	s.replacing(index, s.dbs[index])
+func (s *Store) retire(c *Call, index int) {
+	s.replacing(c, index, s.dbs[index])
 	if db := s.dbs[index]; db != nil {
 		s.Stats.Changes += int64(db.keys)
 		s.setDatabase(index, nil)

@@ -9,7 +9,7 @@ import (
 )
 
 // Reload proves that the node's files hold its data, by replacing the keyspace
-// with what it reads from them: from the log, or else from a dump file that it
+// with what it reads from them: from the log if it has one, or else from a dump file that it
 // writes first. Clients get LOADING meanwhile. It is for a standalone primary.
 func (n *Node) Reload(ctx context.Context, fromLog bool) error {
 	n.turn.Lock()
@@ -26,7 +26,7 @@ func (n *Node) Reload(ctx context.Context, fromLog bool) error {
 	defer n.refreshRole()
 	defer n.locked(func() { n.reloading = !n.whole })
 
-	if !fromLog {
+	if fromLog = fromLog && n.Settings().AppendOnly; !fromLog {
 		if err := n.Save(ctx); err != nil {
 			return err
 		}

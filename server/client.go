@@ -215,6 +215,9 @@ func (c *client) waitWhileReading() {
 		<-stopped
 		c.received(piecewise.Copy(c.work.reserve(len(late)), late), lateErr)
 	}
+	if c.session.Answering().Swap(false) && tracked != nil {
+		c.alerted.Store(true) // Invalidations may have waited for the reply.
+	}
 }
 
 func (c *client) interruptRead() { _ = c.conn.SetReadDeadline(time.Unix(1, 0)) }

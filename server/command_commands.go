@@ -244,6 +244,10 @@ func (c *client) commandGetkeys(args [][]byte) error {
 	case err != nil:
 		return engine.Error("ERR Invalid number of arguments specified for command")
 	}
+	fits := !slices.ContainsFunc(command.Keys, func(spec engine.KeySpec) bool {
+		_, _, _, ok := spec.Span(request)
+		return !ok
+	})
 	mark, count := c.reply.Mark(), 0
 	for name, flags := range command.KeysIn(request) {
 		if count++; !withFlags {
@@ -254,7 +258,7 @@ func (c *client) commandGetkeys(args [][]byte) error {
 		c.reply.Bulk(name)
 		c.replyStatuses(flags.Names())
 	}
-	if count == 0 {
+	if (count == 0 || !fits) && command.Flags&engine.NoMandatoryKeys == 0 {
 		return engine.Error("ERR Invalid arguments specified for command")
 	}
 	c.reply.Before(mark, func() { c.reply.Array(count) })

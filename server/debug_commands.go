@@ -29,7 +29,7 @@ var debugTools = []debugTool{
 	{"sleep", "seconds", "Holds every key for a while.", (*client).debugSleep},
 	{"partition", "from-ids to-ids", "Drops bus traffic from and to the nodes in two comma-separated lists.", (*client).debugPartition},
 	{"reload", "", "Saves the dump file, and loads it in place of the data.", func(c *client, _ [][]byte) error { return c.reload(false) }},
-	{"loadaof", "", "Loads the log in place of the data.", func(c *client, _ [][]byte) error { return c.reload(true) }},
+	{"loadaof", "", "Loads the log in place of the data. Without a log, it is RELOAD.", func(c *client, _ [][]byte) error { return c.reload(true) }},
 	{"object", "key", "Describes how a key is kept.", onData(engine.ReadOnly, debugObject)},
 	{"populate", "count [prefix] [size]", "Makes the string keys prefix:0 and up, where they are missing.", onData(engine.Write|engine.DenyOOM, debugPopulate)},
 	{"protocol", "type", "Gives a sample of a kind of reply.", (*client).debugProtocol},

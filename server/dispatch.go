@@ -46,6 +46,7 @@ func (c *client) process() {
 func (c *client) processBatch(w *workspace) bool {
 	plain, rules := c.isPlain(), c.user.Rules()
 	c.parser.Stranger = c.isStranger()
+	maxLength := c.inputLimit()
 	args, at, count := w.args[:0], w.consumed, 0
 	for {
 		first := len(args)
@@ -57,6 +58,11 @@ func (c *client) processBatch(w *workspace) bool {
 				c.reject(nil, err)
 				c.closing = true
 			}
+			return false
+		}
+		if int64(length) > maxLength {
+			c.server.dropOverQueryLimit(c)
+			c.abort()
 			return false
 		}
 		r := &w.requests[count]

@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/shoal/shoal/internal/resp"
 )
@@ -92,8 +93,13 @@ func (c *client) writeInvalidations(w *resp.Writer, t *tracking) {
 // passOnInvalidations writes or redirects those of the client's own tracking.
 func (c *client) passOnInvalidations(w *resp.Writer, t *tracking) {
 	c.mu.Lock()
-	pending := c.pushes
-	c.pushes = invalidations{}
+	var pending invalidations
+	if !c.session.Answering().Load() {
+		pending, c.pushes = c.pushes, pending
+	} else {
+		// A blocked command's reply goes first. If there is none after all, look again.
+		_ = c.conn.SetReadDeadline(time.Now().Add(time.Millisecond))
+	}
 	c.mu.Unlock()
 	switch own := pending.notices(t); {
 	case len(own.each) == 0:

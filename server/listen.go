@@ -162,6 +162,9 @@ func (s *Server) allClients() []*client {
 }
 
 func (s *Server) dropOverQueryLimit(c *client) {
+	if c.ctx.Err() != nil {
+		return
+	}
 	s.log.Warn("closing a client over client-query-buffer-limit", zap.String("address", c.address))
 	s.stats.queryLimitCloses.Add(1)
 	c.kill()

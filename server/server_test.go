@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,7 +31,8 @@ func start(t *testing.T, flags ...string) *testNode {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cfg, err := config.FromArgs(append([]string{"--port", strconv.Itoa(port), "--dir", t.TempDir(), "--appendonly", "no"}, flags...))
+	cfg, err := config.FromArgs(slices.Insert(flags, bit(len(flags) > 0 && !strings.HasPrefix(flags[0], "--")), // After a config file.
+		"--port", strconv.Itoa(port), "--dir", t.TempDir(), "--appendonly", "no"))
 	if err != nil {
 		t.Fatal(err)
 	}

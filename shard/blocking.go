@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/shoal/shoal/engine"
@@ -171,10 +172,16 @@ func (w *waiter) suits(name []byte) bool {
 }
 
 func (w *waiter) retry() {
-	if w.session.attempt(w.request) {
+	if w.session.answering.Store(true); w.session.attempt(w.request) {
 		w.leave()
+	} else {
+		w.session.answering.Store(false)
 	}
 }
+
+// Answering returns a flag that is raised before the command in Block writes its
+// reply. The session's owner lowers it; any goroutine may read it.
+func (s *Session) Answering() *atomic.Bool { return &s.answering }
 
 func (s *Session) collectReady(set laneSet) {
 	for l := range s.keyspace.in(set) {
@@ -219,10 +226,12 @@ func (s *Session) Block(ctx context.Context, r *Request, ahead *Lookahead, queue
 			return context.Cause(ctx)
 		}
 	}
+	s.answering.Store(true)
 	if err := context.Cause(ctx); err != nil || s.attempt(r) {
 		s.unlock(p.lanes)
 		return err
 	}
+	s.answering.Store(false)
 	w := s.block(r, p)
 	if w.wait.Timeout > 0 {
 		var cancel context.CancelFunc

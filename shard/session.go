@@ -2,6 +2,7 @@ package shard
 
 import (
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/shoal/shoal/engine"
@@ -41,7 +42,8 @@ type Session struct {
 	appliedEnd int64
 
 	// ready has the changed keys whose waiters the session has yet to serve.
-	ready []keyName
+	ready     []keyName
+	answering atomic.Bool
 
 	watch   watch
 	tracker *Tracker

@@ -62,10 +62,10 @@ func ParseRandomCount(args [][]byte, with string) (count int64, withValues bool,
 func Repeat(c *engine.Call, count int64, reply func()) error {
 	const leastBytes = int64(len("$0\r\n\r\n"))
 	const errTooLarge engine.Error = "ERR value is out of range, the reply would exceed proto-max-bulk-len"
-	if count > c.Limits.StringBytes/leastBytes {
+	if limit := c.Reply.MaxBytes; count > c.Limits.StringBytes/leastBytes && (limit == 0 || limit > c.Limits.StringBytes) {
 		return errTooLarge
 	}
-	for mark := c.Reply.Mark(); count > 0; count-- {
+	for mark := c.Reply.Mark(); count > 0 && !c.Reply.Overflowed(); count-- {
 		if reply(); int64(c.Reply.Mark()-mark) > c.Limits.StringBytes {
 			return errTooLarge
 		}

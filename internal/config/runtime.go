@@ -54,7 +54,7 @@ func (c *Config) With(pairs []string, local bool) (*Config, error) {
 		switch p := lookup(name); {
 		case p == nil:
 			return nil, refusal(oneLine("ERR Unknown option or number of arguments for CONFIG SET - '" + name + "'"))
-		case p.traits&immutable != 0:
+		case p.traits&immutable != 0 && (p.traits&secret != 0 || pair[1] != p.get(c)):
 			return nil, ApplyError(name, errors.New("can't set immutable config"))
 		case p.traits&protected != 0 && !c.EnableProtectedConfigs.Allows(local):
 			return nil, ApplyError(name, errors.New("can't set protected config"))
@@ -67,6 +67,9 @@ func (c *Config) With(pairs []string, local bool) (*Config, error) {
 	next.inert, next.origins = maps.Clone(c.inert), maps.Clone(c.origins)
 	for pair := range slices.Chunk(pairs, 2) {
 		p := lookup(pair[0])
+		if p.traits&immutable != 0 {
+			continue // It was given the value that it has.
+		}
 		if err := p.assign(&next, pair[1]); err != nil {
 			return nil, ApplyError(strings.ToLower(pair[0]), err)
 		}

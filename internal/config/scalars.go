@@ -70,6 +70,20 @@ func enum[T ~string](choices string, field func(*Config) *T) kind {
 	return scalar(strings.Join(list, ", "), field, parse, func(v T) string { return string(v) })
 }
 
+// only is a Redis setting of which Shoal has one value.
+func only(value string) kind {
+	return kind{
+		values: value,
+		get:    func(*Config) string { return value },
+		set: func(_ *Config, words []string) error {
+			if !strings.EqualFold(words[0], value) {
+				return fmt.Errorf("the only value that Shoal has for it is '%s'", value)
+			}
+			return nil
+		},
+	}
+}
+
 func checkChoice(word string, choices []string) error {
 	if !slices.Contains(choices, strings.ToLower(word)) {
 		return errors.New("argument(s) must be one of the following: " + strings.Join(choices, ", "))

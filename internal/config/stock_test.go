@@ -7,11 +7,11 @@ import (
 )
 
 func TestStockLinesPassOnlyWithTheirStockValues(t *testing.T) {
-	c, err := FromArgs([]string{"--Daemonize", "NO", "--oom-score-adj-values", "0", "200", "800"})
-	if err != nil || !slices.Equal(c.PassedOver, []string{"daemonize", "oom-score-adj-values"}) {
+	c, err := FromArgs([]string{"--Always-Show-Logo", "NO", "--oom-score-adj-values", "0", "200", "800"})
+	if err != nil || !slices.Equal(c.PassedOver, []string{"always-show-logo", "oom-score-adj-values"}) {
 		t.Fatalf("got %v, %v", c, err)
 	}
-	if _, err := FromArgs([]string{"--daemonize", "yes"}); err == nil || !strings.Contains(err.Error(), "Shoal lacks") {
+	if _, err := FromArgs([]string{"--always-show-logo", "yes"}); err == nil || !strings.Contains(err.Error(), "Shoal lacks") {
 		t.Errorf("got %v", err)
 	}
 	for name := range stockOnly {

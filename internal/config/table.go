@@ -201,6 +201,11 @@ var table = []*param{
 	declare("failover-timeout", "500", immutable, duration(time.Millisecond, 50, maxInt32, func(c *Config) *time.Duration { return &c.FailoverTimeout }),
 		"Silence after which a primary is replaced, or a replica is no longer waited for."),
 
+	declare("daemonize", "no", immutable, only("no"), "A node stays in the foreground."),
+	declare("rdbchecksum", "yes", immutable, only("yes"), "A dump file always has a checksum."),
+	declare("replica-read-only slave-read-only", "yes", mutable, only("yes"), "A replica takes no writes from clients."),
+	declare("replica-serve-stale-data slave-serve-stale-data", "yes", mutable, only("yes"), "A replica answers reads while its link is down."),
+
 	inertNumber("hz", "10", mutable, 0, maxInt32),
 	inertNumber("io-threads", "1", immutable, 1, 128),
 	inertNumber("tcp-backlog", "511", immutable, 0, maxInt32),

@@ -122,6 +122,9 @@ func (g grammar) apply(r *Rules, rule string) error {
 func (g grammar) addSelector(r *Rules, text string) error {
 	selector := Selector{allChannels: g.allChannels}
 	for _, rule := range splitWords(text) {
+		if strings.HasSuffix(rule, ")") {
+			return errSyntax // In a saved file it would end the selector.
+		}
 		if err := selector.apply(rule, g.commands); err != nil {
 			return err
 		}

@@ -1,0 +1,73 @@
+package server
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestRulesHoldInPipelinesAndTransactions(t *testing.T) {
+	n := start(t, "--user", "app", "on", ">pw", "~a*", "&news", "+@all", "-del")
+	admin, c := n.dial(), n.dial()
+	n.converse(c, `
+		AUTH app wrong       -> -WRONGPASS invalid username-password pair or user is disabled.
+		AUTH app pw          -> OK
+		SORT a BY w*         -> -ERR BY option of SORT denied due to insufficient ACL permissions.
+		PUBLISH sport m      -> -NOPERM No permissions to access a channel
+	`)
+	n.send(c, "SET a 1\r\nSET b 1\r\nDEL a\r\nGET a\r\nMULTI\r\nINCR a\r\nGET a\r\n")
+	n.expect(c, "OK", "-NOPERM No permissions to access a key", "-NOPERM User app has no permissions to run the 'del' command", `"1"`, "OK", "QUEUED", "QUEUED")
+	n.converse(admin, `ACL SETUSER app -incr -> OK`)
+	if got := c.Do("EXEC").String(); !strings.HasPrefix(got, "[-NOPERM ACLs rules changed") || !strings.HasSuffix(got, `"1"]`) {
+		t.Errorf("EXEC gave %s", got)
+	}
+	for field, want := range map[string]string{"auth": "1", "cmd": "2", "key": "1", "channel": "1"} {
+		n.awaitInfo(admin, "acl_access_denied_"+field, want)
+	}
+	if got := admin.Do("ACL", "LOG", "1").String(); !strings.Contains(got, `"reason" "command" "context" "multi" "object" "incr" "username" "app"`) {
+		t.Errorf("ACL LOG gave %s", got)
+	}
+}
+
+func TestRevokingEndsWhatHasBegun(t *testing.T) {
+	n := start(t, "--user", "app", "on", "nopass", "~*", "&*", "+@all")
+	admin, blocked, subscribed, monitor, idle := n.dial(), n.dial(), n.dial(), n.dial(), n.dial()
+	n.send(blocked, "AUTH app x\r\nBLPOP jobs 0\r\n")
+	n.send(subscribed, "AUTH app x\r\nSUBSCRIBE news\r\n")
+	n.expect(subscribed, "OK", `["subscribe" "news" 1]`)
+	n.converse(idle, `AUTH app x -> OK`)
+	n.awaitInfo(admin, "blocked_clients", "1")
+	n.converse(monitor, "AUTH app x -> OK\nMONITOR -> OK")
+
+	n.converse(admin, `ACL SETUSER app resetkeys resetchannels -monitor -> OK`)
+	n.expect(blocked, "OK", "-NOPERM No permissions to access a key")
+	n.expect(subscribed, "")
+	n.expect(monitor, "")
+	n.converse(idle, `PING -> PONG`)
+	n.converse(admin, `ACL DELUSER app -> 1`)
+	n.expect(idle, "")
+}
+
+func TestUsersSurviveARestartInEitherFile(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, content string) string {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return filepath.Join(dir, name)
+	}
+	for save, flags := range map[string][]string{
+		"ACL SAVE":       {"--aclfile", write("users.acl", "")},
+		"CONFIG REWRITE": {write("redis.conf", "# mine\r\nmaxmemory 1gb\r\n")},
+	} {
+		n := start(t, flags...)
+		c := n.dial()
+		n.converse(c, `
+			ACL SETUSER "it's" on >pw "~\"a\\b" +get (+set ~c) -> OK
+			`+save+` -> OK`)
+		if got, want := start(t, flags...).dial().Do("ACL", "LIST").String(), c.Do("ACL", "LIST").String(); got != want {
+			t.Errorf("after %s: got %s, want %s", save, got, want)
+		}
+	}
+}
