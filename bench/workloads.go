@@ -63,7 +63,7 @@ func extraWorkloads() []workload {
 			"XADD str:{conn} MAXLEN ~ 10000 {serial}-0 field " + value,
 			"XREADGROUP GROUP group worker COUNT 1 STREAMS str:{conn} >",
 			"XACK str:{conn} group {serial}-0"}},
-		{name: "multi", fill: set, commands: []string{"MULTI", set, "INCR cnt:{item}", "EXEC"}},
+		{name: "multi", fill: "MSET cnt:{item} 0 key:{item} " + value, commands: []string{"MULTI", set, "INCR cnt:{item}", "EXEC"}},
 		{name: "publish-to-10", commands: []string{"PUBLISH " + channel + " " + value}, listeners: 10},
 	}
 }

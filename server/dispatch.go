@@ -41,13 +41,14 @@ func (c *client) process() {
 	c.closing = c.closing || c.inputOver && c.wait == nil
 }
 
-// processBatch runs a row of plain data commands together, then the request
-// that ended the row. It reports whether there may be more.
+// processBatch runs a row of plain data commands and their transactions together,
+// then the request that ended the row. It reports whether there may be more.
 func (c *client) processBatch(w *workspace) bool {
 	plain, rules := c.isPlain(), c.user.Rules()
 	c.parser.Stranger = c.isStranger()
 	maxLength := c.inputLimit()
 	args, at, count := w.args[:0], w.consumed, 0
+	w.bracketed = false
 	for {
 		first := len(args)
 		var length int
@@ -73,7 +74,8 @@ func (c *client) processBatch(w *workspace) bool {
 		if len(r.Args) > 0 {
 			r.Command, err = c.server.commands.Resolve(r.Args)
 		}
-		if !plain || r.Command == nil || err != nil || r.Command.Run == nil || r.Command.Flags&engine.Blocking != 0 ||
+		if !plain || r.Command == nil || err != nil || r.Command.Flags&engine.Blocking != 0 ||
+			r.Command.Run == nil && !bracketsTransaction(r.Command) ||
 			!rules.Unrestricted() && rules.Check(r.Command, r.Args).Reason != acl.Allowed {
 			w.args = args
 			if c.runBatch(w, count) && (len(r.Args) == 0 || c.runAlone(r, err)) {
@@ -81,7 +83,7 @@ func (c *client) processBatch(w *workspace) bool {
 			}
 			return true
 		}
-		w.ends[count] = at
+		w.ends[count], w.bracketed = at, w.bracketed || r.Command.Run == nil
 		if count++; count == len(w.requests) {
 			w.args = args
 			return c.runBatch(w, count)
@@ -93,34 +95,6 @@ func (c *client) processBatch(w *workspace) bool {
 func (c *client) isPlain() bool {
 	return c.authenticated && c.transaction == nil && (c.tracking == nil || !c.tracking.nextDiffers) && !c.confined() &&
 		!c.monitoring && !c.repliesOff && c.repliesToSkip == 0 && c.server.pauses.current.Load() == nil
-}
-
-// runBatch reports whether it got through the first count requests. If not,
-// the rest will be parsed again.
-func (c *client) runBatch(w *workspace, count int) bool {
-	for done := 0; done < count; {
-		n, err := c.session.Run(w.requests[done:count], &w.ahead)
-		if c.record(w.requests[done : done+n]...); err != nil {
-			if errors.Is(err, shard.ErrElsewhere) && c.session.Owing() {
-				c.flush() // The redirect may wait for a handover, which ends their term.
-			}
-			if err = c.explain(err); err != nil && !errors.Is(err, errRetry) {
-				c.reject(w.requests[done+n].Command, err)
-				n++
-			}
-		}
-		if done += n; n > 0 {
-			w.consumed, c.lastCommand = w.ends[done-1], w.requests[done-1].Command
-		}
-		if len(c.reply.Buf) >= shard.FlushBytes {
-			c.flush()
-		}
-		if c.closing || c.wait != nil {
-			c.parser.Restart()
-			return false
-		}
-	}
-	return true
 }
 
 // explain turns the keyspace's refusal into a reply, or into errRetry.

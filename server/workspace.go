@@ -20,8 +20,10 @@ type workspace struct {
 	args     [][]byte
 	requests [shard.BatchSize]shard.Request
 	// ends has the offset in in after each request.
-	ends  [shard.BatchSize]int
-	ahead shard.Lookahead
+	ends [shard.BatchSize]int
+	// bracketed is set if MULTI or EXEC is among the requests.
+	bracketed bool
+	ahead     shard.Lookahead
 	// stripe picks the counters to add to. A workspace tends to stay with one core.
 	stripe int
 }

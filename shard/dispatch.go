@@ -65,10 +65,8 @@ type Lookahead struct {
 	sole, several [BatchSize]engine.Prefetch
 }
 
-// Run runs requests in order, and returns how many it has answered: at least
-// one, unless it returns an error. That is a refusal of the next request, which
-// has had no effect and no reply.
-func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error) {
+// Warm prefetches for up to BatchSize requests, and returns where those with a sole key lead.
+func (s *Session) Warm(requests []Request, ahead *Lookahead) []engine.Prefetch {
 	located := ahead.sole[:0]
 	for i := range requests {
 		r := &requests[i]
@@ -84,6 +82,14 @@ func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error
 	if len(located) > 1 {
 		engine.Warm(s.call.Stores, s.call.DB, located)
 	}
+	return located
+}
+
+// Run runs requests in order, and returns how many it has answered: at least
+// one, unless it returns an error. That is a refusal of the next request, which
+// has had no effect and no reply.
+func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error) {
+	located := s.Warm(requests, ahead)
 	s.forgetTime()
 	for reply := s.call.Reply; done < len(requests); done++ {
 		if r := &requests[done]; r.Command.SoleKey() != 0 {
