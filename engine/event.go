@@ -146,7 +146,7 @@ func (e *Events) MoveTo(to *Events) {
 
 // Clear empties the list.
 func (e *Events) Clear() {
-	const keepBytes = 256 << 10
+	const keepBytes = 64 << 10
 	if e.Bytes() > keepBytes {
 		e.list, e.text, e.ends = nil, nil, nil
 	}

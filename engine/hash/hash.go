@@ -10,11 +10,11 @@ package hash
 import (
 	"encoding/binary"
 	"errors"
-	"iter"
 	"slices"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/dict"
+	"github.com/shoal/shoal/internal/arena"
 	"github.com/shoal/shoal/internal/rdb"
 )
 
@@ -37,6 +37,9 @@ func isStamped(v *engine.Value) bool { return v.Form&stamped != 0 }
 
 // asDict views any hash as a dict. If it is stamped, so are the values.
 func asDict(v *engine.Value) *engine.Value {
+	if isPlain(v) {
+		return v
+	}
 	d := *v
 	if d.Form &= engine.Indexed; isStamped(v) {
 		d.Bytes = d.Bytes[stampedHeaderBytes:]
@@ -44,7 +47,12 @@ func asDict(v *engine.Value) *engine.Value {
 	return &d
 }
 
-func length(v *engine.Value) int { return dict.Len(asDict(v)) }
+func length(v *engine.Value) int {
+	if isStamped(v) {
+		return int(binary.NativeEndian.Uint16(v.Bytes[stampedHeaderBytes:]))
+	}
+	return dict.Len(v)
+}
 
 // content is what a field holds. Its value is valid until the hash changes.
 type content struct {
@@ -66,25 +74,32 @@ func find(v *engine.Value, field []byte) (found content, ok bool) {
 	return found, ok
 }
 
+// entries is a hash as a sequence.
+type entries struct{ *engine.Value }
+
 // all yields every field, expired or not. The loop must not change the hash.
-func all(v *engine.Value) iter.Seq2[[]byte, content] {
-	return func(yield func([]byte, content) bool) {
-		if v.Form == ordered {
-			for cell := range orderOf(v).All(v.Arena) {
-				if !yield(readCell(v.Arena, cell)) {
-					return
-				}
-			}
-			return
-		}
-		for field, value := range dict.Pairs.All(asDict(v)) {
-			held := content{value: value}
-			if isStamped(v) {
-				held = unstamp(value)
-			}
-			if !yield(field, held) {
+func (v entries) all(yield func([]byte, content) bool) {
+	if v.Form&engine.Indexed != 0 {
+		for cell := range arena.View[dict.Index](v.Bytes).All(v.Arena) {
+			if !yield(readCell(v.Arena, cell)) {
 				return
 			}
+		}
+		return
+	}
+	b, at, stamps := v.Bytes, dict.CountBytes, isStamped(v.Value)
+	if stamps {
+		at = firstStampedAt
+	}
+	for at < len(b) {
+		var field []byte
+		var held content
+		field, at = dict.Cut(b, at)
+		if held.value, at = dict.Cut(b, at); stamps {
+			held = unstamp(held.value)
+		}
+		if !yield(field, held) {
+			return
 		}
 	}
 }
@@ -189,19 +204,14 @@ func (definition) MemoryUsage(v engine.Value, samples int) int {
 }
 
 func (d definition) Save(b []byte, v engine.Value) []byte {
-	if isPlain(&v) {
-		b = rdb.AppendLen(b, dict.Len(&v))
-		for field, value := range dict.Pairs.All(&v) {
-			b = rdb.AppendString(rdb.AppendString(b, field), value)
-		}
-		return b
-	}
-	timed, base := v.Form&engine.Perishing != 0, d.Due(v)
+	var base int64
+	timed := v.Form&engine.Perishing != 0
 	if timed {
+		base = d.Due(v)
 		b = rdb.AppendBaseDeadline(b, base)
 	}
 	b = rdb.AppendLen(b, length(&v))
-	for field, held := range all(&v) {
+	for field, held := range (entries{&v}).all {
 		if timed {
 			b = rdb.AppendFieldDeadline(b, held.deadline, base)
 		}

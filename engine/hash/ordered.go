@@ -1,8 +1,6 @@
 package hash
 
 import (
-	"cmp"
-
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/dict"
 	"github.com/shoal/shoal/internal/arena"
@@ -34,10 +32,10 @@ func (t *timer) deadline() int64 { return int64(t.high)<<32 | int64(t.low) }
 
 func timerAt(deadline int64, block arena.Ref) btree.Probe[timer] {
 	return func(t *timer) int {
-		if other := t.deadline(); other != deadline {
-			return cmp.Compare(other, deadline)
+		if later := t.deadline() - deadline; later != 0 {
+			return int(later)
 		}
-		return cmp.Compare(t.block, block)
+		return int(t.block) - int(block)
 	}
 }
 

@@ -75,7 +75,7 @@ func liveFields(c *engine.Call, k *engine.Key, count int64) *engine.Value {
 		}
 	}
 	if count < 0 || int64(copies.Len()) < count {
-		for field, held := range all(&k.Value) {
+		for field, held := range (entries{&k.Value}).all {
 			add(field, held)
 		}
 	}

@@ -84,7 +84,7 @@ func cmdHvals(c *engine.Call, k *engine.Key) { list(c, k, false, true) }
 func list(c *engine.Call, k *engine.Key, fields, values bool) {
 	count, sifts := length(&k.Value), mayHaveExpired(c, &k.Value)
 	if sifts {
-		for _, held := range all(&k.Value) {
+		for _, held := range (entries{&k.Value}).all {
 			if c.Expired(held.deadline) {
 				count--
 			}
@@ -95,7 +95,7 @@ func list(c *engine.Call, k *engine.Key, fields, values bool) {
 	} else {
 		c.Reply.Array(count)
 	}
-	for field, held := range all(&k.Value) {
+	for field, held := range (entries{&k.Value}).all {
 		if sifts && c.Expired(held.deadline) {
 			continue
 		}

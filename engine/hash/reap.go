@@ -85,7 +85,7 @@ func (definition) Reap(c *engine.Call, k *engine.Key, limit int) int {
 			}
 		}
 	} else {
-		for field, held := range all(&k.Value) {
+		for field, held := range (entries{&k.Value}).all {
 			take(field, held.deadline)
 		}
 	}

@@ -29,6 +29,18 @@ type options struct {
 	onlyNew, onlyOld bool
 }
 
+func measureNamed(word []byte) (measure, bool) {
+	switch {
+	case engine.Is(word, "ex"):
+		return inSeconds, true
+	case engine.Is(word, "px"):
+		return inMillis, true
+	case engine.Is(word, "exat"):
+		return atSecond, true
+	}
+	return atMilli, engine.Is(word, "pxat")
+}
+
 func (o *options) parse(c *engine.Call, sets bool) (err error) {
 	stride, otherExpiry := int64(1), "persist"
 	if sets {
@@ -36,17 +48,17 @@ func (o *options) parse(c *engine.Call, sets bool) (err error) {
 	}
 	for args := c.Args[2:]; len(args) > 0 && err == nil; {
 		word := args[0]
-		m := slices.IndexFunc([]string{"ex", "px", "exat", "pxat"}, func(name string) bool { return engine.Is(word, name) })
+		m, measured := measureNamed(word)
 		switch args = args[1:]; {
-		case m >= 0 || engine.Is(word, otherExpiry):
+		case measured || engine.Is(word, otherExpiry):
 			if o.saidExpiry {
 				return engine.Errorf("ERR Only one of EX, PX, EXAT, PXAT or %s arguments can be specified", strings.ToUpper(otherExpiry))
 			}
-			if o.saidExpiry = true; m >= 0 && len(args) == 0 {
+			if o.saidExpiry = true; measured && len(args) == 0 {
 				return engine.Error("ERR missing expire time")
 			}
-			if m >= 0 {
-				o.deadline, err = [...]measure{inSeconds, inMillis, atSecond, atMilli}[m].parse(c, args[0])
+			if measured {
+				o.deadline, err = m.parse(c, args[0])
 				args = args[1:]
 			}
 		case engine.Is(word, "fields"):

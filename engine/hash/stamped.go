@@ -1,6 +1,7 @@
 package hash
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/shoal/shoal/engine"
@@ -57,17 +58,16 @@ func writeStamped(b, field []byte, held content) []byte {
 
 // stampAll makes a packed hash stamped.
 func stampAll(k *engine.Key) {
-	var buffer [512]byte
-	old, size := engine.Value{Bytes: append(buffer[:0], k.Bytes...)}, firstStampedAt
-	for field, value := range dict.Pairs.All(&old) {
-		size += stampedSize(field, content{value: value})
+	old, size := engine.Value{Bytes: bytes.Clone(k.Bytes)}, firstStampedAt
+	for field, held := range (entries{&old}).all {
+		size += stampedSize(field, held)
 	}
 	b := k.Reform(stamped, size)
 	clear(b[:firstStampedAt])
 	addToCount(b[stampedHeaderBytes:], dict.Len(&old))
 	b = b[firstStampedAt:]
-	for field, value := range dict.Pairs.All(&old) {
-		b = writeStamped(b, field, content{value: value})
+	for field, held := range (entries{&old}).all {
+		b = writeStamped(b, field, held)
 	}
 }
 
@@ -128,7 +128,7 @@ func unpack(k *engine.Key) {
 		return
 	}
 	var o order
-	for field, held := range all(&k.Value) {
+	for field, held := range (entries{&k.Value}).all {
 		o.put(k.Arena, field, held)
 	}
 	o.store(k)

@@ -140,6 +140,22 @@ func route[T any](branches []branch[T], key Probe[T]) int {
 	return low - 1
 }
 
+// warm fetches all of the node below a branch at once, rather than a line for
+// each step of a search. The nodes at the ends are in the cache already.
+func warm[T any](a *arena.Arena, branches []branch[T], i int, height uint32) {
+	const lineBytes = 64
+	if i == 0 || i == len(branches)-1 {
+		return
+	}
+	n, size := branches[i].below, arena.SizeOf[T]()
+	if height > 1 {
+		size = arena.SizeOf[branch[T]]()
+	}
+	for at := int(n.start) * size; at < int(n.start+n.count+1)*size; at += lineBytes {
+		a.Prefetch(n.block, uint32(at))
+	}
+}
+
 func firstBelow[T any](a *arena.Arena, n node, height uint32) T {
 	if height == 0 {
 		return elements[T](a, n)[0]
@@ -259,6 +275,7 @@ func insert[T any](a *arena.Arena, n *node, height uint32, key Probe[T], item T,
 	}
 	branches := elements[branch[T]](a, *n)
 	i := route(branches, key)
+	warm(a, branches, i, height)
 	b := &branches[i]
 	right, existing = insert(a, &b.below, height-1, key, item, rightmost && i == len(branches)-1)
 	if i == 0 {
@@ -295,6 +312,7 @@ func remove[T any](a *arena.Arena, n *node, height uint32, key Probe[T]) (item T
 	}
 	branches := elements[branch[T]](a, *n)
 	i := route(branches, key)
+	warm(a, branches, i, height)
 	b := &branches[i]
 	if item, found = remove(a, &b.below, height-1, key); b.below.count == 0 {
 		cut[branch[T]](a, n, i)
