@@ -37,6 +37,9 @@ type Call struct {
 	// NoTouch keeps lookups from counting as uses of their keys.
 	NoTouch bool
 
+	// Scripted is set while a script is the caller.
+	Scripted bool
+
 	// MayBlock lets the command return ErrBlocked, with Wait set.
 	MayBlock bool
 	Wait     Wait

@@ -52,6 +52,7 @@ type client struct {
 	// repliesOff and repliesToSkip are CLIENT REPLY's.
 	repliesOff    bool
 	repliesToSkip int
+	script        scriptState
 	transaction   *transaction
 	tracking      *tracking
 	// subscriber is set once, under mu. It and outbox are nil until needed.

@@ -55,7 +55,7 @@ var commandTable = sync.OnceValues(func() (*engine.Index, []handler) {
 	index := engine.NewIndex(builtin.Commands, declarations(slices.Concat(
 		connectionCommands, clientCommands, transactionCommands, commandCommands, configCommands,
 		infoCommands, clusterCommands, replicationCommands, persistenceCommands, debugCommands, pubsubCommands,
-		aclCommands, latencyCommands, hotKeyCommands, moduleCommands,
+		aclCommands, latencyCommands, hotKeyCommands, moduleCommands, scriptCommands, []command{scriptCommand, functionCommand},
 	), named))
 	index.Number()
 	var handlers []handler

@@ -145,6 +145,7 @@ func (s *Server) apply(cfg *config.Config) {
 	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
 	s.limitTracking()
 	s.keyspace.SetMaxMemory(cfg.MaxMemory)
+	s.keyspace.Scripts().MemoryBytes.Store(cfg.LuaMemoryLimit)
 	s.keyspace.SetLimits(engine.Limits{
 		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,
 		IntsetEntries: cfg.SetMaxIntsetEntries, SetEntries: cfg.SetMaxListpackEntries, SetValueBytes: cfg.SetMaxListpackValue,

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
 	"github.com/shoal/shoal/engine"
@@ -52,7 +53,10 @@ func (c *client) echo(args [][]byte) error {
 }
 
 func (c *client) time([][]byte) error {
-	now := time.Now().UnixMicro()
+	now := cmp.Or(c.script.now, time.Now().UnixMicro())
+	if c.scripting {
+		c.script.now = now
+	}
 	c.reply.Array(2)
 	c.reply.BulkInt(now / 1e6)
 	c.reply.BulkInt(now % 1e6)

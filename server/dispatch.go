@@ -206,6 +206,9 @@ func (c *client) admit(r *shard.Request) error {
 	if c.monitoring && command.Flags&(engine.Write|engine.ReadOnly|engine.MayReplicate) != 0 {
 		return engine.Error("ERR Replica can't interact with the keyspace")
 	}
+	if err := c.server.whileBusy(command); err != nil {
+		return err
+	}
 	if err := c.sitOutPause(r); err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func (c *client) sitOutPause(r *shard.Request) error {
 }
 
 func (c *client) mayReplicate(r shard.Request) bool {
-	return r.Command.Flags&(engine.Write|engine.MayReplicate) != 0
+	return c.server.asDeclared(&r).Flags&(engine.Write|engine.MayReplicate) != 0
 }
 
 // retryAfter has the current request read again once event is closed.

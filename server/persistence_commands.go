@@ -28,7 +28,7 @@ var persistenceCommands = []command{
 // later sends the replies so far, then has reply answer the current request.
 // Inside a transaction nothing may wait, so its context has already ended.
 func (c *client) later(reply func(context.Context) error) error {
-	if c.transaction != nil {
+	if c.transaction != nil || c.scripting {
 		ctx, cancel := context.WithCancel(c.ctx)
 		cancel()
 		return reply(ctx)
@@ -108,6 +108,11 @@ func (c *client) shutdown(args [][]byte) error {
 	if abort {
 		return engine.Error("ERR No shutdown in progress.")
 	}
+	if order.noSave {
+		c.server.abandonScript()
+	} else if busy := c.busyScript(); busy != nil {
+		return busy.Refusal()
+	}
 	return c.later(func(context.Context) error {
 		select {
 		case c.server.shutdown <- order:
@@ -127,7 +132,9 @@ func (s *Server) prepareToStop(order shutdownOrder) error {
 	s.log.Info("shutting down")
 	cfg := s.config.Load()
 	saving := order.save || !order.noSave && len(cfg.Save) > 0
-	if saving && !cfg.AppendOnly {
+	if !saving || cfg.AppendOnly {
+		s.abandonScript()
+	} else {
 		// A write after the snapshot would be acknowledged and then lost.
 		s.replication.Pause(true)
 		if err := s.replication.SaveForShutdown(s.ctx); err != nil && !order.force {

@@ -11,6 +11,7 @@ import (
 	"github.com/shoal/shoal/internal/stopwatch"
 	"github.com/shoal/shoal/server/observe"
 	"github.com/shoal/shoal/shard"
+	"github.com/shoal/shoal/shard/script"
 )
 
 // observers are all that look at the commands once they have run.
@@ -81,7 +82,7 @@ func isSlow(r *shard.Request, cfg *config.Config) bool {
 
 func (c *client) examine(r *shard.Request, cfg *config.Config) {
 	s := c.server
-	if r.Err != nil {
+	if _, counted := errors.AsType[script.Counted](r.Err); r.Err != nil && !counted {
 		c.countError(r.Err)
 	}
 	if r.Command.Flags&engine.SkipMonitor == 0 && !c.shownEarly {

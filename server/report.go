@@ -79,6 +79,7 @@ func (r *report) memory() {
 	r.size("used_memory", used)
 	r.size("used_memory_peak", r.stats.notePeak(used))
 	r.number("used_memory_dataset", data.UsedBytes)
+	r.scripts()
 	r.size("maxmemory", r.cfg.MaxMemory)
 	r.text("maxmemory_policy", r.cfg.MaxMemoryPolicy)
 	r.number("mem_not_counted_for_evict", uncounted)
@@ -150,6 +151,7 @@ func (r *report) counts() {
 	r.number("expired_keys", data.Expired)
 	r.number("expired_keys_active", data.Swept)
 	r.number("evicted_keys", 0) // The one policy is noeviction.
+	r.number("evicted_scripts", r.keyspace.Scripts().CacheStats().Evicted)
 	r.number("keyspace_hits", data.Hits)
 	r.number("keyspace_misses", data.Misses)
 	r.count("pubsub_channels", r.registry.Topics(relay.Channel))

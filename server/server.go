@@ -111,6 +111,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	}); err != nil {
 		return nil, err
 	}
+	s.keyspace.Scripts().Log = s.logFromScript
 	s.apply(cfg)
 	if s.replication, err = replication.Open(replication.Options{
 		Dir: cfg.Dir, Keyspace: s.keyspace, Logger: log, Cluster: cfg.ClusterEnabled,

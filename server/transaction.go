@@ -96,6 +96,7 @@ func (c *client) spoilTransaction(command *engine.Command, refusal error) error 
 
 func (c *client) queue(r *shard.Request) error {
 	const requestOverheadBytes = 64
+	r.Command = c.server.asDeclared(r)
 	err := c.explain(c.session.Check(*r, &c.work.ahead))
 	if r.Command.Flags&engine.NoMulti != 0 {
 		err = engine.Error("ERR Command not allowed inside a transaction")
@@ -167,9 +168,9 @@ func (c *client) exec([][]byte) error {
 	return nil
 }
 
-// runsUnderLanes reports whether a handler takes no lane, and waits for nothing that does.
+// runsUnderLanes reports whether a handler takes no lane but those of its transaction, and waits for nothing that does.
 func runsUnderLanes(command *engine.Command) bool {
-	return command.Flags&(engine.PubSub|engine.NoData) != 0 ||
+	return command.Flags&(engine.PubSub|engine.NoData) != 0 || command.Categories&engine.InScripting != 0 ||
 		command.Categories&engine.InConnection != 0 && command.Flags&(engine.Blocking|engine.Admin) == 0
 }
 

@@ -117,7 +117,9 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 	overLimit := flags&engine.DenyOOM != 0 && k.maxMemory.Load() != 0 && s.overLimit()
 	l := &k.lanes[k.laneOf(at.Slot)]
 	if l != s.held {
-		s.hold(l)
+		if err := s.hold(l); err != nil {
+			return err
+		}
 	}
 	if !s.replaying {
 		if err := s.admit(flags, at.Slot); err != nil {
@@ -240,10 +242,10 @@ func (s *Session) enter(p plan) error {
 	}
 	overLimit := p.flags&engine.DenyOOM != 0 && s.overLimit()
 	if s.release(); p.lanes == 0 {
-		return nil
+		return s.whileBusy()
 	}
-	if s.lock(p.lanes); s.replaying {
-		return nil
+	if err := s.lockUnlessBusy(p.lanes); err != nil || s.replaying {
+		return err
 	}
 	err := s.admit(p.flags, p.slot)
 	if err == nil && overLimit {

@@ -23,6 +23,8 @@ type gate struct {
 	clusterRefusal error
 	paused         bool
 	limits         *engine.Limits
+	// torn is set for good once the data holds writes that the log lacks.
+	torn bool
 
 	// writeErr refuses writes, for whichever reason.
 	writeErr error
@@ -36,8 +38,15 @@ func newGate() *gate {
 func (k *Keyspace) changeGate(change func(*gate)) {
 	k.lock(k.allLanes())
 	defer k.unlock(k.allLanes())
+	k.replaceGate(change)
+}
+
+// replaceGate needs all lanes.
+func (k *Keyspace) replaceGate(change func(*gate)) {
 	old, next := k.gate, *k.gate
-	change(&next)
+	if change(&next); next.torn {
+		next.Unavailable = ErrAbandoned
+	}
 	if next.writeErr = cmp.Or(next.Refusal, next.clusterRefusal); next.Follower {
 		next.writeErr = ErrReadOnly
 	} else if next.paused && next.writeErr == nil {
@@ -102,7 +111,9 @@ func (s *Session) admit(flags engine.Flags, slot int) error {
 		s.Slot = slot
 		return ErrElsewhere
 	}
-	if g.Unavailable != nil || !write {
+	// A script that may write must not meet a pause halfway.
+	const mayWrite = engine.MayReplicate | engine.AnyKey
+	if g.Unavailable != nil || !write && (flags&mayWrite != mayWrite || !errors.Is(g.writeErr, ErrPaused)) {
 		return g.Unavailable
 	}
 	return g.writeErr

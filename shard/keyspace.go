@@ -24,6 +24,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/builtin"
+	"github.com/shoal/shoal/shard/script"
 )
 
 // Options fix what a Keyspace cannot change later. The zero value is a
@@ -54,6 +55,7 @@ type Keyspace struct {
 	// gate is replaced under all lanes, and read under any.
 	gate      *gate
 	maxMemory atomic.Int64
+	busy      atomic.Pointer[Busy]
 	// roughSeconds is the clock as of the last round of upkeep.
 	roughSeconds   atomic.Int64
 	onlyLazyExpiry atomic.Bool
@@ -62,6 +64,12 @@ type Keyspace struct {
 	// roughlyUsed is the sum of the lanes' reported sizes.
 	roughlyUsed atomic.Int64
 	_           [64]byte
+
+	scripts       script.Engine
+	scriptRunning atomic.Bool
+	// loan is the running script's.
+	loan *loan
+	_    [64]byte
 
 	events       eventQueue
 	snapshotting sync.Mutex
@@ -83,9 +91,11 @@ func New(options Options) (*Keyspace, error) {
 		options.Clock = func() int64 { return time.Now().UnixMilli() }
 	}
 	k := &Keyspace{
-		lanes: make([]lane, options.Lanes), commands: engine.NewIndex(builtin.Commands),
+		lanes:     make([]lane, options.Lanes),
 		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, gate: newGate(), stop: make(chan struct{}),
 	}
+	k.commands = engine.NewIndex(builtin.Commands, k.loggedCommands())
+	k.scripts.MemoryBytes.Store(script.DefaultMemoryBytes)
 	for i := range k.lanes {
 		store, err := engine.NewStore(options.Lanes, options.Databases)
 		if err != nil {
@@ -143,7 +153,7 @@ type Stats struct {
 // Stats waits for each lane in turn.
 func (k *Keyspace) Stats() Stats {
 	stats := Stats{Databases: make([]engine.Census, k.stores[0].Databases())}
-	k.eachLane(func(l *lane) {
+	k.survey(func(l *lane) {
 		s := l.store
 		stats.Add(&s.Stats)
 		stats.UsedBytes += s.Arena().Used()
@@ -158,8 +168,9 @@ func (k *Keyspace) Stats() Stats {
 	return stats
 }
 
-// ResetStats zeroes the hits, misses and expiries.
+// ResetStats zeroes the hits, misses, expiries and evicted scripts.
 func (k *Keyspace) ResetStats() {
+	k.scripts.ResetStats()
 	k.eachLane(func(l *lane) { l.store.Stats = engine.Stats{Changes: l.store.Stats.Changes} })
 }
 

@@ -12,6 +12,7 @@ const maxLanes = 64
 // lane guards its fields and its store.
 type lane struct {
 	sync.Mutex
+	loan  *loan
 	store *engine.Store
 	// reportedBytes is the lane's part of Keyspace.roughlyUsed.
 	reportedBytes int64

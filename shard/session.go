@@ -45,6 +45,7 @@ type Session struct {
 	ready     []keyName
 	answering atomic.Bool
 
+	script  scriptRun
 	watch   watch
 	tracker *Tracker
 	call    engine.Call
@@ -137,16 +138,23 @@ func (s *Session) Settle() error {
 	return nil
 }
 
-// hold makes l the one lane that the session holds.
-func (s *Session) hold(l *lane) {
+// hold makes l the one lane that the session holds, unless a script is busy.
+func (s *Session) hold(l *lane) error {
 	s.release()
 	if !l.TryLock() {
-		l.Lock()
+		l.Mutex.Lock()
+		s.forgetTime()
+	}
+	if l.loan != nil {
+		if err := l.outwait(s.replaying); err != nil {
+			return err
+		}
 		s.forgetTime()
 	}
 	if s.held = l; s.gate != s.keyspace.gate {
 		s.catchUp()
 	}
+	return nil
 }
 
 func (s *Session) release() {

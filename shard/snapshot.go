@@ -8,30 +8,46 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/rdb"
+	"github.com/shoal/shoal/shard/script"
 )
 
 // Snapshot is the keyspace as it was at one moment, though writes go on.
 type Snapshot struct {
-	keyspace *Keyspace
-	closed   bool
+	keyspace  *Keyspace
+	closed    bool
+	libraries []*script.Library
+	torn      bool
 }
 
 // BeginSnapshot waits for any earlier snapshot to close, and calls at while
 // no command runs.
 func (k *Keyspace) BeginSnapshot(at func()) *Snapshot {
 	k.snapshotting.Lock()
+	s := &Snapshot{keyspace: k}
 	k.Freeze(func() {
+		s.libraries, s.torn = k.scripts.Libraries(), k.gate.torn
 		for _, store := range k.stores {
 			store.BeginSnapshot()
 		}
 		at()
 	})
-	return &Snapshot{keyspace: k}
+	return s
 }
 
 // WriteTo writes the body of an RDB file. It holds one lane at a time, briefly.
 // Writers save keys into memory until it collects them, so w should be quick.
 func (s *Snapshot) WriteTo(w io.Writer) (written int64, err error) {
+	if s.torn {
+		return 0, ErrAbandoned
+	}
+	n, err := w.Write(script.AppendLibraries(nil, s.libraries))
+	if err == nil {
+		written, err = s.writeKeys(w)
+	}
+	return written + int64(n), err
+}
+
+func (s *Snapshot) writeKeys(w io.Writer) (written int64, err error) {
 	var saved []byte
 	for left := s.keyspace.allLanes(); left != 0; runtime.Gosched() {
 		for i := range s.keyspace.lanes {
@@ -61,15 +77,19 @@ func (s *Snapshot) Close() {
 	}
 	s.closed = true
 	s.keyspace.eachLane(func(l *lane) { l.store.AbandonSnapshot() })
-	_, _ = s.WriteTo(io.Discard)
+	_, _ = s.writeKeys(io.Discard)
 	s.keyspace.snapshotting.Unlock()
 }
 
-// Load adds a file's keys, expired or not: a log may yet prolong them.
+// Load adds a file's functions and keys, expired or not: a log may yet prolong them.
 func (k *Keyspace) Load(from *rdb.Reader) error {
 	s := k.NewSession(nil)
 	s.replaying, s.call.Located = true, new(engine.Location)
 	s.forgetTime()
+	from.Library = func(source []byte) (err error) {
+		k.Freeze(func() { err = k.scripts.LoadStored(source) })
+		return err
+	}
 	fillings := make([]engine.Filling, len(k.lanes))
 	k.eachLane(func(l *lane) { l.store.Arena().ExpectGrowth(true) })
 	defer k.eachLane(func(l *lane) { l.store.Arena().ExpectGrowth(false) })
@@ -97,7 +117,7 @@ func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling) error {
 	}
 	c.Located.Locate(entry.Key)
 	index := k.laneOf(c.Located.Slot)
-	s.hold(&k.lanes[index])
+	_ = s.hold(&k.lanes[index]) // A replaying session is never refused.
 	defer s.release()
 	if s.held.store.Arena().NearlyFull() {
 		return errLaneFull
@@ -112,10 +132,11 @@ func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling) error {
 	return err
 }
 
-// Clear empties every database, and logs nothing.
+// Clear empties every database, drops the functions, and logs nothing.
 func (k *Keyspace) Clear() {
 	s := k.NewSession(nil)
 	s.lock(k.allLanes())
 	defer k.unlock(k.allLanes())
 	s.call.FlushAll(false)
+	k.scripts.FlushLibraries()
 }

@@ -143,7 +143,7 @@ type TrackingStats struct{ Keys, Readers, Prefixes int }
 // TrackingStats waits for each lane in turn.
 func (k *Keyspace) TrackingStats() (stats TrackingStats) {
 	prefixes := map[string]bool{}
-	k.eachLane(func(l *lane) {
+	k.survey(func(l *lane) {
 		stats.Keys += len(l.readers)
 		stats.Readers += l.readerCount
 		for _, tracker := range l.listeners {

@@ -51,7 +51,7 @@ func cmdSort(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	if o.unsorted && k.Type == set.Type && o.store != nil {
+	if o.unsorted && k.Type == set.Type && (o.store != nil || c.Scripted) {
 		// A set's own order differs on a replica.
 		o.unsorted, o.alpha, o.by = false, true, nil
 	}

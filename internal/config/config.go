@@ -51,6 +51,9 @@ type Config struct {
 	ACLPubSubDefault string
 	ACLLogMaxLen     int
 
+	BusyReplyThreshold time.Duration
+	LuaMemoryLimit     int64
+
 	SlowlogThreshold   time.Duration // Negative logs nothing.
 	SlowlogMaxLen      int
 	SlowlogMaxArgs     int

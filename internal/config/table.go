@@ -88,6 +88,10 @@ var table = []*param{
 	declare("acllog-max-len", "128", mutable, count(func(c *Config) *int { return &c.ACLLogMaxLen }),
 		"Most entries in ACL LOG."),
 
+	declare("busy-reply-threshold lua-time-limit", "5000", mutable, duration(time.Millisecond, 0, unbounded, func(c *Config) *time.Duration { return &c.BusyReplyThreshold }),
+		"Once a script has run this long, other clients get BUSY and may kill it; with 0 they wait."),
+	declare("lua-memory-limit", "512mb", mutable, size(megabyte, func(c *Config) *int64 { return &c.LuaMemoryLimit }),
+		"Memory that one run of a script or function may take, past which it ends with an error."),
 	declare("slowlog-log-slower-than", "10000", mutable, duration(time.Microsecond, -1, unbounded, func(c *Config) *time.Duration { return &c.SlowlogThreshold }),
 		"Log a command that runs at least this long; -1 logs none."),
 	declare("slowlog-max-len", "128", mutable, count(func(c *Config) *int { return &c.SlowlogMaxLen }),

@@ -22,20 +22,27 @@ func AppendDumpFooter(b []byte, start int) []byte {
 // OpenDump checks a DUMP payload's footer and returns its value, which borrows
 // the payload.
 func OpenDump(payload []byte) (*Value, error) {
-	end := len(payload) - dumpFooterBytes
-	if end < 0 {
-		return nil, ErrDumpFooter
+	in, version, err := openPayload(payload)
+	if err != nil {
+		return nil, err
 	}
-	version := binary.LittleEndian.Uint16(payload[end:])
-	if version > newestRedisVersion && version != valkeyVersion ||
-		binary.LittleEndian.Uint64(payload[end+2:]) != checksum(0, payload[:end+2]) {
-		return nil, ErrDumpFooter
-	}
-	in := &input{buf: payload[:end]}
 	value := &Value{in: in, valkey: version == valkeyVersion}
 	value.open(in.byte())
 	if in.err != nil {
 		return nil, in.err
 	}
 	return value, nil
+}
+
+func openPayload(payload []byte) (in *input, version uint16, err error) {
+	end := len(payload) - dumpFooterBytes
+	if end < 0 {
+		return nil, 0, ErrDumpFooter
+	}
+	version = binary.LittleEndian.Uint16(payload[end:])
+	if version > newestRedisVersion && version != valkeyVersion ||
+		binary.LittleEndian.Uint64(payload[end+2:]) != checksum(0, payload[:end+2]) {
+		return nil, 0, ErrDumpFooter
+	}
+	return &input{buf: payload[:end]}, version, nil
 }

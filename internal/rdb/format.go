@@ -102,8 +102,8 @@ func unsupportedName(typ byte) string {
 		return "a hash from a release candidate of Redis 7.4"
 	case 0xF3:
 		return "key metadata or a slot import"
-	case 0xF5, 0xF6:
-		return "a function library"
+	case 0xF6:
+		return "a function from a release candidate of Redis 7.0"
 	case 0xF7:
 		return "a module's data"
 	}

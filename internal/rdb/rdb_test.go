@@ -215,7 +215,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	huge := string(AppendLen(nil, math.MaxInt32))
 	for body, want := range map[string]string{
 		"\x16\x01h":                      `key "h": a hash from a release candidate of Redis 7.4 is not supported`,
-		"\xF5":                           "a function library is not supported",
+		"\xF6":                           "a function from a release candidate of Redis 7.0 is not supported",
 		"\x00\x01k" + huge:               "ends early",
 		"\x01\x01k" + huge + "\x00":      "unknown length encoding",
 		"\x00\x01k\xC3\x01" + huge + "x": "damaged LZF string",

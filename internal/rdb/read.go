@@ -31,6 +31,10 @@ type Entry struct {
 
 // Reader reads a file's keys in order. It may read past the file's end.
 type Reader struct {
+	// Library, if set, is given the borrowed source of each library of
+	// functions that Next passes.
+	Library func(source []byte) error
+
 	in      input
 	version int
 	aux     map[string]string
@@ -142,6 +146,8 @@ func (r *Reader) readOpcode(op byte) {
 		in.length()
 	case opFrequency:
 		in.byte()
+	case opLibrary:
+		r.readLibrary()
 	case opAux:
 		r.readAux()
 	case opEOF:

@@ -249,7 +249,7 @@ func (l *Libraries) load(c lua.Call) int {
 func (l *Libraries) compile(c lua.Call, source, name string) int {
 	const treeBytesPerByte = 32
 	c.Reserve(treeBytesPerByte * min(len(source), syntax.MaxSourceBytes))
-	chunk, err := c.State().Compile(source, name, l.Globals, false)
+	chunk, err := c.State().Compile(source, name, l.Globals(), false)
 	if err != nil {
 		return c.Results(lua.Nil, lua.String(err.Error()))
 	}

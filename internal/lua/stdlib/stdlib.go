@@ -13,8 +13,8 @@ import (
 
 // Libraries is one State's copy of them all.
 type Libraries struct {
-	// Globals is where loadstring's chunks find theirs.
-	Globals *lua.Table
+	// Globals says where loadstring's chunks find theirs.
+	Globals func() *lua.Table
 
 	shared *lua.Table
 	json   jsonSettings

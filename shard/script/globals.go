@@ -1,0 +1,93 @@
+package script
+
+import (
+	"fmt"
+
+	"github.com/shoal/shoal/internal/lua"
+	"github.com/shoal/shoal/internal/lua/stdlib"
+	"github.com/shoal/shoal/internal/version"
+)
+
+func newMachine(e *Engine) *machine {
+	s := lua.New()
+	m := &machine{engine: e, state: s, stdlib: stdlib.New(s), keys: newRecycled(), argv: newRecycled()}
+	m.entry, m.watch = s.Native(m.enter), func() error { return m.host.Watch() }
+	missing := lua.Freeze(lua.Tagged("__index", s.Native(missingGlobal)))
+	strict := func(t *lua.Table) *lua.Table {
+		t.Metatable = missing
+		return lua.Freeze(t)
+	}
+
+	m.functionGlobals = m.stdlib.NewGlobals()
+	m.functionGlobals.RawSetString("redis", lua.Freeze(m.redisTable(nil)))
+	strict(m.functionGlobals)
+
+	m.scriptGlobals = m.stdlib.NewGlobals()
+	m.scriptGlobals.RawSetString("redis", lua.Freeze(m.redisTable(lua.Library{
+		"replicate_commands": func(c lua.Call) int { return c.Return(lua.Bool(true)) },
+		// These two act only under the debugger.
+		"breakpoint": func(c lua.Call) int { return c.Return(lua.Bool(false)) },
+		"debug":      func(lua.Call) int { return 0 },
+	})))
+	m.scriptGlobals.RawSetString("KEYS", &m.keys.Table)
+	m.scriptGlobals.RawSetString("ARGV", &m.argv.Table)
+	strict(m.scriptGlobals)
+
+	registry := withLevelsAndVersion(s.Table(lua.Library{"register_function": m.register, "log": m.log}))
+	m.loadGlobals = strict(lua.Tagged("redis", strict(registry)))
+	m.libraryGlobals = lua.NewTable(0, 0)
+	m.standFor(m.functionGlobals)
+	m.stdlib.Globals = func() *lua.Table {
+		if m.program.Library != nil {
+			return m.functionGlobals
+		}
+		return m.scriptGlobals
+	}
+	return m
+}
+
+// standFor says which globals the libraries see.
+func (m *machine) standFor(globals *lua.Table) {
+	m.libraryGlobals.Metatable = lua.Tagged("__index", globals)
+	lua.Freeze(m.libraryGlobals)
+}
+
+func missingGlobal(c lua.Call) int {
+	name, ok := lua.ToText(c.Arg(2))
+	if !ok {
+		c.Errorf("Second argument to luaProtectedTableError must be a string or number")
+	}
+	c.Errorf("Script attempted to access nonexistent global variable '%s'", name)
+	return 0
+}
+
+func (m *machine) redisTable(more lua.Library) *lua.Table {
+	library := lua.Library{
+		"call": m.caller(raising), "pcall": m.caller(0), "acl_check_cmd": m.checkACL, "setresp": m.setresp, "log": m.log,
+		"sha1hex": sha1hex, "error_reply": errorTable, "status_reply": statusTable, "set_repl": setRepl,
+	}
+	for name, function := range more {
+		library[name] = function
+	}
+	t := withLevelsAndVersion(m.state.Table(library))
+	m.state.SetQuiet(t.RawGetString("call").(*lua.Function), m.caller(raising|quiet))
+	m.state.SetQuiet(t.RawGetString("pcall").(*lua.Function), m.caller(quiet))
+	for value, name := range []string{"REPL_NONE", "REPL_AOF", "REPL_REPLICA", "REPL_ALL"} {
+		t.RawSetString(name, lua.Int(value))
+	}
+	t.RawSetString("REPL_SLAVE", t.RawGetString("REPL_REPLICA"))
+	return t
+}
+
+var logLevels = []string{"LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"}
+
+func withLevelsAndVersion(t *lua.Table) *lua.Table {
+	for value, name := range logLevels {
+		t.RawSetString(name, lua.Int(value))
+	}
+	var major, minor, patch int
+	_, _ = fmt.Sscanf(version.Redis, "%d.%d.%d", &major, &minor, &patch)
+	t.RawSetString("REDIS_VERSION", lua.String(version.Redis))
+	t.RawSetString("REDIS_VERSION_NUM", lua.Int(major<<16|minor<<8|patch))
+	return t
+}
