@@ -213,9 +213,10 @@ func TestConfig(t *testing.T) {
 	n := start(t)
 	c := n.dial()
 	n.converse(c, `
-		CONFIG SET hash-max-listpack-entries 1 maxmemory 1 -> OK
-		CONFIG GET maxmemory                               -> ["maxmemory" "1"]
+		CONFIG SET hash-max-listpack-entries 1 maxmemory 0 -> OK
 		HSET h a 1 b 2                                     -> 2
+		CONFIG SET maxmemory 1                             -> OK
+		CONFIG GET maxmemory                               -> ["maxmemory" "1"]
 		OBJECT ENCODING h                                  -> "hashtable"
 		HSET h c 3                                         -> -OOM command not allowed when used memory > 'maxmemory'.
 		HDEL h a                                           -> 1

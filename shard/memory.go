@@ -23,7 +23,13 @@ func (k *Keyspace) report(l *lane) {
 func (k *Keyspace) RoughBytes() int64 { return k.roughlyUsed.Load() }
 
 // SetMaxMemory sets the size past which data is refused, or with 0 lifts it.
-func (k *Keyspace) SetMaxMemory(bytes int64) { k.maxMemory.Store(bytes) }
+func (k *Keyspace) SetMaxMemory(bytes int64) {
+	const emptyBytes = 1 << 10
+	if bytes > 0 && bytes < emptyBytes {
+		bytes = -1 // Even an empty keyspace is larger.
+	}
+	k.maxMemory.Store(bytes)
+}
 
 // OverLimit reports whether the data is larger than maxmemory. The caller holds
 // no lane: close to the limit, it asks each for its exact size.
