@@ -11,6 +11,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/enginetest"
+	"github.com/shoal/shoal/internal/rdb"
 )
 
 func TestFieldDeadlines(t *testing.T) {
@@ -51,12 +52,14 @@ func TestFieldDeadlines(t *testing.T) {
 	`)
 }
 
+var peersPayloads = map[string]string{
+	"Redis 8.8, small": "\x19\x00P9'\x8c\x04\x00\x00\xc3',\x11,\x00\x00\x00\t\x00\x81a\x02\x01\x01\xf4\x00P9'\x8c\x04 \x0f\x01\x81c@\x0e\x01,Q\xc0\x0e\x06b\x02\x02\x01\x00\x01\xff\x0e\x00\xaciF.\xa5\x96_\xb3",
+	"Redis 8.8, large": "\x18\x00P9'\x8c\x04\x00\x00\x04A-\x01c\xc0\x01\x01\x01a\xc0\x01\x00\x01L\xc3\t@D\x01LL\xe07\x00\x01LL\x00\x01b\xc0\x02\x0e\x00\x8c\xaeK\x19e\x90\x84Z",
+	"Valkey 9.1":       "\x16\x02\x01b\xc0\x02\xff\xff\xff\xff\xff\xff\xff\xff\x01a\xc0\x01\x00P9'\x8c\x04\x00\x00P\x00\xda\xb0\x98\xff\xf8\xf1\x92\x19",
+}
+
 func TestLoadsPeersPayloads(t *testing.T) {
-	for peer, payload := range map[string]string{
-		"Redis 8.8, small": "\x19\x00P9'\x8c\x04\x00\x00\xc3',\x11,\x00\x00\x00\t\x00\x81a\x02\x01\x01\xf4\x00P9'\x8c\x04 \x0f\x01\x81c@\x0e\x01,Q\xc0\x0e\x06b\x02\x02\x01\x00\x01\xff\x0e\x00\xaciF.\xa5\x96_\xb3",
-		"Redis 8.8, large": "\x18\x00P9'\x8c\x04\x00\x00\x04A-\x01c\xc0\x01\x01\x01a\xc0\x01\x00\x01L\xc3\t@D\x01LL\xe07\x00\x01LL\x00\x01b\xc0\x02\x0e\x00\x8c\xaeK\x19e\x90\x84Z",
-		"Valkey 9.1":       "\x16\x02\x01b\xc0\x02\xff\xff\xff\xff\xff\xff\xff\xff\x01a\xc0\x01\x00P9'\x8c\x04\x00\x00P\x00\xda\xb0\x98\xff\xf8\xf1\x92\x19",
-	} {
+	for peer, payload := range peersPayloads {
 		t.Run(peer, func(t *testing.T) {
 			n := enginetest.New(t)
 			n.Do("RESTORE", "h", "0", payload)
@@ -211,4 +214,17 @@ func TestSweepTakesBoundedSteps(t *testing.T) {
 	if left := n.Sweep(limit); left != fields || census() != (engine.Census{}) {
 		t.Errorf("%d more fields expired, leaving %+v", left, census())
 	}
+}
+
+// Whatever RESTORE accepts must be a sound hash, which the Node's checks then see.
+func FuzzRestore(f *testing.F) {
+	for _, payload := range peersPayloads {
+		f.Add(payload[:len(payload)-10])
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		n := enginetest.New(t)
+		n.Do("RESTORE", "h", "0", string(rdb.AppendDumpFooter([]byte(body), 0)))
+		n.Do("HGETALL", "h")
+		n.Sweep(2)
+	})
 }

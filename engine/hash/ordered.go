@@ -14,7 +14,7 @@ import (
 type order struct {
 	dict.Index
 	byDeadline btree.Tree[timer]
-	// due is no later than the first of byDeadline, and cheaper to read.
+	// due repeats the first of byDeadline, which is dearer to read.
 	due [deadlineBytes]byte
 }
 
@@ -93,8 +93,11 @@ func (o *order) put(a *arena.Arena, field []byte, held content) (added bool) {
 }
 
 func (o *order) stopTimer(a *arena.Arena, deadline int64, block arena.Ref) {
-	if deadline != 0 {
-		o.byDeadline.Remove(a, timerAt(deadline, block))
+	if deadline == 0 {
+		return
+	}
+	if o.byDeadline.Remove(a, timerAt(deadline, block)); deadline == readDeadline(o.due[:]) && o.byDeadline.Len() > 0 {
+		writeDeadline(o.due[:], o.byDeadline.First(a).deadline())
 	}
 }
 
