@@ -79,6 +79,9 @@ func (e element) number() (num.Extended, bool) {
 	if e.isInteger {
 		return num.ExtendedOf(e.integer), true
 	}
+	if len(e.bytes) == 0 || e.bytes[0] > '9' && e.bytes[0]|0x20 != 'i' { // Most words are told at once.
+		return num.Extended{}, false
+	}
 	if narrow, ok := rdb.ArrayFloat(e.bytes); ok {
 		return num.ExtendedOfFloat(narrow), true
 	}

@@ -1,16 +1,15 @@
 // Package ere matches bytes against POSIX extended regular expressions, in the
 // dialect that Redis's ARGREP accepts.
 //
-// It rewrites a pattern for package regexp, so a match takes time in proportion
-// to the text's length and the expression's Steps. Each byte is one character,
+// It rewrites a pattern for package regexp/syntax to compile. A match never goes
+// back, and takes at most Steps for each byte. Each byte is one character,
 // and only ASCII letters have a case.
 package ere
 
 import (
 	"errors"
-	"io"
-	"regexp"
-	"slices"
+	"regexp/syntax"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -19,8 +18,19 @@ type Expression struct {
 	// Steps is the pattern's size with its counted repeats written out.
 	Steps int
 
-	compiled *regexp.Regexp
-	reader   latin1
+	program *syntax.Prog
+	// required is part of every match.
+	required []byte
+
+	states      []state
+	rows        map[state]int
+	moves       []int32
+	cachedBytes int
+
+	// Scratch for step.
+	seen    []bool
+	waiting []uint32
+	next    []byte
 }
 
 // invalid is a fault in a pattern. Most are worded as Redis words them.
@@ -50,29 +60,18 @@ func Compile(pattern []byte, ignoreCase bool, maxSteps int) (*Expression, error)
 	case p.backReference >= 0:
 		return nil, errBackReference
 	}
-	compiled, err := regexp.Compile(whole.source)
-	if err != nil { // The syntax is sound, so this is one of regexp's limits.
+	tree, err := syntax.Parse(whole.source, syntax.Perl)
+	if err != nil { // The syntax is sound, so this is one of its limits.
 		return nil, errTooLarge
 	}
-	return &Expression{Steps: whole.steps, compiled: compiled}, nil
-}
-
-// Match reports whether the pattern occurs in text.
-func (e *Expression) Match(text []byte) bool {
-	if !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf }) {
-		return e.compiled.Match(text)
+	program, err := syntax.Compile(tree.Simplify())
+	if err != nil {
+		return nil, err
 	}
-	e.reader = text
-	return e.compiled.MatchReader(&e.reader)
-}
-
-// latin1 reads each byte as the character of that number.
-type latin1 []byte
-
-func (r *latin1) ReadRune() (c rune, size int, err error) {
-	if len(*r) == 0 {
-		return 0, 0, io.EOF
+	e := &Expression{Steps: whole.steps, program: program, rows: map[state]int{}, seen: make([]bool, len(program.Inst))}
+	if prefix, _ := program.Prefix(); !strings.ContainsFunc(prefix, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		e.required = []byte(prefix)
 	}
-	c, *r = rune((*r)[0]), (*r)[1:]
-	return c, 1, nil
+	e.forget()
+	return e, nil
 }

@@ -2,6 +2,8 @@ package ere
 
 import (
 	"errors"
+	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -21,6 +23,7 @@ func TestMatch(t *testing.T) {
 		{`^[]a-]+$`, "]-a", "b"},
 		{`\d\s\w\W`, "1\v_é", "1 aa"},
 		{`\<(cat|dog)s?\>`, "hot dogs!", "hotdogs"},
+		{`\<.$`, "a b", "ab "},
 		{`a)`, "a)", "a"},
 		{`^a{,2}b{2}{2}$`, "abbbb", "aaabbbb"},
 		{`\Qa{\E$`, "a{", "a"},
@@ -34,11 +37,30 @@ func TestMatch(t *testing.T) {
 	}
 }
 
+// The pattern has far more states than are remembered.
+func TestMatchesRegexp(t *testing.T) {
+	const pattern = `a[ab]{11}c|^b+$`
+	random, model := rand.New(rand.NewPCG(1, 1)), regexp.MustCompile(pattern)
+	e, err := Compile([]byte(pattern), false, maxSteps)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 3000 {
+		text := make([]byte, random.IntN(60))
+		for i := range text {
+			text[i] = "aaaaaaaaaabbbbbbbbbbc"[random.IntN(21)]
+		}
+		if e.Match(text) != model.Match(text) {
+			t.Fatalf("the answers for %s differ", text)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for pattern, want := range map[string]string{
 		`(`: "Missing ')'", `[a`: "Missing ']'", `a{1`: "Missing '}'", `a**`: "repetition operators", `a{256}`: "larger than 255",
 		`[b-a]`: "range", `[[:word:]]`: "class name", `\`: "Trailing", `\1`: "back reference", `(a)\1`: "backreferences",
-		`(?=a)`: "Invalid regexp", `a{~1}`: "Approximate", `\<.`: "word character", `((a{255}){255}){255}`: "Too large",
+		`(?=a)`: "Invalid regexp", `a{~1}`: "Approximate", `((a{255}){255}){255}`: "Too large",
 		strings.Repeat("a{255}", 100): "Too large",
 	} {
 		if _, err := Compile([]byte(pattern), false, maxSteps); err == nil || !strings.Contains(err.Error(), want) {

@@ -2,7 +2,6 @@ package ere
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,13 +16,9 @@ type mode struct {
 type fragment struct {
 	source string
 	steps  int
-	// The rest describes its matches, for the sake of \< and \>.
-	mayBeEmpty bool
-	nonWord    [2]bool // whether the first and the last byte may be other than a word's
-	edge       byte    // '<' or '>' if the fragment is that assertion
 }
 
-func assertion(source string) fragment { return fragment{source: source, steps: 1, mayBeEmpty: true} }
+func assertion(source string) fragment { return fragment{source: source, steps: 1} }
 
 // parser consumes a pattern. Its first error sticks, and ends the input.
 type parser struct {
@@ -71,59 +66,30 @@ func (p *parser) alternatives(m mode, nested bool) (all fragment) {
 		f := p.sequence(m, nested)
 		sources = append(sources, f.source)
 		all.steps += f.steps
-		all.mayBeEmpty = all.mayBeEmpty || f.mayBeEmpty
-		all.nonWord = [2]bool{all.nonWord[0] || f.nonWord[0], all.nonWord[1] || f.nonWord[1]}
 	}
 	all.source = "(?:" + strings.Join(sources, "|") + ")"
 	return p.sized(all)
 }
 
 func (p *parser) sequence(m mode, nested bool) fragment {
-	var parts []fragment
+	var source strings.Builder
+	steps := 1
+	add := func(f fragment) {
+		source.WriteString(f.source)
+		steps += f.steps
+	}
 	for p.rest != "" && p.rest[0] != '|' && (p.rest[0] != ')' || !nested) {
 		if p.take(`\Q`) {
 			var quoted string
 			quoted, p.rest, _ = strings.Cut(p.rest, `\E`)
 			for _, b := range []byte(quoted) {
-				parts = append(parts, single(b).folded(m).fragment())
+				add(single(b).folded(m).fragment())
 			}
 			continue
 		}
-		parts = append(parts, p.repeats(p.atom(m, nested)))
+		add(p.repeats(p.atom(m, nested)))
 	}
-	var source strings.Builder
-	whole := fragment{steps: 1}
-	for i, f := range parts {
-		source.WriteString(f.source)
-		whole.steps += f.steps
-		// regexp has only \b, which is \< before a word's byte and \> after one.
-		if f.edge == '<' && !isWordAt(0, parts[i+1:]) || f.edge == '>' && !isWordAt(1, parts[:i]) {
-			p.fail(invalid(`\< must come before a word character, and \> after one`))
-		}
-	}
-	whole.source = source.String()
-	whole.nonWord[0], whole.mayBeEmpty = describe(0, parts)
-	whole.nonWord[1], _ = describe(1, parts)
-	return whole
-}
-
-// describe says what a sequence may match at its start (0) or its end (1).
-func describe(end int, parts []fragment) (nonWord, mayBeEmpty bool) {
-	order := slices.All(parts)
-	if end == 1 {
-		order = slices.Backward(parts)
-	}
-	for _, f := range order {
-		if nonWord = nonWord || f.nonWord[end]; !f.mayBeEmpty {
-			return nonWord, false
-		}
-	}
-	return nonWord, true
-}
-
-func isWordAt(end int, parts []fragment) bool {
-	nonWord, mayBeEmpty := describe(end, parts)
-	return !nonWord && !mayBeEmpty
+	return fragment{source.String(), steps}
 }
 
 func (p *parser) atom(m mode, nested bool) fragment {
@@ -189,13 +155,13 @@ func (p *parser) escape(m mode) fragment {
 	case 'a', 'e', 'f', 'n', 'r', 't':
 		return single("\a\x1b\f\n\r\t"[strings.IndexByte("aefnrt", b)]).fragment()
 	case 'b':
-		return assertion(`(?:\b|^|$)`)
+		return assertion(`\b`)
 	case 'B':
 		return assertion(`\B`)
-	case '<', '>':
-		f := assertion(`\b`)
-		f.edge = b
-		return f
+	case '<':
+		return assertion(wordStartSource)
+	case '>':
+		return assertion(wordEndSource)
 	case 'x':
 		return p.hexadecimal().folded(m).fragment()
 	default:
@@ -242,7 +208,7 @@ func (p *parser) repeats(f fragment) fragment {
 			p.fail(invalid("Invalid use of repetition operators"))
 		}
 		f.source = fmt.Sprintf("(?:%s){%d,%s}", f.source, least, strings.TrimPrefix(strconv.Itoa(most), "-1"))
-		f.steps, f.mayBeEmpty = f.steps*max(least, most, 1)+1, f.mayBeEmpty || least == 0
+		f.steps = f.steps*max(least, most, 1) + 1
 		f = p.sized(f)
 	}
 }

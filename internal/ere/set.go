@@ -53,19 +53,19 @@ func (s set) negated(m mode) set {
 
 func (s set) fragment() fragment {
 	if !slices.Contains(s[:], true) {
-		return fragment{source: `\x{100}`, steps: 1}
+		return fragment{source: `[^\x00-\x{10ffff}]`, steps: 1}
 	}
-	source, nonWord := []byte("["), false
+	source := []byte("[")
 	for b := 0; b < len(s); b++ {
 		first := b
-		for ; b < len(s) && s[b]; b++ {
-			nonWord = nonWord || !wordBytes[b]
+		for b < len(s) && s[b] {
+			b++
 		}
 		if b > first {
 			source = fmt.Appendf(source, `\x%02x-\x%02x`, first, b-1)
 		}
 	}
-	return fragment{source: string(source) + "]", steps: 1, nonWord: [2]bool{nonWord, nonWord}}
+	return fragment{source: string(source) + "]", steps: 1}
 }
 
 // bracket reads a list after its '['. A backslash in it is just a backslash.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/shoal/shoal/internal/num"
 )
@@ -103,7 +104,7 @@ func ArrayFloat(text []byte) (float64, bool) {
 	if len(text) > len(room) || bytes.IndexByte(text, '.') < 0 {
 		return 0, false
 	}
-	value, ok := num.ParseFloat(text)
-	return value, ok && math.Float64bits(value)&arrayFloatSpareBits == 0 && bytes.Equal(appendArrayFloat(room[:0], value), text) &&
-		bytes.IndexByte(text, 'e') < 0
+	value, err := strconv.ParseFloat(string(text), 64)
+	return value, err == nil && math.Float64bits(value)&arrayFloatSpareBits == 0 &&
+		bytes.IndexByte(text, 'e') < 0 && bytes.Equal(appendArrayFloat(room[:0], value), text)
 }

@@ -54,26 +54,26 @@ func (p pair) arrayInfo(c command) string {
 	return differ(got, want)
 }
 
-// Redis insists on an assertion even where a repeat makes it optional.
-var repeatedAssertion = regexp.MustCompile(`([$^]|\\[<>b])\)*[*+?{]`)
+// Redis insists on an assertion even where a repeat or an empty alternative makes it optional.
+var optionalAssertion = regexp.MustCompile(`([$^]|\\[<>bB])\)*[*+?{|]`)
 
 func TestSameExpressionsAsRedis(t *testing.T) {
 	needRedis(t)
 	p := pair{subject: connect(t, start(t, *binary, "--appendonly", "no")), redis: connect(t, start(t, "redis-server"))}
 	p.both("ARSET", "a", "0", "", "a", "b", "A", "ab", "aab", "abab", "a b", "B-a", "a\nb", "1", "a1_", "é", "É", "\xff", "]", `\`, "a)", " ")
 	pieces := strings.Fields(`a a a b b A 1 - é . . * + ? | | ( ( ) ) (?: (?i) (?-i) ^ $ [ab] [^a] [a-c] []] [\d] [[:upper:]] [^[:alpha:]] [ ]
-		{2} {1,} {,2} {0,1} {3,2} \d \w \W \s \S \< \> \b \. \\ \n \xff \x{2d} \Qa)\E`)
+		{2} {1,} {,2} {0,1} {3,2} \d \w \W \s \S \< \> \b \B \. \\ \n \xff \x{2d} \Qa)\E`)
 	random, reported := rand.New(rand.NewPCG(*seed, 0)), 0
 	for step := 0; step < *steps && reported < *failures; step++ {
 		c := command{"ARGREP", "a", "-", "+", "RE", "", []string{"OR", "OR", "NOCASE"}[random.IntN(3)]}
 		for range 1 + random.IntN(5) {
 			c[5] += pieces[random.IntN(len(pieces))]
 		}
-		if repeatedAssertion.MatchString(c[5]) {
+		if optionalAssertion.MatchString(c[5]) {
 			continue
 		}
 		got, want := p.both(c...)
-		if difference := differ(got, want); difference != "" && !strings.Contains(got.text, "word character") {
+		if difference := differ(got, want); difference != "" {
 			t.Errorf("%s\n%s", c, difference)
 			reported++
 		}
