@@ -110,11 +110,22 @@ func (k *Key) adopt(v Value, deadline int64) {
 	}
 }
 
+// Cloner is a Definition that copies a value faster than by saving and loading it.
+type Cloner interface {
+	// Clone gives a value, whose bytes are those of from, blocks of its own.
+	Clone(to, from Value)
+}
+
 // CopyFrom gives the key a copy of another key's value and deadline.
 func (k *Key) CopyFrom(source *Key) {
 	k.Delete()
 	if source.Type.Definition().MemoryUsage(source.Value, 1) == 0 {
 		k.adopt(source.Value, source.deadline)
+		return
+	}
+	if cloner, ok := source.Type.Definition().(Cloner); ok {
+		k.adopt(source.Value, source.deadline)
+		cloner.Clone(k.Value, source.Value)
 		return
 	}
 	from, err := rdb.OpenDump(source.AppendDump(nil))

@@ -82,10 +82,18 @@ func (e element) number() (num.Extended, bool) {
 	if len(e.bytes) == 0 || e.bytes[0] > '9' && e.bytes[0]|0x20 != 'i' { // Most words are told at once.
 		return num.Extended{}, false
 	}
-	if narrow, ok := rdb.ArrayFloat(e.bytes); ok {
+	x, ok := num.ParseExtended(e.bytes)
+	if !ok {
+		return x, false
+	}
+	narrow, sure := x.Narrow()
+	if !sure {
+		narrow, _ = num.ParseFloat(e.bytes)
+	}
+	if rdb.IsArrayFloat(e.bytes, narrow) {
 		return num.ExtendedOfFloat(narrow), true
 	}
-	return num.ParseExtended(e.bytes)
+	return x, true
 }
 
 func replyNumber(c *engine.Call, x num.Extended, found bool) {

@@ -176,6 +176,11 @@ func (definition) MemoryUsage(v engine.Value, samples int) int {
 	return int(float64(bytes) * (float64(a.count) / float64(elements)))
 }
 
+func (definition) Clone(to, from engine.Value) {
+	a, source := arrayOf(&to), arrayOf(&from)
+	a.root = a.clone(source, source.root)
+}
+
 func (definition) Save(b []byte, v engine.Value) []byte {
 	a := arrayOf(&v)
 	b = rdb.AppendArrayHead(b, a.count, a.next)

@@ -36,6 +36,7 @@ func TestCommands(t *testing.T) {
 		EXPIRE a 100                             -> 1
 		COPY a b                                 -> 1
 		RENAME b c                               -> OK
+		ARGET c 1000000                          -> "z"
 		ARDEL c 2 2 9                            -> 1
 		TTL c                                    -> 100
 		ARDELRANGE c 18446744073709551614 4 0 3  -> 4

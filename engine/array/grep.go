@@ -167,6 +167,8 @@ func (q *query) holds(p *predicate, text []byte) bool {
 	switch {
 	case p.kind == regular:
 		return p.expression.Match(text)
+	case p.kind == wildcard && len(text) == 0: // In Redis not even a star matches it.
+		return len(p.pattern) == 0
 	case p.kind == wildcard && q.noCase:
 		return glob.MatchFold(p.pattern, text)
 	case p.kind == wildcard:

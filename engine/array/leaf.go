@@ -71,7 +71,7 @@ func encode(a *arena.Arena, value []byte, room *[outsideBytes]byte) (tag byte, b
 	}
 	block := a.Alloc(len(value))
 	piecewise.Copy(a.Bytes(block, 0, len(value)), value)
-	binary.NativeEndian.PutUint32(room[:], uint32(block))
+	setBlock(room[:], block)
 	binary.NativeEndian.PutUint32(room[refBytes:], uint32(len(value)))
 	return tagOutside, room[:]
 }
@@ -116,11 +116,13 @@ func (l leaf) element(a *arena.Arena, rank, offset int) element {
 
 func blockOf(body []byte) arena.Ref { return arena.Ref(binary.NativeEndian.Uint32(body)) }
 
-// blocks yields those of the long elements between two ranks.
-func (l leaf) blocks(from, to int) iter.Seq[arena.Ref] {
-	return func(yield func(arena.Ref) bool) {
+func setBlock(body []byte, block arena.Ref) { binary.NativeEndian.PutUint32(body, uint32(block)) }
+
+// outside yields the bodies of the long elements between two ranks.
+func (l leaf) outside(from, to int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
 		for rank := from; rank < to; rank++ {
-			if l.tag(rank) == tagOutside && !yield(blockOf(l.bytes[l.offset(rank):])) {
+			if l.tag(rank) == tagOutside && !yield(l.bytes[l.offset(rank):]) {
 				return
 			}
 		}
@@ -193,11 +195,15 @@ func (a array) drop(link *arena.Ref, set uint64, rank int) {
 // branches. That may leave room for one element, with a body of that size.
 func (a array) splice(link *arena.Ref, from, to int, used uint64, bodyBytes int) leaf {
 	ref, old := *link, a.leaf(*link)
-	for block := range old.blocks(from, to) {
-		a.arena.Free(block)
+	for body := range old.outside(from, to) {
+		a.arena.Free(blockOf(body))
 	}
 	// Three parts stay: the tags before, the tags after with the bodies before, and the bodies after.
-	middleAt, middleEnd, tailAt, end := nodeBytes+to, old.offset(from), old.offset(to), old.offset(old.count)
+	end := old.offset(old.count)
+	middleAt, middleEnd, tailAt := nodeBytes+to, end, end
+	if from < old.count {
+		middleEnd, tailAt = old.offset(from), old.offset(to)
+	}
 	added := bits.OnesCount64(used) - old.count
 	newTailAt := middleEnd + added + bodyBytes
 	if size := a.resize(ref, newTailAt+end-tailAt, used, added); size != 0 {

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 const (
@@ -241,13 +242,36 @@ func (a array) elements(s span) iter.Seq2[uint64, element] {
 	}
 }
 
+// clone copies a node of another array, with all that is under it.
+func (a array) clone(source array, ref arena.Ref) arena.Ref {
+	copied := a.copyBlock(source, ref)
+	f := a.fork(copied)
+	if f.shift() == 0 {
+		for body := range a.leaf(copied).outside(0, f.len()) {
+			setBlock(body, a.copyBlock(source, blockOf(body)))
+		}
+		return copied
+	}
+	for i, child := range f.children[:f.len()] {
+		f.children[i] = a.clone(source, child)
+	}
+	return copied
+}
+
+func (a array) copyBlock(source array, ref arena.Ref) arena.Ref {
+	size := source.arena.Size(ref)
+	copied := a.arena.Alloc(size)
+	piecewise.Copy(a.arena.Bytes(copied, 0, size), source.arena.Bytes(ref, 0, size))
+	return copied
+}
+
 // measure adds up the blocks and the elements under a node, until it has seen that many leaves.
 func (a array) measure(ref arena.Ref, leaves *int) (bytes, elements int) {
 	f := a.fork(ref)
 	if f.shift() == 0 {
 		*leaves--
-		for block := range a.leaf(ref).blocks(0, f.len()) {
-			bytes += a.arena.Size(block)
+		for body := range a.leaf(ref).outside(0, f.len()) {
+			bytes += a.arena.Size(blockOf(body))
 		}
 		return bytes + a.arena.Size(ref), f.len()
 	}

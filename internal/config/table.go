@@ -214,7 +214,7 @@ var table = []*param{
 	inertNumber("io-threads", "1", immutable, 1, 128),
 	inertNumber("tcp-backlog", "511", immutable, 0, maxInt32),
 	inertNumber("list-compress-depth", "0", mutable, 0, maxInt32),
-	inertNumber("array-slice-size", "4096", mutable, 256, 65536),
+	inertKnob("array-slice-size", "4096", mutable, checkSliceSize),
 	inertNumber("array-sparse-kmax", "10", mutable, 0, 256),
 	inertNumber("array-sparse-kmin", "5", mutable, 0, 256),
 	inertNumber("active-expire-effort", "1", mutable, 1, 10),

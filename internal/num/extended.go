@@ -122,6 +122,15 @@ func (x Extended) Plus(y Extended) (Extended, bool) {
 	return x, true
 }
 
+// Narrow rounds x to a float64. It is not sure if x lies halfway between two,
+// where whatever was rounded to x may have been nearer the other.
+func (x Extended) Narrow() (value float64, sure bool) {
+	if value = math.Ldexp(float64(x.mantissa), int(x.exponent)-extendedPrecision); x.negative {
+		value = -value
+	}
+	return value, x.mantissa%(1<<11) != 1<<10
+}
+
 // Truncate drops the fraction. It fails if x is outside the range of an int64.
 func (x Extended) Truncate() (int64, bool) {
 	if x.Cmp(ExtendedOf(math.MinInt64)) < 0 || x.Cmp(ExtendedOf(math.MaxInt64)) > 0 {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 
 	"github.com/shoal/shoal/internal/num"
 )
@@ -98,13 +97,9 @@ func appendArrayFloat(b []byte, value float64) []byte {
 	return b
 }
 
-// ArrayFloat returns the float that Redis keeps in place of an element's text, if it does.
-func ArrayFloat(text []byte) (float64, bool) {
+// IsArrayFloat reports whether Redis keeps an element as the float that its text reads as.
+func IsArrayFloat(text []byte, value float64) bool {
 	var room [32]byte
-	if len(text) > len(room) || bytes.IndexByte(text, '.') < 0 {
-		return 0, false
-	}
-	value, err := strconv.ParseFloat(string(text), 64)
-	return value, err == nil && math.Float64bits(value)&arrayFloatSpareBits == 0 &&
-		bytes.IndexByte(text, 'e') < 0 && bytes.Equal(appendArrayFloat(room[:0], value), text)
+	return math.Float64bits(value)&arrayFloatSpareBits == 0 && bytes.IndexByte(text, '.') >= 0 && bytes.IndexByte(text, 'e') < 0 &&
+		bytes.Equal(appendArrayFloat(room[:0], value), text)
 }

@@ -33,7 +33,7 @@ var arrayCommands = strings.NewReplacer(
 	20 ARLASTITEMS $array $count [REV]
 	ARSCAN $array $place $place [LIMIT $count]
 	50 AROP $array $place $place (SUM|SUM|MIN|MAX|AND|OR|XOR|USED|MATCH $element)
-	30 ARGREP $array $end $end {(EXACT $element|MATCH (m|FISH|1)|GLOB $pattern|RE (^m.$|\d\.\d|fish$|^.?$)|AND|OR|NOCASE|WITHVALUES|LIMIT $count)}
+	30 ARGREP $array $end $end {(EXACT $element|MATCH (m|FISH|1)|GLOB $pattern|RE (^m.$|\d\.\d|fish$|^\d?$)|AND|OR|NOCASE|WITHVALUES|LIMIT $count)}
 	6 (DUMP $array|TYPE $array|OBJECT ENCODING $array|COPY array0 array1 REPLACE|RENAME array1 array2|RESTORE array2 0 $payload REPLACE)
 	3 DEL $array`)
 
