@@ -200,7 +200,7 @@ func (c *Cluster) self() topology.Node {
 	opts := c.opts
 	return topology.Node{ID: c.id, Zone: opts.Zone, Address: topology.Address{
 		Host: c.bus.Host(), Port: cmp.Or(opts.AnnouncePort, opts.Port), BusPort: cmp.Or(opts.AnnounceBusPort, opts.BusPort),
-		ExternalHost: opts.ExternalHost, ExternalPort: opts.ExternalPort,
+		TLSPort: opts.TLSPort, ExternalHost: opts.ExternalHost, ExternalPort: opts.ExternalPort,
 	}}
 }
 

@@ -166,7 +166,8 @@ func (c *Cluster) shardNodes(s *snapshot, shard topology.Shard, via Listener) []
 	for _, id := range s.Members(shard.ID) {
 		address, sighting := c.endpoint(s.Topology, id, via), c.gossip.Sighting(id)
 		info := NodeInfo{ID: string(id), Host: address.host, Port: address.port, Role: "replica", Health: "online", ReplicationOffset: sighting.Offset}
-		if id == c.id {
+		ports := c.addressFor(s.Topology, id, via)
+		if info.PlainPort, info.TLSPort = ports.Port, ports.TLSPort; id == c.id {
 			info.ReplicationOffset = c.opts.Replication.Status().Position.Offset
 		}
 		switch {

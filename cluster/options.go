@@ -29,6 +29,8 @@ type Options struct {
 	// peers and clients are given. The default host is the one peers see.
 	AnnounceHost                  string
 	AnnouncePort, AnnounceBusPort int
+	// TLSPort is the announced port for clients that use TLS, if there is one.
+	TLSPort int
 	// ExternalHost and ExternalPort are the announced address of the second
 	// client listener, if there is one. The host defaults to the first's.
 	ExternalHost string
@@ -97,6 +99,7 @@ type Listener int
 const (
 	Internal Listener = iota
 	External
+	Secure
 )
 
 // FailoverMode is the option of CLUSTER FAILOVER.
@@ -119,7 +122,8 @@ type NodeInfo struct {
 	ID string
 	// Host is both the endpoint and the ip.
 	Host string
-	Port int
+	// Port suits the listener that was asked. PlainPort or TLSPort may be 0.
+	Port, PlainPort, TLSPort int
 	// Role is "master" or "replica".
 	Role              string
 	ReplicationOffset int64

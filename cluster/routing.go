@@ -32,6 +32,14 @@ func (e endpoint) String() string { return e.host + ":" + strconv.Itoa(e.port) }
 
 // endpoint returns where the clients of a listener find a node.
 func (c *Cluster) endpoint(t *topology.Topology, id topology.NodeID, via Listener) endpoint {
+	address := c.addressFor(t, id, via)
+	if via == Secure && address.TLSPort != 0 {
+		return endpoint{address.Host, address.TLSPort}
+	}
+	return endpoint{address.Host, address.ClientPort()}
+}
+
+func (c *Cluster) addressFor(t *topology.Topology, id topology.NodeID, via Listener) topology.Address {
 	address := t.Nodes[id].Address
 	if id == c.id {
 		listed := address.Host
@@ -39,9 +47,9 @@ func (c *Cluster) endpoint(t *topology.Topology, id topology.NodeID, via Listene
 		address.Host = cmp.Or(address.Host, listed)
 	}
 	if via == External && address.ExternalPort != 0 {
-		return endpoint{cmp.Or(address.ExternalHost, address.Host), address.ExternalPort}
+		return topology.Address{Host: cmp.Or(address.ExternalHost, address.Host), Port: address.ExternalPort}
 	}
-	return endpoint{address.Host, address.Port}
+	return address
 }
 
 // Redirect says what to do with a command for slot that the keyspace refused.

@@ -73,7 +73,7 @@ func (h host) Quorum() bool {
 
 func (h host) Source(term failover.Term) replication.Source {
 	return replication.Source{
-		ID: string(term.Primary), Epoch: term.Epoch, Host: term.Address.Host, Port: term.Address.Port,
+		ID: string(term.Primary), Epoch: term.Epoch, Host: term.Address.Host, Port: term.Address.ClientPort(),
 		Dial: func(ctx context.Context) (net.Conn, error) {
 			return h.bus.Open(ctx, term.Primary, bus.ReplicationStream)
 		},
@@ -140,7 +140,7 @@ func (h handler) Stream(from topology.NodeID, purpose bus.Purpose, conn net.Conn
 		return s.state.Leading && replica.Shard == s.Nodes[h.id].Shard
 	})
 	if latest := h.heldLinks.CompareAndDelete(from, conn); leading && latest {
-		h.opts.Replication.ServeReplica(conn, replication.Peer{ID: string(from), Host: replica.Host, Port: replica.Port})
+		h.opts.Replication.ServeReplica(conn, replication.Peer{ID: string(from), Host: replica.Host, Port: replica.ClientPort()})
 	}
 }
 

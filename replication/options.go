@@ -13,6 +13,7 @@
 package replication
 
 import (
+	"crypto/tls"
 	"time"
 
 	"go.uber.org/zap"
@@ -75,8 +76,10 @@ type Settings struct {
 	Timeout time.Duration
 
 	// The rest are for standalone nodes. Port is the client port.
-	Port       int
-	MasterAuth string
+	Port                   int
+	MasterUser, MasterAuth string
+	// TLS, if set, secures the link to a primary.
+	TLS *tls.Config
 	// Writes need MinReplicasToWrite replicas heard within MinReplicasMaxLag.
 	MinReplicasToWrite int
 	MinReplicasMaxLag  time.Duration

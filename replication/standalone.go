@@ -2,7 +2,9 @@ package replication
 
 import (
 	"bufio"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -82,25 +84,31 @@ func (n *Node) leadAlone() error {
 func (n *Node) followAddress(primary Address, promote bool) *upstream {
 	up := &upstream{promote: promote, Source: Source{
 		Host: primary.Host, Port: primary.Port,
-		Dial: func(ctx context.Context) (net.Conn, error) { return n.dial(ctx, primary) },
+		Dial: func(ctx context.Context) (net.Conn, error) { return n.Dial(ctx, primary, SyncCommand) },
 	}}
 	n.follow(up)
 	return up
 }
 
-func (n *Node) dial(ctx context.Context, primary Address) (net.Conn, error) {
+// Dial logs in to a primary, and makes a request whose reply is OK.
+func (n *Node) Dial(ctx context.Context, primary Address, request ...string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
+	settings := n.Settings()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", primary.String())
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if password := n.Settings().MasterAuth; password != "" {
-		err = call(conn, "AUTH", password)
+	socket := conn
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	if settings.TLS != nil {
+		conn = tls.Client(conn, settings.TLS)
+	}
+	if settings.MasterAuth != "" {
+		err = call(conn, "AUTH", cmp.Or(settings.MasterUser, "default"), settings.MasterAuth)
 	}
 	if err == nil {
-		err = call(conn, SyncCommand)
+		err = call(conn, request...)
 	}
 	if err != nil {
 		conn.Close()
@@ -109,7 +117,7 @@ func (n *Node) dial(ctx context.Context, primary Address) (net.Conn, error) {
 	return conn, nil
 }
 
-// call runs a command whose reply is one line, after which the server is silent.
+// call runs a command whose reply is one line, and reads nothing past that.
 func call(conn net.Conn, args ...string) error {
 	request := redcon.AppendArray(nil, len(args))
 	for _, arg := range args {
@@ -118,7 +126,7 @@ func call(conn net.Conn, args ...string) error {
 	if _, err := conn.Write(request); err != nil {
 		return err
 	}
-	line, err := bufio.NewReader(conn).ReadSlice('\n')
+	line, err := bufio.NewReader(byteByByte{conn}).ReadSlice('\n')
 	if err != nil {
 		return err
 	}
@@ -132,6 +140,10 @@ func call(conn net.Conn, args ...string) error {
 		return fmt.Errorf("it answered %s with %.200q", args[0], reply)
 	}
 }
+
+type byteByByte struct{ io.Reader }
+
+func (r byteByByte) Read(into []byte) (int, error) { return r.Reader.Read(into[:1]) }
 
 // ServeSync answers SyncCommand, and feeds the replica until the link breaks.
 // It closes conn.

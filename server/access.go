@@ -10,6 +10,7 @@ import (
 	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/replication"
 	"github.com/shoal/shoal/server/acl"
 )
 
@@ -85,6 +86,9 @@ func check(user *acl.User, command *engine.Command, args [][]byte) *refusal {
 // permit returns a *refusal, which it has logged, unless the client may make a request.
 func (c *client) permit(command *engine.Command, args [][]byte) error {
 	r := check(c.user, command, args)
+	if r != nil && command.Name == replication.SyncCommand && check(c.user, c.server.commands.Named("psync"), args) == nil {
+		return nil // Redis's rules for a replica's user name PSYNC.
+	}
 	switch {
 	case r == nil:
 		return nil

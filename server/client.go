@@ -17,21 +17,24 @@ import (
 	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/server/pubsub"
+	"github.com/shoal/shoal/server/secure"
 	"github.com/shoal/shoal/shard"
 )
 
 // client is one connection. Its goroutine alone uses the fields above mu, and
 // alone closes the socket.
 type client struct {
-	server  *Server
-	id      int64
-	conn    *net.TCPConn
-	raw     syscall.RawConn
-	fd      uintptr
-	via     cluster.Listener
-	local   bool
-	address string
-	created time.Time
+	server *Server
+	id     int64
+	conn   net.Conn
+	raw    syscall.RawConn
+	socket rawsock.Socket
+	// secure, unless nil, encodes all that passes over conn.
+	secure                *secure.Conn
+	via                   cluster.Listener
+	local, unix           bool
+	address, localAddress string
+	created               time.Time
 
 	parser  resp.Parser
 	reply   resp.Writer
@@ -63,9 +66,11 @@ type client struct {
 	// wait, if set, must return before the next request is looked at.
 	wait func(context.Context)
 	// handOver, if set, takes the connection in place of closing it.
-	handOver  func(net.Conn)
-	closing   bool
-	inputOver bool
+	handOver func(net.Conn)
+	// snapshotOnly is REPLCONF's.
+	snapshotOnly bool
+	closing      bool
+	inputOver    bool
 
 	// recent is the activity not yet added to shown.
 	recent      counters
@@ -139,6 +144,9 @@ func (c *client) publish() {
 // serve runs the connection to its end.
 func (c *client) serve() {
 	defer c.finish()
+	if c.via == cluster.Secure && !c.shakeHands() {
+		return
+	}
 	pump := func(uintptr) bool { return c.pump() }
 	for !c.closing {
 		if c.wait != nil {
@@ -156,7 +164,7 @@ func (c *client) serve() {
 // would forget a wake-up that came after the last read.
 func (c *client) pump() bool {
 	for {
-		n, drained, err := rawsock.Receive(c.fd, c.borrow().space(c.parser.Needed()))
+		n, drained, err := c.receive(c.borrow().space(c.parser.Needed()))
 		c.received(n, err)
 		if c.process(); c.closing || c.wait != nil {
 			return true
@@ -194,7 +202,7 @@ func (c *client) waitWhileReading() {
 	reader := time.AfterFunc(patience, func() {
 		defer close(stopped)
 		for buffer := make([]byte, 16<<10); !stop.Load(); {
-			n, err := c.conn.Read(buffer)
+			n, err := c.read(buffer)
 			if late = piecewise.Append(late, buffer[:n]); int64(len(late)) > room {
 				c.server.dropOverQueryLimit(c)
 				return
@@ -244,9 +252,13 @@ func (c *client) finish() {
 	c.setMonitoring(false)
 	c.awaitOutput(c.ctx, 0)
 	c.server.forget(c)
-	if c.handOver != nil && c.ctx.Err() == nil {
+	switch {
+	case c.ctx.Err() != nil:
+	case c.handOver != nil:
 		_ = c.conn.SetDeadline(time.Time{})
-		c.handOver(c.conn)
+		c.handOver(c.stream())
+	case c.secure != nil:
+		_, _ = c.socket.Send(c.secure.Farewell())
 	}
 	c.cancel()
 	_ = c.conn.Close()

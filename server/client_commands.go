@@ -139,9 +139,9 @@ func (c *client) describe() string {
 	c.mu.Unlock()
 	var flags string
 	t := v.tracking
-	for i, set := range []bool{v.monitoring, sub.Active(), v.queued >= 0, v.blocked, t != nil, t != nil && t.broken.Load(), t != nil && t.broadcast, v.readOnly, v.noEvict, v.noTouch} {
+	for i, set := range []bool{v.monitoring, sub.Active(), v.queued >= 0, v.blocked, t != nil, t != nil && t.broken.Load(), t != nil && t.broadcast, c.unix, v.readOnly, v.noEvict, v.noTouch} {
 		if set {
-			flags += "OPxbtRBreT"[i : i+1]
+			flags += "OPxbtRBUreT"[i : i+1]
 		}
 	}
 	if flags == "" {
@@ -157,7 +157,7 @@ func (c *client) describe() string {
 	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d watch=%d "+
 		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=r cmd=%s user=%s redir=%d resp=%d "+
 		"lib-name=%s lib-ver=%s io-thread=0 tot-net-in=%d tot-net-out=%d tot-cmds=%d\n",
-		c.id, c.address, c.conn.LocalAddr(), c.fd, v.name, int64(time.Since(c.created).Seconds()), c.server.unixSeconds.Load()-v.lastActive,
+		c.id, c.address, c.localAddress, c.socket.FD, v.name, int64(time.Since(c.created).Seconds()), c.server.unixSeconds.Load()-v.lastActive,
 		flags, v.db, sub.Count(relay.Channel), sub.Count(relay.Pattern), sub.Count(relay.ShardChannel),
 		v.queued, v.watching, v.inputBytes, chunks, unsent, int64(v.inputBytes)+unsent, command, user.Name, t.redirectID(), protocol,
 		v.libName, v.libVersion, v.bytesIn, v.bytesOut, v.commands)
@@ -238,7 +238,7 @@ func (s *Server) killTest(option, value []byte) (func(*client) bool, error) {
 	case engine.Is(option, "addr"):
 		return func(c *client) bool { return c.address == string(value) }, nil
 	case engine.Is(option, "laddr"):
-		return func(c *client) bool { return c.conn.LocalAddr().String() == string(value) }, nil
+		return func(c *client) bool { return c.localAddress == string(value) }, nil
 	case engine.Is(option, "user"):
 		user := s.users.Find(string(value))
 		if user == nil {

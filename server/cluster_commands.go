@@ -139,9 +139,13 @@ func (c *client) clusterShards(node *cluster.Cluster) {
 		w.BulkString("nodes")
 		w.Array(len(shard.Nodes))
 		for _, member := range shard.Nodes {
-			w.Map(7)
-			c.replyField("id", member.ID)
-			c.replyIntField("port", int64(member.Port))
+			w.Map(6 + min(member.PlainPort, 1) + min(member.TLSPort, 1))
+			if c.replyField("id", member.ID); member.PlainPort != 0 {
+				c.replyIntField("port", int64(member.PlainPort))
+			}
+			if member.TLSPort != 0 {
+				c.replyIntField("tls-port", int64(member.TLSPort))
+			}
 			c.replyField("ip", member.Host)
 			c.replyField("endpoint", member.Host)
 			c.replyField("role", member.Role)

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.uber.org/zap/zapcore"
 
 	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/server/secure"
 )
 
 const configures = anyTime | engine.Admin
@@ -72,14 +74,22 @@ func (c *client) configSet(args [][]byte) error {
 	}
 	old := s.config.Load()
 	next, err := old.With(texts(args[2:]), c.local)
-	if err == nil {
-		err = s.reconfigure(old, next)
+	if err != nil {
+		return err
 	}
-	// Even an unchanged requirepass replaces what ACL SETUSER has given the default user.
-	for i := 2; err == nil && i < len(args); i += 2 {
-		if engine.Is(args[i], "requirepass") {
-			s.users.SetPassword(next.RequirePass)
+	var named []string
+	for pair := range slices.Chunk(args[2:], 2) {
+		named = append(named, strings.ToLower(string(pair[0])))
+	}
+	// Naming a setting does these even if its value stays: the files, or the user, may have changed.
+	secured := *s.secured.Load()
+	if i := slices.IndexFunc(named, func(name string) bool { return strings.HasPrefix(name, "tls-") }); i >= 0 {
+		if secured, err = secure.Load(next); err != nil {
+			return config.ApplyError(named[i], err)
 		}
+	}
+	if err = s.reconfigure(old, next, secured); err == nil && slices.Contains(named, "requirepass") {
+		s.users.SetPassword(next.RequirePass)
 	}
 	return c.okUnless(err)
 }
@@ -92,7 +102,7 @@ func (c *client) configResetstat([][]byte) error {
 }
 
 // reconfigure runs under configuring. After an error, old is still in force.
-func (s *Server) reconfigure(old, next *config.Config) error {
+func (s *Server) reconfigure(old, next *config.Config, secured secure.Configs) error {
 	changed := next.Changed(old)
 	if slices.Contains(changed, "dir") {
 		return config.ApplyError("dir", errors.New("the node's log lives there; stop the node, move the folder and start it again"))
@@ -100,18 +110,19 @@ func (s *Server) reconfigure(old, next *config.Config) error {
 	if slices.Contains(changed, "maxclients") && next.MaxClients > s.clientRoom {
 		return config.ApplyError("maxclients", fmt.Errorf("the limit on open files leaves room for only %d clients", s.clientRoom))
 	}
-	i := slices.IndexFunc(changed, func(name string) bool { return name == "port" || name == "bind" })
+	i := slices.IndexFunc(changed, func(name string) bool { return name == "port" || name == "tls-port" || name == "bind" })
 	if i >= 0 {
 		if err := s.rebind(old, next); err != nil {
 			return config.ApplyError(changed[i], err)
 		}
 	}
-	if err := s.replication.Configure(replicationSettings(next)); err != nil {
+	if err := s.replication.Configure(replicationSettings(next, secured)); err != nil {
 		if i >= 0 {
 			_ = s.rebind(next, old)
 		}
 		return config.ApplyError("appendonly", err)
 	}
+	s.secured.Store(&secured)
 	s.apply(next)
 	for _, warning := range next.Weakened() {
 		if !slices.Contains(old.Weakened(), warning) {

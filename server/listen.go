@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +29,7 @@ const deniedReply = "-DENIED Redis is running in protected mode because protecte
 
 // listen opens every client port on every bind address, or none.
 func (s *Server) listen(cfg *config.Config) error {
-	for via, port := range []int{cluster.Internal: cfg.Port, cluster.External: cfg.ExternalPort} {
+	for via, port := range []int{cluster.Internal: cfg.Port, cluster.External: cfg.ExternalPort, cluster.Secure: cfg.TLS.Port} {
 		for _, bind := range cfg.Bind {
 			if port == 0 {
 				break
@@ -41,9 +43,16 @@ func (s *Server) listen(cfg *config.Config) error {
 				s.stopListening()
 				return fmt.Errorf("cannot listen on port %d: %w", port, err)
 			}
-			s.listeners = append(s.listeners, listener)
-			s.running.Go(func() { s.accept(listener, cluster.Listener(via)) })
+			s.takeClients(listener, cluster.Listener(via))
 		}
+	}
+	if cfg.UnixSocket != "" {
+		listener, err := listenOnPath(cfg.Path(cfg.UnixSocket), cmp.Or(cfg.UnixSocketMode, 0o700))
+		if err != nil {
+			s.stopListening()
+			return fmt.Errorf("unixsocket: %w", err)
+		}
+		s.takeClients(listener, cluster.Internal)
 	}
 	if len(s.listeners) == 0 {
 		return fmt.Errorf("nothing to listen on with port %d and bind %q", cfg.Port, strings.Join(cfg.Bind, " "))
@@ -59,6 +68,29 @@ func listenOn(host string, port int) (net.Listener, error) {
 	options := net.ListenConfig{KeepAlive: -1}
 	options.SetMultipathTCP(false)
 	return options.Listen(context.Background(), network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)))
+}
+
+// listenOnPath replaces a socket that a dead process has left, and no other file.
+func listenOnPath(path string, mode fs.FileMode) (net.Listener, error) {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+		if conn, err := net.Dial("unix", path); err == nil {
+			conn.Close()
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			_ = os.Remove(path)
+		}
+	}
+	listener, err := net.Listen("unix", path)
+	if err == nil {
+		if err = os.Chmod(path, mode); err != nil {
+			listener.Close()
+		}
+	}
+	return listener, err
+}
+
+func (s *Server) takeClients(listener net.Listener, via cluster.Listener) {
+	s.listeners = append(s.listeners, listener)
+	s.running.Go(func() { s.accept(listener, via) })
 }
 
 func (s *Server) stopListening() {
@@ -79,31 +111,33 @@ func (s *Server) accept(listener net.Listener, via cluster.Listener) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		if refusal := s.admit(conn.(*net.TCPConn), via); refusal != "" {
-			s.stats.rejectedClients.Add(1)
-			_, _ = conn.Write([]byte(refusal))
+		if refusal := s.admit(conn, via); refusal != "" {
+			if s.stats.rejectedClients.Add(1); via != cluster.Secure {
+				_, _ = conn.Write([]byte(refusal))
+			}
 			_ = conn.Close()
 		}
 	}
 }
 
 // admit starts serving a connection, or returns the reply that refuses it.
-func (s *Server) admit(conn *net.TCPConn, via cluster.Listener) (refusal string) {
+func (s *Server) admit(conn net.Conn, via cluster.Listener) (refusal string) {
 	cfg := s.config.Load()
-	local := conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback()
-	if cfg.ProtectedMode && s.users.Default.Rules().NoPassword && !local {
+	c := &client{server: s, conn: conn, via: via, created: time.Now()}
+	if tcp, ok := conn.(*net.TCPConn); !ok {
+		c.local, c.unix, c.address = true, true, cfg.UnixSocket+":0"
+		c.localAddress = c.address
+	} else {
+		c.local, c.address, c.localAddress = conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback(), conn.RemoteAddr().String(), conn.LocalAddr().String()
+		if cfg.TCPKeepalive > 0 {
+			_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: cfg.TCPKeepalive, Interval: max(time.Second, cfg.TCPKeepalive/3), Count: 3})
+		}
+	}
+	if c.becomeDefault(); via != cluster.Secure && c.isShutOut() {
 		return deniedReply
 	}
-	c := &client{server: s, conn: conn, via: via, local: local, address: conn.RemoteAddr().String(), created: time.Now()}
-	c.becomeDefault()
-	c.raw, _ = conn.SyscallConn()
-	_ = c.raw.Control(func(fd uintptr) {
-		c.fd = fd
-		rawsock.Prepare(fd)
-	})
-	if cfg.TCPKeepalive > 0 {
-		_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: cfg.TCPKeepalive, Interval: max(time.Second, cfg.TCPKeepalive/3), Count: 3})
-	}
+	c.raw, _ = conn.(syscall.Conn).SyscallConn()
+	c.socket = rawsock.Of(c.raw)
 	c.session = s.keyspace.NewSession(&c.reply)
 	c.publish()
 
@@ -121,6 +155,11 @@ func (s *Server) admit(conn *net.TCPConn, via cluster.Listener) (refusal string)
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	s.running.Go(c.serve)
 	return ""
+}
+
+// isShutOut reports whether protected mode refuses the client.
+func (c *client) isShutOut() bool {
+	return !c.local && c.server.config.Load().ProtectedMode && c.server.users.Default.Rules().NoPassword
 }
 
 // clientRoom is how many clients the limit on open files leaves room for,

@@ -28,6 +28,7 @@ func (s *Server) join() error {
 	options := cluster.Options{
 		Dir: cfg.Dir, Bind: cfg.Bind, Port: cfg.Port, BusPort: cfg.BusPort(),
 		AnnounceHost: cfg.ClusterAnnounceIP, AnnouncePort: cfg.ClusterAnnouncePort, AnnounceBusPort: cfg.ClusterAnnounceBusPort,
+		TLSPort:      cmp.Or(cfg.ClusterAnnounceTLSPort, cfg.TLS.Port),
 		ExternalHost: cfg.ExternalAnnounceHost, ExternalPort: cmp.Or(cfg.ExternalAnnouncePort, cfg.ExternalPort),
 		Replicas: cfg.ClusterReplicas, Zone: cfg.ClusterZone, Secret: secret,
 		Settings: clusterSettings(cfg), Logger: s.log, Replication: s.replication, Keyspace: s.keyspace,

@@ -9,7 +9,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/internal/config"
-	"github.com/shoal/shoal/internal/rawsock"
 )
 
 // maxQueuedBytes is how far a client's requests may run ahead of its reading
@@ -55,14 +54,16 @@ func (c *client) flush() {
 	c.reply.Buf = out[:0]
 	if len(out) > 0 {
 		c.recent.bytesOut += int64(len(out))
-		c.recent.writes++
+		if c.recent.writes++; c.secure != nil {
+			out = c.sealReplies(out)
+		}
 	}
 	c.mu.Lock()
 	c.publish()
 	idle := c.output.bytes == 0
 	c.mu.Unlock()
 	if idle && len(out) > 0 {
-		n, err := rawsock.Send(c.fd, out)
+		n, err := c.socket.Send(out)
 		if out = out[n:]; err != nil {
 			c.abort()
 			return

@@ -94,6 +94,6 @@ func (c *client) pushMeanwhile(resp3 bool, t *tracking) {
 		c.writeInvalidations(&w, t)
 	}
 	if c.writeMessages(&w); len(w.Buf) > 0 {
-		c.enqueue(w.Buf)
+		c.enqueue(c.seal(nil, w.Buf))
 	}
 }

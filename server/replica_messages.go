@@ -2,14 +2,10 @@ package server
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/shoal/shoal/cluster/topology"
-	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/replication"
 )
 
@@ -43,45 +39,12 @@ func (s *Server) followMessages() {
 		return
 	}
 	run := s.relay.Follow(topology.NodeID(primary.String()), func(ctx context.Context) (net.Conn, error) {
-		return s.dialMessages(ctx, primary)
+		// A refusal needs no explaining: the replication link logs the same one.
+		return s.replication.Dial(ctx, primary, replication.SyncCommand, messagesLink)
 	}, s.registry.Sink())
 	ctx, stop := context.WithCancel(s.ctx)
 	u.stop = stop
 	go run(ctx)
-}
-
-// dialMessages need not explain a refusal: the replication link logs the same one.
-func (s *Server) dialMessages(ctx context.Context, primary replication.Address) (net.Conn, error) {
-	const timeout = 10 * time.Second
-	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", primary.String())
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	_ = conn.SetDeadline(time.Now().Add(timeout))
-	call := func(name, arg string) error {
-		const ok = "+OK\r\n"
-		reply := make([]byte, len(ok))
-		_, err := conn.Write(resp.AppendCommand(nil, name, []byte(arg)))
-		if err == nil {
-			_, err = io.ReadFull(conn, reply)
-		}
-		if err == nil && string(reply) != ok {
-			err = errors.New("the primary refused " + name)
-		}
-		return err
-	}
-	if password := s.config.Load().MasterAuth; password != "" {
-		err = call("AUTH", password)
-	}
-	if err == nil {
-		err = call(replication.SyncCommand, messagesLink)
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, conn.SetDeadline(time.Time{})
 }
 
 func (s *Server) forwardMessages(conn net.Conn) {

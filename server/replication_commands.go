@@ -3,13 +3,17 @@ package server
 import (
 	"context"
 	"math"
+	"net"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/server/secure"
 )
 
 const (
@@ -32,15 +36,25 @@ var replicationCommands = []command{
 		Syntax: "[TO host port [FORCE]] [TIMEOUT milliseconds] [ABORT]", Summary: "Swaps a standalone primary with a replica."}, (*client).failover),
 	on(engine.Command{Name: replication.SyncCommand, Arity: -1, Flags: saves | engine.NoMulti,
 		Syntax: "[MESSAGES]", Summary: "Turns the connection into a standalone replica's link. For Shoal's own use."}, (*client).sync),
+	on(engine.Command{Name: "sync", Arity: 1, Flags: saves | engine.NoMulti,
+		Summary: "Sends a snapshot and then every committed write, for Redis's tools."}, (*client).export),
+	on(engine.Command{Name: "psync", Arity: -3, Flags: saves | engine.NoMulti,
+		Syntax: "id offset", Summary: "SYNC for a Redis replica. It always starts from a snapshot."}, (*client).export),
+	on(engine.Command{Name: "replconf", Arity: -1, Flags: anyTime | engine.Admin | engine.AllowBusy,
+		Syntax: "[option value ...]", Summary: "Prepares for SYNC. With RDB-ONLY 1 that ends after the snapshot."}, (*client).replconf),
 }
 
-func replicationSettings(cfg *config.Config) replication.Settings {
+func replicationSettings(cfg *config.Config, secured secure.Configs) replication.Settings {
 	settings := replication.Settings{
 		AppendOnly: cfg.AppendOnly, AppendFsync: replication.Fsync(cfg.AppendFsync),
 		RewritePercent: cfg.AutoAOFRewritePercentage, RewriteMinBytes: cfg.AutoAOFRewriteMinSize,
 		DBFilename: cfg.DBFilename, StopWritesOnSaveError: cfg.StopWritesOnBgsaveError,
 		BacklogBytes: cfg.ReplBacklogSize, BacklogLimitBytes: cfg.ReplBacklogLimit, Timeout: cfg.ReplTimeout,
-		Port: cfg.Port, MasterAuth: cfg.MasterAuth, MinReplicasToWrite: cfg.MinReplicasToWrite, MinReplicasMaxLag: cfg.MinReplicasMaxLag,
+		Port: cfg.Port, MasterUser: cfg.MasterUser, MasterAuth: cfg.MasterAuth, TLS: secured.Client,
+		MinReplicasToWrite: cfg.MinReplicasToWrite, MinReplicasMaxLag: cfg.MinReplicasMaxLag,
+	}
+	if cfg.TLS.Port != 0 && (cfg.TLS.Replication || cfg.Port == 0) {
+		settings.Port = cfg.TLS.Port
 	}
 	for _, point := range cfg.Save {
 		settings.Save = append(settings.Save, replication.SavePoint(point))
@@ -187,4 +201,34 @@ func (c *client) sync(args [][]byte) error {
 	}
 	c.closing = true
 	return nil
+}
+
+func (c *client) export(args [][]byte) error {
+	if len(args) > 3 {
+		return engine.Error("ERR a Redis server cannot take over from Shoal with FAILOVER")
+	}
+	asked := replication.Export{SnapshotOnly: c.snapshotOnly, Announce: len(args) > 1}
+	c.handOver, c.closing = func(conn net.Conn) { c.server.replication.ServeExport(conn, asked) }, true
+	return nil
+}
+
+func (c *client) replconf(args [][]byte) error {
+	if len(args)%2 == 0 {
+		return engine.ErrSyntax
+	}
+	for pair := range slices.Chunk(args[1:], 2) {
+		switch strings.ToLower(string(pair[0])) {
+		case "rdb-only":
+			only, err := engine.IntBetween(pair[1], 0, 1)
+			if err != nil {
+				return err
+			}
+			c.snapshotOnly = only == 1
+		case "listening-port", "ip-address", "capa", "rdb-no-compress", "rdb-no-checksum":
+			// What the reader could do, and the export has no use for.
+		default:
+			return engine.Errorf("ERR Unrecognized REPLCONF option: %s", engine.Quotable(pair[0]))
+		}
+	}
+	return c.okUnless(nil)
 }

@@ -30,6 +30,7 @@ import (
 	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/server/observe"
 	"github.com/shoal/shoal/server/pubsub"
+	"github.com/shoal/shoal/server/secure"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -56,6 +57,7 @@ type Server struct {
 	// configuring guards listeners, and orders changes of config.
 	configuring sync.Mutex
 	listeners   []net.Listener
+	secured     atomic.Pointer[secure.Configs]
 
 	unixSeconds atomic.Int64
 	// started is closed once the data is loaded and the cluster joined.
@@ -105,6 +107,11 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	if err != nil {
 		return nil, err
 	}
+	secured, err := secure.Load(cfg)
+	if err != nil {
+		return nil, err
+	}
+	s.secured.Store(&secured)
 	if s.keyspace, err = shard.New(shard.Options{
 		Databases: cfg.Databases, Clustered: cfg.ClusterEnabled, Events: s.newEventSink(),
 		Swept: func(took time.Duration) { s.noteDelay("expire-cycle", took) },
@@ -115,7 +122,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	s.apply(cfg)
 	if s.replication, err = replication.Open(replication.Options{
 		Dir: cfg.Dir, Keyspace: s.keyspace, Logger: log, Cluster: cfg.ClusterEnabled,
-		ReplicaOf: replication.Address(cfg.ReplicaOf), Salvage: cfg.LogSalvage, Settings: replicationSettings(cfg),
+		ReplicaOf: replication.Address(cfg.ReplicaOf), Salvage: cfg.LogSalvage, Settings: replicationSettings(cfg, secured),
 	}); err != nil {
 		s.keyspace.Close()
 		return nil, err

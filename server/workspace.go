@@ -15,7 +15,8 @@ type workspace struct {
 	// in[:consumed] has been answered.
 	in       []byte
 	consumed int
-	out      []byte
+	// sealed is out after encryption.
+	out, sealed []byte
 
 	args     [][]byte
 	requests [shard.BatchSize]shard.Request

@@ -46,10 +46,15 @@ func (id NodeID) RaftID() uint64 {
 type Address struct {
 	Host          string
 	Port, BusPort int
+	// Either Port or TLSPort may be 0.
+	TLSPort int `json:",omitempty"`
 	// ExternalHost and ExternalPort belong to the second client listener.
 	ExternalHost string `json:",omitempty"`
 	ExternalPort int    `json:",omitempty"`
 }
+
+// ClientPort returns the plain port, or else the TLS one.
+func (a Address) ClientPort() int { return cmp.Or(a.Port, a.TLSPort) }
 
 // Bus returns the address of the node's bus, or "" if its host is unknown.
 func (a Address) Bus() string {
@@ -87,7 +92,7 @@ func (n Node) Check() error {
 	if len(n.Zone) > maxNameBytes {
 		return fmt.Errorf("the zone's name is longer than %d bytes", maxNameBytes)
 	}
-	for _, port := range []int{n.Port, n.BusPort, n.ExternalPort} {
+	for _, port := range []int{n.Port, n.BusPort, n.TLSPort, n.ExternalPort} {
 		if port < 0 || port > 65535 {
 			return fmt.Errorf("port %d is out of range", port)
 		}

@@ -7,6 +7,7 @@ package config
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"net"
 	"path/filepath"
@@ -28,6 +29,9 @@ type Config struct {
 
 	Port                   int
 	Bind                   []string // As written; a leading '-' marks an address that may be missing.
+	UnixSocket             string   // Resolve with Path.
+	UnixSocketMode         fs.FileMode
+	TLS                    TLS
 	ProtectedMode          bool
 	RequirePass            string
 	Dir                    string // Absolute.
@@ -88,6 +92,7 @@ type Config struct {
 	LogSalvage               bool
 
 	ReplicaOf          Endpoint // Zero on a primary.
+	MasterUser         string
 	MasterAuth         string
 	ReplBacklogSize    int64
 	ReplBacklogLimit   int64
@@ -105,6 +110,7 @@ type Config struct {
 	ClusterSecretFile          string // Resolve with Path.
 	ClusterAnnounceIP          string
 	ClusterAnnouncePort        int
+	ClusterAnnounceTLSPort     int
 	ClusterAnnounceBusPort     int
 	ExternalPort               int
 	ExternalAnnounceHost       string
@@ -180,6 +186,9 @@ func Default() *Config {
 func (c *Config) BusPort() int {
 	if c.ClusterPort != 0 {
 		return c.ClusterPort
+	}
+	if c.TLS.Port != 0 && (c.TLS.Cluster || c.Port == 0) {
+		return c.TLS.Port + BusPortOffset
 	}
 	return c.Port + BusPortOffset
 }

@@ -218,6 +218,10 @@ func (c *Config) reconcile() error {
 		return conflict("cluster-seeds", "cluster-seeds needs 'cluster-enabled yes'")
 	case c.ClusterSecret != "" && c.ClusterSecretFile != "":
 		return conflict("cluster-secret", "set cluster-secret or cluster-secret-file, not both")
+	case c.ClusterEnabled && c.Port == 0 && c.TLS.Port == 0:
+		return conflict("port", "a cluster's node needs port or tls-port")
+	case c.ClusterEnabled && c.TLS.Cluster && c.ClusterSecret+c.ClusterSecretFile+c.RequirePass == "":
+		return conflict("tls-cluster", "the bus is encrypted from a secret, not from the certificates that clients also hold; set cluster-secret, cluster-secret-file or requirepass")
 	case c.ACLFile != "" && len(c.Users) > 0:
 		return conflict("aclfile", "declare users in the ACL file or in the config, not both")
 	case c.ExternalPort != 0 && c.ExternalPort == c.Port:

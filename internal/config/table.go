@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -41,9 +42,15 @@ func declare(names, initial string, traits trait, k kind, summary string) *param
 	return &param{name: name, alias: alias, initial: initial, traits: traits, kind: k, summary: summary}
 }
 
-var table = []*param{
+var table = slices.Concat(mainTable, tlsTable)
+
+var mainTable = []*param{
 	declare("port", "6379", mutable, port(func(c *Config) *int { return &c.Port }),
-		"Port for clients."),
+		"Port for clients; 0 means none."),
+	declare("unixsocket", "", immutable, text(func(c *Config) *string { return &c.UnixSocket }),
+		"Path of a Unix socket to take clients on as well."),
+	declare("unixsocketperm", "0", immutable, socketMode,
+		"That socket's permissions; 0 means 700."),
 	declare("bind", "127.0.0.1 -::1", mutable, bindList,
 		"Addresses to listen on. `*` and `::*` mean all; a leading `-` skips an address that the machine lacks."),
 	declare("protected-mode", "yes", mutable, boolean(func(c *Config) *bool { return &c.ProtectedMode }),
@@ -159,6 +166,8 @@ var table = []*param{
 		"Start as a replica of this standalone node."),
 	declare("masterauth", "", secret, text(func(c *Config) *string { return &c.MasterAuth }),
 		"Password that a replica gives to its primary."),
+	declare("masteruser", "", secret, text(func(c *Config) *string { return &c.MasterUser }),
+		"User that it logs in as, if not the default one."),
 	declare("repl-backlog-size", "16mb", mutable, size(1, func(c *Config) *int64 { return &c.ReplBacklogSize }),
 		"Recent writes kept so that a replica can resume after a broken link."),
 	declare("repl-backlog-limit", "256mb", mutable, size(megabyte, func(c *Config) *int64 { return &c.ReplBacklogLimit }),

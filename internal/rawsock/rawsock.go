@@ -1,4 +1,4 @@
-// Package rawsock reads and writes non-blocking TCP sockets with as few system
+// Package rawsock reads and writes non-blocking sockets with as few system
 // calls as the system allows. The caller keeps the descriptor open meanwhile.
 package rawsock
 
@@ -7,12 +7,25 @@ import (
 	"syscall"
 )
 
+// Socket is a connection's descriptor.
+type Socket struct {
+	FD uintptr
+	// counting is set if a read also tells how much is left.
+	counting bool
+}
+
+// Of readies a connection.
+func Of(conn syscall.RawConn) (s Socket) {
+	_ = conn.Control(func(fd uintptr) { s = Socket{fd, prepare(fd)} })
+	return s
+}
+
 // Receive reads what has arrived, without waiting. drained means that there
 // is no more to read, not even the end of the stream, until the socket next
 // becomes readable.
-func Receive(fd uintptr, into []byte) (n int, drained bool, err error) {
+func (s Socket) Receive(into []byte) (n int, drained bool, err error) {
 	for {
-		switch n, drained, errno := receive(fd, into); {
+		switch n, drained, errno := s.receive(into); {
 		case errno == syscall.EINTR:
 		case errno == syscall.EAGAIN:
 			return 0, true, nil
@@ -27,8 +40,8 @@ func Receive(fd uintptr, into []byte) (n int, drained bool, err error) {
 }
 
 // Send writes as much as the socket takes without waiting.
-func Send(fd uintptr, data []byte) (int, error) {
-	n, errno := send(fd, data)
+func (s Socket) Send(data []byte) (int, error) {
+	n, errno := send(s.FD, data)
 	switch errno {
 	case 0:
 		return n, nil

@@ -11,20 +11,25 @@ import (
 // it hand the processor to another thread whenever one ran a little long. The
 // standard wrappers offer no way to, which is why this file needs unsafe.
 
-// Prepare makes each read report how much is left, which spares the read that
+// prepare makes each read report how much is left, which spares the read that
 // would only return EAGAIN. The kernel counts a pending close as one byte.
-func Prepare(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_INQ, 1) }
+func prepare(fd uintptr) bool {
+	return unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_INQ, 1) == nil
+}
 
-func receive(fd uintptr, into []byte) (n int, drained bool, errno syscall.Errno) {
+func (s Socket) receive(into []byte) (n int, drained bool, errno syscall.Errno) {
 	var control struct {
 		unix.Cmsghdr
 		left, _ int32
 	}
 	vector := unix.Iovec{Base: unsafe.SliceData(into)}
 	vector.SetLen(len(into))
-	message := unix.Msghdr{Iov: &vector, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&control))}
-	message.SetControllen(int(unsafe.Sizeof(control)))
-	read, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&message)), 0)
+	message := unix.Msghdr{Iov: &vector, Iovlen: 1}
+	if s.counting { // With room for them, a Unix socket would take a client's descriptors.
+		message.Control = (*byte)(unsafe.Pointer(&control))
+		message.SetControllen(int(unsafe.Sizeof(control)))
+	}
+	read, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, s.FD, uintptr(unsafe.Pointer(&message)), 0)
 	return int(read), control.Type == unix.TCP_CM_INQ && control.left == 0, errno
 }
 

@@ -7,11 +7,10 @@ import (
 	"syscall"
 )
 
-// Prepare has nothing to set on this system.
-func Prepare(uintptr) {}
+func prepare(uintptr) bool { return false }
 
-func receive(fd uintptr, into []byte) (n int, drained bool, errno syscall.Errno) {
-	n, err := syscall.Read(int(fd), into)
+func (s Socket) receive(into []byte) (n int, drained bool, errno syscall.Errno) {
+	n, err := syscall.Read(int(s.FD), into)
 	errno, _ = errors.AsType[syscall.Errno](err)
 	return n, false, errno
 }

@@ -1,0 +1,151 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/replication/backlog"
+	"github.com/shoal/shoal/replication/folder"
+)
+
+// exportEvery is how often an export looks for new commits, and at its own lag.
+const exportEvery = 10 * time.Millisecond
+
+// Export says what a client of Redis's replication protocol has asked for.
+type Export struct {
+	// SnapshotOnly leaves out the writes that follow the snapshot.
+	SnapshotOnly bool
+	// Announce starts with PSYNC's reply.
+	Announce bool
+}
+
+// ServeExport sends a snapshot and then the committed log as Redis would, and
+// closes conn. The reader is no replica: nothing waits for it, it is dropped
+// before it would slow a writer, and it can never resume.
+func (n *Node) ServeExport(conn net.Conn, asked Export) {
+	ctx, hangUp := context.WithCancelCause(n.ctx)
+	defer hangUp(nil)
+	context.AfterFunc(ctx, func() { conn.Close() })
+	go func() {
+		_, _ = io.Copy(io.Discard, conn) // Acknowledgements.
+		hangUp(io.EOF)
+	}()
+	e := export{n: n, conn: conn, ctx: ctx, hangUp: hangUp}
+	if hangUp(e.run(asked)); !asked.SnapshotOnly {
+		n.logger.Info("stopped sending the log to a SYNC client", zap.Stringer("address", conn.RemoteAddr()), zap.NamedError("cause", context.Cause(ctx)))
+	}
+}
+
+type export struct {
+	n      *Node
+	conn   net.Conn
+	ctx    context.Context
+	hangUp context.CancelCauseFunc
+	cursor *backlog.Cursor
+}
+
+func (e *export) Write(data []byte) (int, error) {
+	_ = e.conn.SetWriteDeadline(time.Now().Add(e.n.Settings().Timeout))
+	return e.conn.Write(data)
+}
+
+func (e *export) run(asked Export) error {
+	n := e.n
+	var pin func(int64)
+	if !asked.SnapshotOnly {
+		n.locked(func() { n.linked = true })
+		n.refreshRole()
+		pin = e.pin
+	}
+	defer func() {
+		if e.cursor != nil {
+			e.cursor.Close()
+		}
+	}()
+	file, err := folder.NewScratch(n.dir)
+	var from origin
+	if err == nil {
+		defer file.Discard()
+		from, err = e.snapshot(file, pin)
+	}
+	if err == nil && pin != nil && (!from.term.leading || e.cursor == nil) {
+		err = errors.New("only a primary streams its writes")
+	}
+	if err != nil {
+		_, _ = fmt.Fprintf(e, "-ERR SYNC failed: %s\r\n", rootCause(err))
+		return err
+	}
+	if asked.Announce {
+		_, _ = fmt.Fprintf(e, "+FULLRESYNC %s %d\r\n", n.Replication().ID, from.Offset)
+	}
+	_, _ = fmt.Fprintf(e, "$%d\r\n", file.Written())
+	if _, err := io.Copy(e, io.NewSectionReader(file, 0, file.Written())); err != nil || pin == nil {
+		return err
+	}
+	file.Discard()
+	return e.stream(from)
+}
+
+func (e *export) snapshot(to io.Writer, pin func(int64)) (origin, error) {
+	if err := e.n.beginSnapshots(e.ctx); err != nil {
+		return origin{}, err
+	}
+	from, err := e.n.writeSnapshot(e.ctx, to, pin)
+	if e.n.endSnapshots(); err == nil && from.term.leading {
+		err = e.n.untilCommitted(e.ctx, from.term, from.Offset)
+	}
+	return from, err
+}
+
+func (e *export) pin(offset int64) {
+	if e.cursor = e.n.backlog.Open(offset); e.cursor == nil {
+		return
+	}
+	go func() {
+		for ; e.ctx.Err() == nil; time.Sleep(exportEvery) {
+			if e.n.backlog.End()-e.cursor.Offset() > e.n.Settings().BacklogLimitBytes/2 {
+				e.hangUp(errors.New("it fell behind by half of repl-backlog-limit"))
+			}
+		}
+	}()
+}
+
+func (e *export) stream(from origin) error {
+	n := e.n
+	if _, err := e.Write(resp.AppendCommand(nil, "SELECT", []byte(strconv.Itoa(from.DB)))); err != nil {
+		return err
+	}
+	for heard := time.Now(); e.ctx.Err() == nil; {
+		var limit int64
+		var ended bool
+		n.locked(func() { limit, ended = n.commitPoint(), from.term.ended })
+		data := e.cursor.Peek(limit)
+		switch {
+		case ended:
+			return errRoleChanged
+		case len(data) > 0:
+			if _, err := e.Write(data); err != nil {
+				return err
+			}
+			e.cursor.Skip(len(data))
+			heard = time.Now()
+		case time.Since(heard) > heartbeatEvery && e.cursor.Offset() == n.backlog.End():
+			// Only the log's end is known to lie between two commands.
+			if _, err := e.Write(resp.AppendCommand(nil, "PING")); err != nil {
+				return err
+			}
+			heard = time.Now()
+		default:
+			time.Sleep(exportEvery)
+		}
+	}
+	return nil
+}
