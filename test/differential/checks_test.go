@@ -307,7 +307,8 @@ func (p pair) sort(c command) string {
 func (p pair) repack(key string) {
 	if p.redis.must("TYPE", key).text == "zset" {
 		deadline := strconv.FormatInt(max(0, p.redis.must("PEXPIRETIME", key).number()), 10)
-		p.redis.must("RESTORE", key, deadline, p.redis.must("DUMP", key).text, "REPLACE", "ABSTTL")
+		// On both, since it breaks a WATCH.
+		p.both("RESTORE", key, deadline, p.redis.must("DUMP", key).text, "REPLACE", "ABSTTL")
 	}
 }
 
