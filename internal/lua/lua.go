@@ -72,7 +72,7 @@ func New() *State {
 	})}
 	s.runtime = compile.Runtime{
 		Tick: &Function{IsG: true, GFunction: s.tick}, Concat: s.Native(concat), Modulo: s.Native(modulo), Store: s.Native(store),
-		Fill: s.Native(fill), ForPart: s.Native(forPart), Quiet: map[*Function]*Function{},
+		Length: s.Native(length), Fill: s.Native(fill), ForPart: s.Native(forPart), Quiet: map[*Function]*Function{},
 	}
 	s.translate = func(thread *Thread) { Call{thread, s}.translateError() }
 	s.trampoline, s.readFar, s.noop = s.Native(trampoline), s.Native(readFar), s.Native(func(Call) int { return 0 })

@@ -130,6 +130,17 @@ func (s *State) SetStringMethods(methods *Table) {
 	s.main.SetMetatable(String(""), hidden)
 }
 
+func length(c Call) int {
+	switch value := c.Arg(1).(type) {
+	case String:
+		return c.Return(Int(len(value)))
+	case *Table:
+		return c.Return(Int(value.Len()))
+	}
+	c.Throw(c.site(1).misuse("get length of", 0, TypeName(c.Arg(1))))
+	return 0
+}
+
 func forPart(c Call) int {
 	n, ok := ToNumber(c.Arg(1))
 	if !ok {

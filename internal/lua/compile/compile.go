@@ -13,6 +13,7 @@ package compile
 import (
 	"math"
 	"slices"
+	"strings"
 
 	vm "github.com/yuin/gopher-lua"
 
@@ -24,6 +25,7 @@ type Runtime struct {
 	Tick    *vm.LFunction // ()
 	Concat  *vm.LFunction // (values...) string
 	Modulo  *vm.LFunction // (a, b) number
+	Length  *vm.LFunction // (value) number
 	Store   *vm.LFunction // (table, key, value)
 	Fill    *vm.LFunction // (table, offset, values...)
 	ForPart *vm.LFunction // (value, name) number
@@ -46,6 +48,7 @@ func Chunk(source, name string, runtime *Runtime, env Environment) (proto *vm.Fu
 	}
 	defer syntax.Catch(&err)
 	c := &chunk{Runtime: runtime, env: env, name: name, registers: map[*syntax.Variable]int{}, known: map[*syntax.Variable]vm.LValue{}}
+	c.definesLength = strings.Contains(source, "__len")
 	return c.compile(tree).proto, nil
 }
 
@@ -64,9 +67,12 @@ const tickEvery = 256
 
 type chunk struct {
 	*Runtime
-	env       Environment
-	name      string
-	registers map[*syntax.Variable]int
+	env  Environment
+	name string
+	// definesLength is set if the chunk may give a table __len, which the machine
+	// obeys and Lua 5.1 does not.
+	definesLength bool
+	registers     map[*syntax.Variable]int
 	// known has the variables that always hold one constant, and so need no register.
 	known map[*syntax.Variable]vm.LValue
 }

@@ -68,6 +68,9 @@ func (f *function) evaluateAtOnce(e syntax.Expr, to int) bool {
 		f.blame(e.Line, e.Table)
 		f.emit(vm.OP_GETTABLE, to, table, key)
 	case *syntax.Unary:
+		if e.Op == "#" && f.definesLength {
+			return false
+		}
 		operand := f.register(e.Operand)
 		f.blame(e.Line, e.Operand)
 		f.emit(unary[e.Op], to, operand, 0)
@@ -92,6 +95,8 @@ func (f *function) build(e syntax.Expr) {
 		f.closure(e, f.reserve(1))
 	case *syntax.Table:
 		f.table(e)
+	case *syntax.Unary:
+		f.callRuntime(f.Length, e.Line, 1, e.Operand)
 	case *syntax.Binary:
 		f.binary(e)
 	default:

@@ -85,7 +85,7 @@ func (d *jsonDecoder) object(depth int) lua.Value {
 func (d *jsonDecoder) array(depth int) lua.Value {
 	t := lua.NewTable(4, 0)
 	if d.next(); d.markArrays == on {
-		t.Metatable = lua.Tagged(arrayMark, lua.Bool(true))
+		t.Metatable = lua.Freeze(lua.Tagged(arrayMark, lua.Bool(true)))
 	}
 	for more := d.kind != arrayEnd; more; more = d.comma(arrayEnd, "comma or array end") {
 		t.Append(d.value(depth))

@@ -197,10 +197,8 @@ func (u *unpacker) value(depth int) lua.Value {
 		return lua.Number(math.Float32frombits(uint32(u.bits(2))))
 	case first == float64Byte:
 		return lua.Number(math.Float64frombits(u.bits(3)))
-	case first-uint8Byte < 3:
+	case first-uint8Byte < 4: // As in Redis, one past 2^63 wraps.
 		return lua.Int(int(u.bits(first - uint8Byte)))
-	case first == uint8Byte+3:
-		return lua.Number(u.bits(3))
 	case first-int8Byte < 4:
 		unused := 64 - 8<<(first-int8Byte)
 		return lua.Number(int64(u.bits(first-int8Byte)<<unused) >> unused)

@@ -83,8 +83,8 @@ func (l *layout) padding(offset int) int {
 func structSize(c lua.Call) int {
 	total := 0
 	for l := newLayout(c); l.next(c); total += l.padding(total) + l.size {
-		c.Require(l.option != 's', 1, "options 's' has no fixed size")
-		c.Require(l.option != 'c' || l.size > 0, 1, "options 'c0' has no fixed size")
+		c.Require(l.option != 's', 1, "option 's' has no fixed size")
+		c.Require(l.option != 'c' || l.size > 0, 1, "option 'c0' has no fixed size")
 	}
 	return c.Return(lua.Int(total))
 }

@@ -222,8 +222,6 @@ func (s *scanner) longText(what string) string {
 		case isNewline(s.rest[0]):
 			s.newline()
 			value = append(value, '\n')
-		case closing == "]]" && strings.HasPrefix(s.rest, "[["):
-			s.failNear("[", "nesting of [[...]] is deprecated")
 		default:
 			value = append(value, s.take(1)...)
 		}
