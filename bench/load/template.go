@@ -7,9 +7,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/shoal/shoal/internal/words"
 )
 
-// A command is written as words, in which these placeholders may stand. Each
+// A command is written as redis-cli takes it, with these placeholders. Each
 // has a fixed width, so a request is a copy of its template with holes patched.
 //
 //	{item}      the item's number, 10 digits
@@ -57,9 +59,13 @@ type template struct {
 }
 
 func compile(command string, rng *rand.PCG) (template, error) {
-	words := strings.Fields(command)
-	t := template{request: fmt.Appendf(nil, "*%d\r\n", len(words))}
-	for _, word := range words {
+	split, err := words.Split([]byte(command))
+	if err != nil {
+		return template{}, err
+	}
+	t := template{request: fmt.Appendf(nil, "*%d\r\n", len(split))}
+	for _, raw := range split {
+		word := string(raw)
 		var text []byte
 		var holes []hole
 		for {

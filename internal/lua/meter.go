@@ -3,6 +3,9 @@ package lua
 import (
 	"runtime"
 	"runtime/metrics"
+	"time"
+
+	"github.com/shoal/shoal/internal/stopwatch"
 )
 
 // Guard bounds one Run.
@@ -16,8 +19,13 @@ type Guard struct {
 
 const (
 	// A step is about 50 ns of work, or bytesPerStep of memory.
-	stepsPerCheck = 2048
-	bytesPerStep  = 64
+	stepsPerLook = 64
+	bytesPerStep = 64
+	// The clock, not the steps, says when to check, since a few of the
+	// machine's instructions take time in proportion to their operands.
+	checkEvery = 100 * time.Microsecond
+	// largeBytes is an allocation that is always checked.
+	largeBytes = 256 << 10
 
 	maxIdleScratchBytes = 1 << 20
 )
@@ -27,6 +35,8 @@ const (
 type meter struct {
 	Guard
 	steps int
+	// checked is the stopwatch at the last check, or 0 before the first look.
+	checked time.Duration
 	// floor is the heap before the program, or 0 until it is needed. peak is
 	// the most that has been seen above that.
 	floor, peak int64
@@ -36,7 +46,7 @@ type meter struct {
 }
 
 func (m *meter) begin(guard Guard) {
-	m.Guard, m.steps, m.floor, m.peak, m.fatal = guard, stepsPerCheck, 0, 0, nil
+	m.Guard, m.steps, m.checked, m.floor, m.peak, m.fatal = guard, stepsPerLook, 0, 0, 0, nil
 }
 
 // end keeps a large program's garbage from counting towards the next one's floor.
@@ -122,7 +132,14 @@ func (c Call) Finish(buffer []byte) Value {
 
 func (c Call) check(moreBytes int64) {
 	s := c.state
-	s.steps = stepsPerCheck
+	now := stopwatch.Now()
+	if s.steps = stepsPerLook; s.checked == 0 {
+		s.checked = now
+	}
+	if (now-s.checked).Abs() < checkEvery && moreBytes < largeBytes {
+		return
+	}
+	s.checked = now
 	if err := s.Watch(); err != nil {
 		c.Abort(err.Error())
 	}
