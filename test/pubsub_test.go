@@ -62,6 +62,28 @@ func TestClusterPubSub(t *testing.T) {
 		}
 	})
 
+	t.Run("keyspace events stay on the nodes that have the key", func(t *testing.T) {
+		var listeners []*enginetest.Client
+		for i := range nodes {
+			c := dial(t, i)
+			c.Do("CONFIG", "SET", "notify-keyspace-events", "KA")
+			c.Do("SUBSCRIBE", "__keyspace@0__:b", "end")
+			c.Next()
+			listeners = append(listeners, c)
+		}
+		writer := dial(t, 0)
+		writer.Do("HSETEX", "b", "PX", "1", "FIELDS", "1", "f", "v")
+		for i, events := range map[int]string{0: "hset hexpire hexpired del", replica: "hset hexpire hdel del"} {
+			for event := range strings.FieldsSeq(events) {
+				wantReply(t, listeners[i].Next(), `["message" "__keyspace@0__:b" %q]`, event)
+			}
+		}
+		writer.Do("PUBLISH", "end", "")
+		for _, c := range listeners {
+			wantReply(t, c.Next(), `["message" "end" ""]`)
+		}
+	})
+
 	t.Run("go-redis", func(t *testing.T) {
 		for _, protocol := range []int{2, 3} {
 			client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{nodes[0].Addr()}, Protocol: protocol})
