@@ -14,7 +14,7 @@ func bracketsTransaction(command *engine.Command) bool {
 	return command.Name == "multi" || command.Name == "exec"
 }
 
-// plainRun counts the requests before the first MULTI or EXEC.
+// plainRun counts the requests before the first script, MULTI or EXEC.
 func plainRun(requests []shard.Request) (n int) {
 	for n < len(requests) && requests[n].Command.Run != nil {
 		n++
@@ -22,12 +22,13 @@ func plainRun(requests []shard.Request) (n int) {
 	return n
 }
 
-// runBatch runs the first count requests, which are plain data commands, MULTI
-// and EXEC. It reports whether it got through them. If not, the rest will be
+// runBatch runs the first count requests, which are plain data commands, scripts,
+// MULTI and EXEC. It reports whether it got through them. If not, the rest will be
 // parsed again.
 func (c *client) runBatch(w *workspace, count int) bool {
 	if w.bracketed {
 		c.session.Warm(w.requests[:count], &w.ahead)
+		c.session.WarmScripts(w.requests[:count], &w.ahead)
 	}
 	for done := 0; done < count; {
 		rest, n := w.requests[done:count], 0

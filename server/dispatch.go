@@ -41,7 +41,7 @@ func (c *client) process() {
 	c.closing = c.closing || c.inputOver && c.wait == nil
 }
 
-// processBatch runs a row of plain data commands and their transactions together,
+// processBatch runs a row of plain data commands, their transactions and scripts together,
 // then the request that ended the row. It reports whether there may be more.
 func (c *client) processBatch(w *workspace) bool {
 	plain, rules := c.isPlain(), c.user.Rules()
@@ -75,7 +75,7 @@ func (c *client) processBatch(w *workspace) bool {
 			r.Command, err = c.server.commands.Resolve(r.Args)
 		}
 		if !plain || r.Command == nil || err != nil || r.Command.Flags&engine.Blocking != 0 ||
-			r.Command.Run == nil && !bracketsTransaction(r.Command) ||
+			r.Command.Run == nil && !bracketsTransaction(r.Command) && !shard.RunsScript(r.Command) ||
 			!rules.Unrestricted() && rules.Check(r.Command, r.Args).Reason != acl.Allowed {
 			w.args = args
 			if c.runBatch(w, count) && (len(r.Args) == 0 || c.runAlone(r, err)) {

@@ -185,7 +185,9 @@ func (s *Session) Answering() *atomic.Bool { return &s.answering }
 
 func (s *Session) collectReady(set laneSet) {
 	for l := range s.keyspace.in(set) {
-		s.ready, l.ready = append(s.ready, l.ready...), l.ready[:0]
+		if len(l.ready) > 0 {
+			s.ready, l.ready = append(s.ready, l.ready...), l.ready[:0]
+		}
 	}
 }
 

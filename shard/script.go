@@ -30,6 +30,27 @@ type scriptRun struct {
 // Scripts returns the node's scripts and functions.
 func (k *Keyspace) Scripts() *script.Engine { return &k.scripts }
 
+// RunsScript reports whether a command is EVAL, FCALL or one of their kin.
+func RunsScript(command *engine.Command) bool {
+	return command.Categories&engine.InScripting != 0 && command.Keys != nil
+}
+
+// WarmScripts prefetches the first key of each script among up to BatchSize requests.
+func (s *Session) WarmScripts(requests []Request, ahead *Lookahead) {
+	located := ahead.several[:0]
+	for i := range requests {
+		if r := &requests[i]; RunsScript(r.Command) && len(r.Args) > 3 && string(r.Args[2]) != "0" {
+			located = located[:len(located)+1]
+			p := &located[len(located)-1]
+			p.Locate(r.Args[3])
+			p.Member = nil
+		}
+	}
+	if len(located) > 1 {
+		engine.Warm(s.call.Stores, s.call.DB, located)
+	}
+}
+
 // BeginScript takes all lanes for a request with some keys, unless it returns a
 // refusal. EndScript must follow. Inside Transact, the request must be marked
 // engine.AnyKey.

@@ -90,7 +90,7 @@ func (c Call) rethrowFatal() {
 	}
 }
 
-// trampoline is the first thing that each PCall runs, since PCall replaces Panic.
+// trampoline is the first thing that a nested PCall runs, since PCall replaces Panic.
 func trampoline(c Call) int {
 	c.thread.Panic = c.state.translate
 	c.thread.Call(c.Count()-1, vm.MultRet)

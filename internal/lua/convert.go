@@ -107,3 +107,11 @@ func Int(n int) Value {
 	}
 	return Number(n)
 }
+
+// Float is Int for any number.
+func Float(n float64) Value {
+	if whole := int(n); n > 0 && float64(whole) == n {
+		return Int(whole)
+	}
+	return Number(n)
+}

@@ -57,12 +57,15 @@ type State struct {
 	coroutines map[*Thread]*coroutine
 
 	// stringMetatable is the one that programs see.
-	stringMetatable           *Table
-	trampoline, noop, readFar *Function
-	translate                 func(*Thread)
-	nesting                   int
-	scratch                   []byte
-	lastErrorSite             compile.Site
+	stringMetatable                  *Table
+	entry, trampoline, noop, readFar *Function
+	body                             func(Call)
+	// strings has room for short ones, which share an allocation.
+	strings       strings.Builder
+	translate     func(*Thread)
+	nesting       int
+	scratch       []byte
+	lastErrorSite compile.Site
 }
 
 // New makes a State with no globals.
@@ -76,6 +79,11 @@ func New() *State {
 	}
 	s.translate = func(thread *Thread) { Call{thread, s}.translateError() }
 	s.trampoline, s.readFar, s.noop = s.Native(trampoline), s.Native(readFar), s.Native(func(Call) int { return 0 })
+	s.entry = s.Native(func(c Call) int {
+		c.thread.Panic = s.translate
+		s.body(c)
+		return 0
+	})
 	return s
 }
 
@@ -102,16 +110,24 @@ func (s *State) Table(library Library) *Table {
 // SetQuiet has later chunks call quiet in place of f where no result is wanted.
 func (s *State) SetQuiet(f *Function, quiet Native) { s.runtime.Quiet[f] = s.Native(quiet) }
 
-// Compile makes a function of source. As in Lua, its name starts with @ or = if
-// errors are to show it as it is. Unless the globals may vary, those in
-// read-only tables are looked up once and for all.
-func (s *State) Compile(source, name string, globals *Table, mayVary bool) (*Function, error) {
-	proto, err := compile.Chunk(source, name, &s.runtime, compile.Environment{Globals: globals, Fixed: func(t *Table, field string) Value {
-		if mayVary || !IsReadOnly(t) || t.RawGetString(field) == Nil {
+// Environment is where a chunk finds its globals.
+type Environment = compile.Environment
+
+// Constant is the Environment of globals that never change. What lies in
+// read-only tables is looked up once and for all.
+func Constant(globals *Table) Environment {
+	return Environment{Globals: globals, Fixed: func(t *Table, name string) Value {
+		if !IsReadOnly(t) || t.RawGetString(name) == Nil {
 			return nil
 		}
-		return t.RawGetString(field)
-	}})
+		return t.RawGetString(name)
+	}}
+}
+
+// Compile makes a function of source. As in Lua, its name starts with @ or = if
+// errors are to show it as it is.
+func (s *State) Compile(source, name string, env Environment) (*Function, error) {
+	proto, err := compile.Chunk(source, name, &s.runtime, env)
 	if mistake, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, fmt.Errorf("%s:%w", shortName(name), mistake)
 	}
@@ -141,12 +157,13 @@ type Error struct {
 	Line   int
 }
 
-// Run calls body with the bounds of a Guard. body starts with no values.
-func (s *State) Run(guard Guard, body *Function) *Error {
+// Run calls body with the bounds of a Guard.
+func (s *State) Run(guard Guard, body func(Call)) *Error {
 	s.begin(guard)
-	s.main.Push(s.trampoline)
-	s.main.Push(body)
-	failure := thrown(s.main.PCall(1, 0, nil))
+	s.body = body
+	s.main.Push(s.entry)
+	failure := thrown(s.main.PCall(0, 0, nil))
+	s.body = nil
 	s.endCoroutines()
 	if s.end(); cap(s.scratch) > maxIdleScratchBytes {
 		s.scratch = nil

@@ -3,6 +3,7 @@ package lua
 import (
 	"runtime"
 	"runtime/metrics"
+	"strings"
 	"time"
 
 	"github.com/shoal/shoal/internal/stopwatch"
@@ -125,9 +126,32 @@ func (c Call) Buffer() (buffer []byte) {
 
 // Finish turns a Buffer into a string.
 func (c Call) Finish(buffer []byte) Value {
-	c.Reserve(len(buffer))
 	c.state.scratch = buffer
-	return String(buffer)
+	return String(c.Copy(buffer))
+}
+
+// Builder returns one with room for some bytes after those it already has. Short
+// strings share a block, which is small since any one of them keeps it all.
+func (c Call) Builder(room int) *strings.Builder {
+	const blockBytes = 512
+	b := &c.state.strings
+	if b.Cap()-b.Len() >= room {
+		return b
+	}
+	if c.Reserve(room); room > blockBytes/4 {
+		b = new(strings.Builder)
+	} else {
+		*b, room = strings.Builder{}, blockBytes
+	}
+	b.Grow(room)
+	return b
+}
+
+// Copy makes a string of some bytes.
+func (c Call) Copy(text []byte) string {
+	b := c.Builder(len(text))
+	b.Write(text)
+	return b.String()[b.Len()-len(text):]
 }
 
 func (c Call) check(moreBytes int64) {

@@ -2,7 +2,6 @@ package lua
 
 import (
 	"math"
-	"strings"
 )
 
 const maxMetaChain = 100
@@ -56,7 +55,7 @@ func concat(c Call) int {
 }
 
 func (c Call) join(first, last int) Value {
-	const numberBytes = 16
+	const numberBytes = 21
 	size := 0
 	for i := first; i <= last; i++ {
 		if text, ok := c.Arg(i).(String); ok {
@@ -65,9 +64,8 @@ func (c Call) join(first, last int) Value {
 			size += numberBytes
 		}
 	}
-	c.Reserve(size)
-	var joined strings.Builder
-	joined.Grow(size)
+	joined := c.Builder(size)
+	start := joined.Len()
 	for i := first; i <= last; i++ {
 		switch part := c.Arg(i).(type) {
 		case String:
@@ -77,7 +75,7 @@ func (c Call) join(first, last int) Value {
 			joined.Write(AppendNumber(digits[:0], float64(part), Precision))
 		}
 	}
-	return String(joined.String())
+	return String(joined.String()[start:])
 }
 
 func (c Call) concatObjects(index int) Value {
@@ -108,9 +106,15 @@ func (c Call) arithmetic(event string, apply func(a, b float64) float64) int {
 }
 
 func modulo(c Call) int {
-	// The conversion keeps the two roundings from being fused into one.
-	return c.arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })
+	a, leftOK := c.Arg(1).(Number)
+	if b, ok := c.Arg(2).(Number); ok && leftOK {
+		return c.Return(Float(remainder(float64(a), float64(b))))
+	}
+	return c.arithmetic("__mod", remainder)
 }
+
+// The conversion keeps two roundings from being fused into one.
+func remainder(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) }
 
 // SetStringMethods gives strings their methods. The machine's own metatable for
 // them also has the operators, which it tries before converting by Go's rules.
@@ -151,6 +155,7 @@ func forPart(c Call) int {
 
 func store(c Call) int {
 	object, key, value := c.Arg(1), c.Arg(2), c.Arg(3)
+	c.Spend(1)
 	for range maxMetaChain {
 		t, ok := object.(*Table)
 		if !ok {

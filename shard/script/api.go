@@ -31,13 +31,15 @@ const (
 func (m *machine) caller(how manner) lua.Native {
 	const stepTime = 50 * time.Nanosecond
 	return func(c lua.Call) int {
+		if m.loading != nil { // A library's functions have it compiled in.
+			c.Errorf(noSuchGlobal, []string{"pcall", "call"}[how&raising])
+		}
 		failure := m.gather(c)
 		if failure == nil {
 			reply, took, err := m.host.Call(m.command, m.resp3)
 			if c.Spend(1 + int(took/stepTime)); err == nil && how&quiet != 0 {
 				return 0
 			} else if err == nil {
-				c.Reserve(len(reply))
 				r := reader{c, reply}
 				return c.Return(r.value())
 			}
@@ -53,29 +55,23 @@ func (m *machine) caller(how manner) lua.Native {
 
 // gather makes the arguments into m.command, or returns what is wrong with them.
 func (m *machine) gather(c lua.Call) (failure *lua.Table) {
-	const numberBytes = 32
-	count, size := c.Count(), 0
+	count := c.Count()
 	if count == 0 {
 		return errorOf("ERR Please specify at least one argument for this redis lib call")
 	}
-	for i := 1; i <= count; i++ {
-		switch arg := c.Arg(i).(type) {
-		case lua.String:
-			size += len(arg)
-		case lua.Number:
-			size += numberBytes
-		default:
-			return errorOf("ERR Lua redis lib command arguments must be strings or integers")
-		}
-	}
-	b, command := c.Grow(m.argBytes[:0], size), m.command[:0]
+	b, command := m.argBytes[:0], m.command[:0]
 	for i := 1; i <= count; i++ {
 		start := len(b)
 		switch arg := c.Arg(i).(type) {
 		case lua.String:
+			if len(arg) > cap(b)-len(b) {
+				b = c.Grow(b, len(arg))
+			}
 			b = append(b, arg...)
 		case lua.Number:
 			b = appendArgument(b, float64(arg))
+		default:
+			return errorOf("ERR Lua redis lib command arguments must be strings or integers")
 		}
 		command = append(command, b[start:len(b):len(b)])
 	}

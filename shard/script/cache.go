@@ -97,7 +97,7 @@ func (e *Engine) Load(source []byte, pin bool) (*Program, error) {
 		return nil, err
 	}
 	m := e.machine()
-	body, err := m.state.Compile(code, "@user_script", m.scriptGlobals, false)
+	body, err := m.state.Compile(code, "@user_script", lua.Constant(m.scriptGlobals))
 	if err != nil {
 		return nil, engine.Errorf("ERR Error compiling script (new function): %v", err)
 	}

@@ -10,8 +10,8 @@ import (
 
 func newMachine(e *Engine) *machine {
 	s := lua.New()
-	m := &machine{engine: e, state: s, stdlib: stdlib.New(s), keys: newRecycled(), argv: newRecycled()}
-	m.entry, m.watch = s.Native(m.enter), func() error { return m.host.Watch() }
+	m := &machine{engine: e, state: s, stdlib: stdlib.New(s), keys: newRecycled(), argv: newRecycled(), ballast: make([]byte, 8<<20)}
+	m.entry, m.watch = m.enter, func() error { return m.host.Watch() }
 	missing := lua.Freeze(lua.Tagged("__index", s.Native(missingGlobal)))
 	strict := func(t *lua.Table) *lua.Table {
 		t.Metatable = missing
@@ -35,7 +35,11 @@ func newMachine(e *Engine) *machine {
 
 	registry := withLevelsAndVersion(s.Table(lua.Library{"register_function": m.register, "log": m.log}))
 	m.loadGlobals = strict(lua.Tagged("redis", strict(registry)))
-	m.libraryGlobals = lua.NewTable(0, 0)
+	redis := m.functionGlobals.RawGetString("redis").(*lua.Table)
+	m.libraryEnv = lua.Environment{
+		Globals: lua.NewTable(0, 0), Fixed: func(*lua.Table, string) lua.Value { return nil },
+		Late: map[[2]string]lua.Value{{"redis", "call"}: redis.RawGetString("call"), {"redis", "pcall"}: redis.RawGetString("pcall")},
+	}
 	m.standFor(m.functionGlobals)
 	m.stdlib.Globals = func() *lua.Table {
 		if m.program.Library != nil {
@@ -47,17 +51,16 @@ func newMachine(e *Engine) *machine {
 }
 
 // standFor says which globals the libraries see.
-func (m *machine) standFor(globals *lua.Table) {
-	m.libraryGlobals.Metatable = lua.Tagged("__index", globals)
-	lua.Freeze(m.libraryGlobals)
-}
+func (m *machine) standFor(globals *lua.Table) { *m.libraryEnv.Globals = *globals }
+
+const noSuchGlobal = "Script attempted to access nonexistent global variable '%s'"
 
 func missingGlobal(c lua.Call) int {
 	name, ok := lua.ToText(c.Arg(2))
 	if !ok {
 		c.Errorf("Second argument to luaProtectedTableError must be a string or number")
 	}
-	c.Errorf("Script attempted to access nonexistent global variable '%s'", name)
+	c.Errorf(noSuchGlobal, name)
 	return 0
 }
 

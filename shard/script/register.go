@@ -58,7 +58,7 @@ func (e *Engine) build(source string, stored bool) (*Library, error) {
 		return nil, err
 	}
 	m := e.machine()
-	body, err := m.state.Compile(code, "@user_function", m.libraryGlobals, true)
+	body, err := m.state.Compile(code, "@user_function", m.libraryEnv)
 	if err != nil {
 		return nil, engine.Errorf("ERR Error compiling function: %v", err)
 	}
@@ -74,7 +74,7 @@ func (e *Engine) build(source string, stored bool) (*Library, error) {
 	}
 	m.loading = library
 	m.standFor(m.loadGlobals)
-	ended := m.state.Run(guard, body)
+	ended := m.state.Run(guard, func(c lua.Call) { c.Invoke(body) })
 	m.loading = nil
 	if m.standFor(m.functionGlobals); ended != nil {
 		message, _ := errorText(ended.Value)

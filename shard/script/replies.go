@@ -25,7 +25,7 @@ func (r *reader) value() lua.Value {
 	r.rest = r.rest[end+2:]
 	switch kind {
 	case '+':
-		return lua.Tagged("ok", lua.String(line))
+		return lua.Tagged("ok", lua.String(r.Copy(line)))
 	case '-':
 		return errorOf(string(line))
 	case '_':
@@ -59,7 +59,7 @@ func (r *reader) counted(kind byte, n int) lua.Value {
 	const valueBytes = 48
 	switch kind {
 	case '$':
-		return lua.String(r.bulk(n))
+		return lua.String(r.Copy(r.bulk(n)))
 	case '=':
 		format, text, _ := bytes.Cut(r.bulk(n), []byte(":"))
 		t := lua.Tagged("string", lua.String(text))

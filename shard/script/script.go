@@ -78,17 +78,21 @@ type machine struct {
 	engine *Engine
 	state  *lua.State
 	stdlib *stdlib.Libraries
-	entry  *lua.Function
+	entry  func(lua.Call)
 	watch  func() error
 
 	// A script's KEYS and ARGV are these two, emptied after each run. Nothing
 	// that it could keep them in outlives it.
 	keys, argv    recycled
 	scriptGlobals *lua.Table
-	// libraryGlobals is empty, and stands for one of the two that follow.
-	libraryGlobals, loadGlobals, functionGlobals *lua.Table
+	// libraryEnv's globals are a copy of one of the two that follow.
+	libraryEnv                   lua.Environment
+	loadGlobals, functionGlobals *lua.Table
 
 	run
+	// ballast is never touched. Scripts make garbage, and a node's heap is so
+	// small that without it Go would collect many times as often.
+	ballast []byte
 	// loading is the library that is registering its functions, if any.
 	loading *Library
 
@@ -132,22 +136,13 @@ func (m *machine) tidy() {
 	}
 }
 
-func (m *machine) enter(c lua.Call) int {
+func (m *machine) enter(c lua.Call) {
 	keys, argv := &m.keys.Table, &m.argv.Table
 	if m.program.Library != nil {
 		keys, argv = lua.NewTable(m.keyCount, 0), lua.NewTable(len(m.args)-m.keyCount, 0)
 	}
-	size := 0
-	for _, arg := range m.args {
-		size += len(arg)
-	}
-	c.Reserve(size)
-	var joined strings.Builder
-	joined.Grow(size)
 	for i, arg := range m.args {
-		start := joined.Len()
-		joined.Write(arg)
-		if text := lua.String(joined.String()[start:]); i < m.keyCount {
+		if text := lua.String(c.Copy(arg)); i < m.keyCount {
 			keys.RawSetInt(i+1, text)
 		} else {
 			argv.RawSetInt(i+1-m.keyCount, text)
@@ -158,7 +153,6 @@ func (m *machine) enter(c lua.Call) int {
 	} else {
 		m.reply(c, c.Invoke(m.program.body))
 	}
-	return 0
 }
 
 // recycled is a list that keeps its place in memory, and its first array.

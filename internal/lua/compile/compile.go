@@ -38,6 +38,9 @@ type Environment struct {
 	Globals *vm.LTable
 	// Fixed returns a field that can never change, or else nil.
 	Fixed func(table *vm.LTable, name string) vm.LValue
+	// Late has what some fields of globals that do change, by their two names,
+	// are taken to be inside a function.
+	Late map[[2]string]vm.LValue
 }
 
 // Chunk compiles source, which errors will call name. Its error is a *syntax.Error.
@@ -89,6 +92,8 @@ type function struct {
 	free           int
 	line, lastTick int
 	breaks         jumps
+	// loops is how many the current statement is in.
+	loops int
 }
 
 // constantKey tells 0 from -0.

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"slices"
 	"strings"
 
 	vm "github.com/yuin/gopher-lua"
@@ -17,6 +18,8 @@ type debugInfo struct {
 	vm.LNilType
 	lines []int32
 	notes []note
+	// shared has the inner functions that became constants.
+	shared []*vm.FunctionProto
 }
 
 type note struct {
@@ -98,7 +101,7 @@ func (s Site) Decode() (op, a, b int) {
 func Bytes(proto *vm.FunctionProto) int {
 	const protoBytes, instructionBytes, constantBytes, noteBytes = 320, 16, 48, 48
 	total := protoBytes + instructionBytes*len(proto.Code) + constantBytes*len(proto.Constants) + noteBytes*len(Site{Proto: proto}.info().notes)
-	for _, inner := range proto.FunctionPrototypes {
+	for _, inner := range slices.Concat(proto.FunctionPrototypes, Site{Proto: proto}.info().shared) {
 		total += Bytes(inner)
 	}
 	return total

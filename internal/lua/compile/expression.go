@@ -92,7 +92,7 @@ func (f *function) evaluateAtOnce(e syntax.Expr, to int) bool {
 func (f *function) build(e syntax.Expr) {
 	switch e := e.(type) {
 	case *syntax.Function:
-		f.closure(e, f.reserve(1))
+		f.closure(f.compile(e), f.reserve(1))
 	case *syntax.Table:
 		f.table(e)
 	case *syntax.Unary:

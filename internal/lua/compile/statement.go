@@ -58,7 +58,15 @@ func (f *function) declareFunction(s *syntax.DeclareFunction) {
 		return
 	}
 	f.registers[s.Variable] = f.free // The closure is there before it captures itself.
-	f.push(s.Function)
+	inner := f.compile(s.Function)
+	if f.tree.Line == 0 && f.loops == 0 && len(inner.upvalues) == 0 && !s.Variable.Assigned {
+		// It is made once in a run, and has no state, so every run can share it.
+		delete(f.registers, s.Variable)
+		f.known[s.Variable] = &vm.LFunction{Proto: inner.proto}
+		f.debug.shared = append(f.debug.shared, inner.proto)
+		return
+	}
+	f.closure(inner, f.reserve(1))
 }
 
 func (f *function) assign(s *syntax.Assign) {
@@ -168,8 +176,21 @@ func (f *function) loop(s syntax.Stmt) {
 func (f *function) iteration(line int, variables []*syntax.Variable, body []syntax.Stmt) {
 	f.line = line
 	f.bind(variables, f.reserve(len(variables)))
-	f.tick()
+	if !slices.ContainsFunc(body, stores) {
+		f.tick()
+	}
+	f.loops++
 	f.statements(body)
+	f.loops--
+}
+
+// stores reports whether a statement calls Store, which is as good as a Tick.
+func stores(s syntax.Stmt) bool {
+	if assign, ok := s.(*syntax.Assign); ok {
+		_, indexed := assign.Targets[0].(*syntax.Index)
+		return indexed
+	}
+	return false
 }
 
 // pushForPart converts a string, which the machine would refuse.

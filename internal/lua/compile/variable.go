@@ -79,8 +79,7 @@ func (f *function) write(v *syntax.Variable, from int) {
 	}
 }
 
-func (f *function) closure(tree *syntax.Function, to int) {
-	inner := f.compile(tree)
+func (f *function) closure(inner *function, to int) {
 	if len(f.proto.FunctionPrototypes) > maxWide {
 		f.fail("too many nested functions")
 	}
@@ -113,6 +112,9 @@ func (f *function) valueOf(e syntax.Expr) vm.LValue {
 		// Looking no deeper keeps a long chain from costing its square.
 		_, chained := e.Table.(*syntax.Index)
 		if key, ok := e.Key.(*syntax.String); ok && !chained {
+			if global, ok := e.Table.(*syntax.Global); ok && f.env.Late != nil && f.tree.Line != 0 {
+				return f.env.Late[[2]string{global.Name, key.Value}]
+			}
 			if table, ok := f.valueOf(e.Table).(*vm.LTable); ok {
 				return f.env.Fixed(table, key.Value)
 			}

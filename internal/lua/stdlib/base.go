@@ -119,7 +119,7 @@ func tonumber(c lua.Call) int {
 		case lua.String:
 			c.Spend(len(text) / 16)
 			if n, ok := syntax.ParseNumber(string(text)); ok {
-				return c.Return(lua.Number(n))
+				return c.Return(lua.Float(n))
 			}
 		}
 		return c.Return(lua.Nil)
@@ -249,7 +249,7 @@ func (l *Libraries) load(c lua.Call) int {
 func (l *Libraries) compile(c lua.Call, source, name string) int {
 	const treeBytesPerByte = 32
 	c.Reserve(treeBytesPerByte * min(len(source), syntax.MaxSourceBytes))
-	chunk, err := c.State().Compile(source, name, l.Globals(), false)
+	chunk, err := c.State().Compile(source, name, lua.Constant(l.Globals()))
 	if err != nil {
 		return c.Results(lua.Nil, lua.String(err.Error()))
 	}
