@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -65,19 +66,15 @@ func (e *export) run(asked Export) error {
 		n.refreshRole()
 		pin = e.pin
 	}
-	defer func() {
-		if e.cursor != nil {
-			e.cursor.Close()
-		}
-	}()
+	defer e.unpin()
 	file, err := folder.NewScratch(n.dir)
 	var from origin
 	if err == nil {
 		defer file.Discard()
 		from, err = e.snapshot(file, pin)
 	}
-	if err == nil && pin != nil && (!from.term.leading || e.cursor == nil) {
-		err = errors.New("only a primary streams its writes")
+	if err == nil && pin != nil && e.cursor == nil {
+		err = errRoleChanged
 	}
 	if err != nil {
 		_, _ = fmt.Fprintf(e, "-ERR SYNC failed: %s\r\n", rootCause(err))
@@ -109,6 +106,8 @@ func (e *export) pin(offset int64) {
 	if e.cursor = e.n.backlog.Open(offset); e.cursor == nil {
 		return
 	}
+	e.n.locked(func() { e.n.exports = append(e.n.exports, e) })
+	e.n.exporting.Add(1)
 	go func() {
 		for ; e.ctx.Err() == nil; time.Sleep(exportEvery) {
 			if e.n.backlog.End()-e.cursor.Offset() > e.n.Settings().BacklogLimitBytes/2 {
@@ -116,6 +115,25 @@ func (e *export) pin(offset int64) {
 			}
 		}
 	}()
+}
+
+func (e *export) unpin() {
+	if n := e.n; e.cursor != nil {
+		e.cursor.Close()
+		n.locked(func() { n.exports = slices.DeleteFunc(n.exports, func(other *export) bool { return other == e }) })
+		n.exporting.Done()
+	}
+}
+
+// dropExports returns once none holds the backlog. The caller has the right to
+// make snapshots, so that no other can begin to.
+func (n *Node) dropExports() {
+	n.locked(func() {
+		for _, e := range n.exports {
+			e.hangUp(errRoleChanged)
+		}
+	})
+	n.exporting.Wait()
 }
 
 func (e *export) stream(from origin) error {

@@ -169,6 +169,7 @@ func (n *Node) moveTo(at disklog.Mark, line lineage.Lineage) {
 	n.playing.Lock()
 	n.setPlayer(at)
 	n.playing.Unlock()
+	n.dropExports()
 	n.backlog.Reset(at.Offset)
 	n.locked(func() {
 		n.line, n.committed, n.written, n.synced = line, 0, at.Offset, at.Offset

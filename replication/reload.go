@@ -27,7 +27,7 @@ func (n *Node) Reload(ctx context.Context, fromLog bool) error {
 	defer n.locked(func() { n.reloading = !n.whole })
 
 	if fromLog = fromLog && n.Settings().AppendOnly; !fromLog {
-		if err := n.Save(ctx); err != nil {
+		if err := n.SaveForShutdown(ctx); err != nil {
 			return err
 		}
 	}

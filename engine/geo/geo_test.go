@@ -20,6 +20,9 @@ func TestCommands(t *testing.T) {
 		GEOSEARCH g FROMLONLAT 15 37 BYRADIUS 200 km COUNT 1 WITHDIST WITHHASH -> [["C" "56.4413" 3479447370796909]]
 		GEOSEARCH g FROMMEMBER P BYBOX 400 100 km             -> ["P"]
 		GEOSEARCHSTORE d g FROMMEMBER P BYRADIUS 200 km STOREDIST -> 2
+		GEOADD b 2.1909389952632 41.433791470673 near        -> 1
+		GEORADIUS b 2.191 41.433 1000 m STOREDIST d           -> 1
+		ZSCORE d near                                         -> "88.05060698409301"
 		GEORADIUS g 15 37 100 km STORE g                      -> 1
 		GEORADIUSBYMEMBER_RO g P 1 m                          -> -ERR could not decode requested zset member
 	`)

@@ -90,14 +90,16 @@ func metersNorth(a, b float64) float64 {
 }
 
 // meters is the distance on a sphere, by the haversine formula.
-func meters(a, b point) float64 {
-	east := math.Sin((float64(b.longitude*radians) - float64(a.longitude*radians)) / 2)
+func meters(a, b point) float64 { return trigonometry{math.Sin, math.Cos, math.Asin}.meters(a, b) }
+
+func (t trigonometry) meters(a, b point) float64 {
+	east := t.sin((float64(b.longitude*radians) - float64(a.longitude*radians)) / 2)
 	if east == 0 {
 		return metersNorth(a.latitude, b.latitude)
 	}
-	from, to := a.latitude*radians, b.latitude*radians
-	north := math.Sin((to - from) / 2)
-	return 2 * earthMeters * math.Asin(min(1, math.Sqrt(north*north+math.Cos(from)*math.Cos(to)*east*east)))
+	from, to := float64(a.latitude*radians), float64(b.latitude*radians)
+	north := t.sin((to - from) / 2)
+	return 2 * earthMeters * t.asin(min(1, math.Sqrt(float64(north*north)+float64(t.cos(from)*t.cos(to)*east*east))))
 }
 
 // unitMeters reads a unit of length.

@@ -134,7 +134,7 @@ func (q *query) store(c *engine.Call, hits []hit) {
 	added := [][]byte{q.destination}
 	for i := range hits {
 		if h := &hits[i]; q.storeDistance {
-			h.score = h.distance
+			h.score = exact.meters(q.center, pointOf(h.score)) / q.unit
 		}
 		if c.Logging {
 			added = append(added, num.AppendFloat(nil, hits[i].score), hits[i].member)
