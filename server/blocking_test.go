@@ -33,6 +33,15 @@ func TestWaitersAreServedInOrderBeforeThePusherGoesOn(t *testing.T) {
 	}
 }
 
+func TestBlockedReadKeepsItsPlaceInTheStream(t *testing.T) {
+	n := start(t)
+	c := n.dial()
+	c.Do("XADD", "s", "1-0", "f", "old")
+	reader := n.block(c, "XREAD BLOCK 0 STREAMS s $")[0]
+	c.Do("XADD", "s", "2-0", "f", "new")
+	n.expect(reader, `[["s" [["2-0" ["f" "new"]]]]]`)
+}
+
 func TestWaitsEnd(t *testing.T) {
 	n := start(t)
 	c := n.dial()

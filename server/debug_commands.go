@@ -14,7 +14,7 @@ import (
 )
 
 var debugCommands = []command{
-	on(engine.Command{Name: "debug", Arity: -2, Flags: anyTime | engine.Admin,
+	on(engine.Command{Name: "debug", Arity: -2, Flags: anyTime | engine.Admin | engine.AnyKey,
 		Syntax: "subcommand [arg ...]", Summary: "Injects faults and looks inside, for tests; DEBUG HELP lists how. Needs enable-debug-command."},
 		(*client).debug),
 }
@@ -88,6 +88,9 @@ func onData(flags engine.Flags, run func(*engine.Call) error) handler {
 	}
 }
 
+// isSleep finds the one subcommand that a transaction runs in its turn.
+func isSleep(r *shard.Request) bool { return r.Command.Name == "debug" && engine.Is(r.Args[1], "sleep") }
+
 func (c *client) debugSleep(args [][]byte) error {
 	seconds, ok := num.ParseFloat(args[2])
 	if !ok {
@@ -99,7 +102,7 @@ func (c *client) debugSleep(args [][]byte) error {
 		case <-c.ctx.Done():
 		}
 	}
-	if c.scripting {
+	if c.scripting || c.transaction != nil {
 		sleep()
 	} else {
 		c.server.keyspace.Freeze(sleep)

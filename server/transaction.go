@@ -145,7 +145,7 @@ func (c *client) exec([][]byte) error {
 		switch r := &t.requests[i]; {
 		case r.Err != nil:
 			c.reject(r.Command, r.Err)
-		case runsUnderLanes(r.Command):
+		case runsUnderLanes(r.Command) || isSleep(r):
 			c.runQueued(r)
 		default:
 			later = append(later, postponed{r, c.reply.Mark()})

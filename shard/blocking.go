@@ -61,6 +61,7 @@ func (k *Keyspace) laneOfKey(key keyName) *lane {
 
 // block queues the command that has just returned engine.ErrBlocked.
 func (s *Session) block(r *Request, p plan) *waiter {
+	r.Args = s.call.Args // The command may have settled what some of them mean.
 	w := &waiter{
 		session: s, request: r, plan: p, wait: s.call.Wait,
 		places: map[keyName]*list.Element{}, served: make(chan struct{}),

@@ -61,8 +61,12 @@ func (a *area) search(v *engine.Value, visit func(hit) bool) {
 		}
 		return true
 	}
-	for column := left; column <= right; column++ {
-		for row := max(bottom, 0) >> scale; row <= min(top>>scale, cells-1); row++ {
+	bottom, top, atTop := max(bottom, 0)>>scale, min(top>>scale, cells-1), top >= 1<<steps-1
+	// As in Redis, the center's own cell comes first.
+	firstColumn, firstRow := bound(a.center.longitude, maxLongitude, 0)>>scale, bound(a.center.latitude, maxLatitude, 0)>>scale
+	for i := range right - left + 1 {
+		for j := range top - bottom + 1 {
+			column, row := left+(firstColumn-left+i)%(right-left+1), bottom+(firstRow-bottom+j)%(top-bottom+1)
 			first := interleave(uint64(column&(cells-1)), uint64(row)) << (2 * scale)
 			if !scan(first, first+1<<(2*scale)) {
 				return
@@ -70,7 +74,7 @@ func (a *area) search(v *engine.Value, visit func(hit) bool) {
 		}
 	}
 	// A point on the map's very top or right edge gets a cell past the last.
-	if top >= 1<<steps-1 || left <= 0 || right >= cells-1 {
+	if atTop || left <= 0 || right >= cells-1 {
 		scan(1<<(2*steps), 1<<(2*steps+2))
 	}
 }
