@@ -38,6 +38,8 @@ func (c *client) runBatch(w *workspace, count int) bool {
 		case c.transaction != nil:
 		case rest[0].Command.Run != nil:
 			n = c.runPlain(rest[:plainRun(rest)])
+		case shard.RunsScript(rest[0].Command):
+			n = c.runScripts(rest)
 		default:
 			n = c.runInPlace(rest)
 		}

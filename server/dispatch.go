@@ -156,8 +156,11 @@ func (c *client) runAlone(r *shard.Request, err error) bool {
 func (c *client) run(r *shard.Request) error {
 	switch {
 	case r.Command.Run == nil:
-		if c.handle(r); errors.Is(r.Err, errRetry) {
-			return errRetry
+		mark := c.reply.Mark()
+		c.handle(r)
+		if _, rejected := errors.AsType[rejection](r.Err); rejected || errors.Is(r.Err, errRetry) {
+			c.reply.Buf = c.reply.Buf[:mark]
+			return r.Err
 		}
 		c.record(*r)
 	case r.Command.Flags&engine.Blocking != 0:

@@ -151,12 +151,28 @@ func (c *client) runScript(by naming, flags engine.Flags, args [][]byte) error {
 	return err
 }
 
-// refuseScript holds no lane, unless it is in a transaction. That was admitted
+// runScripts answers the scripts that the requests start with, and counts them.
+func (c *client) runScripts(requests []shard.Request) (n int) {
+	c.session.BeginRow()
+	defer c.session.EndRow()
+	for n < len(requests) && shard.RunsScript(requests[n].Command) && len(c.reply.Buf) < shard.FlushBytes && !c.closing && c.runAlone(&requests[n], nil) {
+		n++
+	}
+	return n
+}
+
+// rejection is a handler's error that counts as the request not having run.
+type rejection struct{ error }
+
+func (r rejection) Unwrap() error { return r.error }
+
+// refuseScript follows EndScript. A transaction was admitted
 // as a whole, though a function's flags may have changed since it was queued.
 func (c *client) refuseScript(refusal error) error {
 	switch {
 	case c.transaction == nil:
-		return c.explain(refusal)
+		c.session.EndRow() // A redirect may wait.
+		return rejection{c.explain(refusal)}
 	case errors.Is(refusal, shard.ErrElsewhere) || errors.Is(refusal, shard.ErrPaused):
 		return engine.Error("TRYAGAIN The function has changed since it was queued")
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -50,6 +51,7 @@ func (h *scriptHost) Call(args [][]byte, resp3 bool) (reply []byte, took time.Du
 		c.countRejection(r.Command, err)
 		return nil, 0, err
 	}
+	defer c.server.dieOfPanic()
 	resp3, c.reply.RESP3 = c.reply.RESP3, resp3
 	switch {
 	case r.Command.Run != nil:
@@ -63,6 +65,14 @@ func (h *scriptHost) Call(args [][]byte, resp3 bool) (reply []byte, took time.Du
 	reply = c.reply.Buf[c.script.mark:]
 	c.reply.Buf, c.reply.RESP3 = c.reply.Buf[:c.script.mark], resp3
 	return reply, r.Took, r.Err
+}
+
+// dieOfPanic keeps a broken invariant from passing for an error in a script,
+// which is what the Lua machine would make of it.
+func (s *Server) dieOfPanic() {
+	if cause := recover(); cause != nil {
+		s.log.Fatal("panic in a script's command", zap.String("cause", fmt.Sprint(cause)), zap.Stack("stack"))
+	}
 }
 
 func (c *client) admitFromScript(r *shard.Request) error {

@@ -33,7 +33,9 @@ func (k *Keyspace) SetMaxMemory(bytes int64) {
 
 // OverLimit reports whether the data is larger than maxmemory. The caller holds
 // no lane: close to the limit, it asks each for its exact size.
-func (k *Keyspace) OverLimit() bool {
+func (k *Keyspace) OverLimit() bool { return k.pastLimit(k.eachLane) }
+
+func (k *Keyspace) pastLimit(eachLane func(visit func(*lane))) bool {
 	limit := k.maxMemory.Load()
 	if limit == 0 {
 		return false
@@ -43,6 +45,6 @@ func (k *Keyspace) OverLimit() bool {
 		return over > 0
 	}
 	var used int64
-	k.eachLane(func(l *lane) { used += l.store.Arena().Used() })
+	eachLane(func(l *lane) { used += l.store.Arena().Used() })
 	return used > limit
 }

@@ -60,7 +60,7 @@ func (s *Session) BeginScript(args, keys [][]byte) error {
 		p.add(k, hashslot.Of(keys[i]))
 	}
 	if p.lanes = k.allLanes(); !s.transacting {
-		if err := s.enter(p); err != nil {
+		if err := s.enterScript(p); err != nil {
 			return err
 		}
 	}
@@ -74,12 +74,11 @@ func (s *Session) BeginScript(args, keys [][]byte) error {
 func (s *Session) AdmitScript(p *script.Program, command engine.Flags) error {
 	run, flags := &s.script, p.Flags.Applied(command)
 	run.program, run.readOnly = p, flags&engine.MayReplicate == 0
-	if limit := s.keyspace.maxMemory.Load(); limit != 0 && p.Flags&script.AllowOOM == 0 {
-		for _, store := range s.call.Stores {
-			limit -= store.Arena().Used()
+	run.overLimit = p.Flags&script.AllowOOM == 0 && s.keyspace.pastLimit(func(visit func(*lane)) {
+		for i := range s.keyspace.lanes {
+			visit(&s.keyspace.lanes[i])
 		}
-		run.overLimit = limit < 0
-	}
+	})
 	switch err := s.admit(flags, run.slot); {
 	case err != nil:
 		return err
@@ -103,7 +102,7 @@ func (s *Session) EndScript() (err error) {
 	k.scriptRunning.Store(false)
 	s.call.DB, s.ReadOnly, s.call.Scripted, s.script = s.script.db, s.script.readsReplica, false, scriptRun{}
 	if !s.transacting {
-		s.unlock(k.allLanes())
+		s.leaveScript()
 	}
 	return err
 }

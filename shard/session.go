@@ -46,6 +46,7 @@ type Session struct {
 	answering atomic.Bool
 
 	script  scriptRun
+	row     scriptRow
 	watch   watch
 	tracker *Tracker
 	call    engine.Call

@@ -97,11 +97,11 @@ func (e *Engine) Load(source []byte, pin bool) (*Program, error) {
 		return nil, err
 	}
 	m := e.machine()
-	body, err := m.state.Compile(code, "@user_script", lua.Constant(m.scriptGlobals))
+	body, err := m.state.Compile(code, "@user_script", m.scriptEnv)
 	if err != nil {
 		return nil, engine.Errorf("ERR Error compiling script (new function): %v", err)
 	}
-	script := &cached{Program: Program{Name: hex.EncodeToString(key[:]), Flags: flags, body: body}, bytes: int64(lua.Bytes(body))}
+	script := &cached{Program: Program{Name: hex.EncodeToString(key[:]), Flags: flags, body: body}, bytes: int64(len(source) + lua.Bytes(body))}
 	e.cache.add(key, script, pin)
 	return &script.Program, nil
 }

@@ -22,16 +22,22 @@ func newMachine(e *Engine) *machine {
 	m.functionGlobals.RawSetString("redis", lua.Freeze(m.redisTable(nil)))
 	strict(m.functionGlobals)
 
-	m.scriptGlobals = m.stdlib.NewGlobals()
-	m.scriptGlobals.RawSetString("redis", lua.Freeze(m.redisTable(lua.Library{
+	scriptGlobals := m.stdlib.NewGlobals()
+	scriptGlobals.RawSetString("redis", lua.Freeze(m.redisTable(lua.Library{
 		"replicate_commands": func(c lua.Call) int { return c.Return(lua.Bool(true)) },
 		// These two act only under the debugger.
 		"breakpoint": func(c lua.Call) int { return c.Return(lua.Bool(false)) },
 		"debug":      func(lua.Call) int { return 0 },
 	})))
-	m.scriptGlobals.RawSetString("KEYS", &m.keys.Table)
-	m.scriptGlobals.RawSetString("ARGV", &m.argv.Table)
-	strict(m.scriptGlobals)
+	scriptGlobals.RawSetString("KEYS", &m.keys.Table)
+	scriptGlobals.RawSetString("ARGV", &m.argv.Table)
+	constant := lua.Constant(strict(scriptGlobals))
+	m.scriptEnv = lua.Environment{Globals: scriptGlobals, Fixed: func(t *lua.Table, name string) lua.Value {
+		if t == &m.keys.Table || t == &m.argv.Table {
+			return nil // Even a look would race with a running script.
+		}
+		return constant.Fixed(t, name)
+	}}
 
 	registry := withLevelsAndVersion(s.Table(lua.Library{"register_function": m.register, "log": m.log}))
 	m.loadGlobals = strict(lua.Tagged("redis", strict(registry)))
@@ -45,7 +51,7 @@ func newMachine(e *Engine) *machine {
 		if m.program.Library != nil {
 			return m.functionGlobals
 		}
-		return m.scriptGlobals
+		return scriptGlobals
 	}
 	return m
 }

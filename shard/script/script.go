@@ -83,8 +83,8 @@ type machine struct {
 
 	// A script's KEYS and ARGV are these two, emptied after each run. Nothing
 	// that it could keep them in outlives it.
-	keys, argv    recycled
-	scriptGlobals *lua.Table
+	keys, argv recycled
+	scriptEnv  lua.Environment
 	// libraryEnv's globals are a copy of one of the two that follow.
 	libraryEnv                   lua.Environment
 	loadGlobals, functionGlobals *lua.Table
@@ -168,7 +168,7 @@ func newRecycled() recycled {
 }
 
 func (r *recycled) empty() {
-	// These stores land in the first array, unless the list has outgrown it.
+	// The array must let go of its strings, which may be huge.
 	if r.Len() > 16 {
 		*r = newRecycled()
 		return

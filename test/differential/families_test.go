@@ -180,7 +180,7 @@ const background = `
 	3 (PEXPIREAT $key $atms|PEXPIRETIME $key|TYPE $key)`
 
 var everyCommand = bitmapCommands + sketchCommands + geoCommands + streamCommands + arrayCommands +
-	stringCommands + hashCommands + fieldExpiryCommands + listCommands + setCommands + sortedSetCommands + keyCommands + transactionCommands
+	stringCommands + hashCommands + fieldExpiryCommands + listCommands + setCommands + sortedSetCommands + keyCommands + transactionCommands + scriptCommands
 
 var families = []struct{ name, commands string }{
 	{"strings", stringCommands},
@@ -196,5 +196,6 @@ var families = []struct{ name, commands string }{
 	{"streams", streamCommands},
 	{"arrays", arrayCommands},
 	{"keys", keyCommands},
+	{"scripting", scriptCommands + functionCommands},
 	{"transactions", everyCommand},
 }

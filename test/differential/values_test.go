@@ -42,6 +42,9 @@ func (g *generator) draw(word string) string {
 		}
 		return pick(g, keys...)
 	}
+	if draw := scriptValues[word]; draw != nil {
+		return draw(g)
+	}
 	switch word {
 	case "$key":
 		if g.percent(4) {

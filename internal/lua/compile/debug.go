@@ -2,7 +2,6 @@ package compile
 
 import (
 	"slices"
-	"strings"
 
 	vm "github.com/yuin/gopher-lua"
 
@@ -28,7 +27,6 @@ type note struct {
 }
 
 func (d *debugInfo) note(at, operand int, name Name) {
-	name.Text = strings.Clone(name.Text) // Lets go of the source.
 	d.notes = append(d.notes, note{int32(at), int32(operand), name})
 }
 

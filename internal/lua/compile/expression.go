@@ -37,6 +37,15 @@ func (f *function) operand(e syntax.Expr) int {
 	return f.register(e)
 }
 
+// operands reads a function's own variable last, as Lua does: in n + f(), f may change n.
+func (f *function) operands(e *syntax.Binary) (left, right int) {
+	if local, ok := e.Left.(*syntax.Local); ok && local.Owner == f.tree {
+		right = f.operand(e.Right)
+		return f.operand(e.Left), right
+	}
+	return f.operand(e.Left), f.operand(e.Right)
+}
+
 // evaluate puts e's value in a register, which is the next free one or a
 // variable's. It writes a variable's only once all of e has been read.
 func (f *function) evaluate(e syntax.Expr, to int) {
@@ -77,7 +86,7 @@ func (f *function) evaluateAtOnce(e syntax.Expr, to int) bool {
 	case *syntax.Binary:
 		op, ok := arithmetic[e.Op]
 		if ok {
-			left, right := f.operand(e.Left), f.operand(e.Right)
+			left, right := f.operands(e)
 			f.blame(e.Line, e.Left, e.Right)
 			f.emit(op, to, left, right)
 		}
@@ -184,7 +193,7 @@ func (f *function) branch(e syntax.Expr, truth bool) jumps {
 }
 
 func (f *function) compare(e *syntax.Binary, truth bool) jumps {
-	left, right := f.operand(e.Left), f.operand(e.Right)
+	left, right := f.operands(e)
 	if f.line = e.Line; e.Op[0] == '>' {
 		left, right = right, left
 	}

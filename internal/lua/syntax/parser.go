@@ -4,7 +4,7 @@ import "fmt"
 
 const (
 	// MaxSourceBytes bounds the memory that a tree can take.
-	MaxSourceBytes = 16 << 20
+	MaxSourceBytes = 8 << 20
 	// maxLevels and maxLocals are Lua's own.
 	maxLevels = 200
 	maxLocals = 200
