@@ -3,6 +3,7 @@ package geo
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/zset"
@@ -50,7 +51,7 @@ func (a *area) search(v *engine.Value, visit func(hit) bool) {
 	bound := func(degrees, limit, margin float64) int64 { return int64(math.Floor(cell(degrees, limit) + margin)) }
 	left, right := bound(a.center.longitude-east, maxLongitude, -1), bound(a.center.longitude+east, maxLongitude, 1)
 	bottom, top := bound(max(a.center.latitude-north, -maxLatitude), maxLatitude, -1), bound(min(a.center.latitude+north, maxLatitude), maxLatitude, 1)
-	scale := max(0, min(steps, bits.Len64(uint64(max(right-left, top-bottom)))-2))
+	scale := max(0, min(steps-1, bits.Len64(uint64(max(right-left, top-bottom)))-2))
 	cells := int64(1) << (steps - scale)
 	left, right = left>>scale, min(right>>scale, left>>scale+cells-1)
 	scan := func(low, high uint64) bool {
@@ -61,20 +62,27 @@ func (a *area) search(v *engine.Value, visit func(hit) bool) {
 		}
 		return true
 	}
-	bottom, top, atTop := max(bottom, 0)>>scale, min(top>>scale, cells-1), top >= 1<<steps-1
-	// As in Redis, the center's own cell comes first.
-	firstColumn, firstRow := bound(a.center.longitude, maxLongitude, 0)>>scale, bound(a.center.latitude, maxLatitude, 0)>>scale
-	for i := range right - left + 1 {
-		for j := range top - bottom + 1 {
-			column, row := left+(firstColumn-left+i)%(right-left+1), bottom+(firstRow-bottom+j)%(top-bottom+1)
-			first := interleave(uint64(column&(cells-1)), uint64(row)) << (2 * scale)
-			if !scan(first, first+1<<(2*scale)) {
-				return
-			}
+	// Each has its rank in the top bits, and then its first score.
+	const rankShift = 60
+	starts, large := make([]uint64, 0, 25), a.neighbourhood()
+	for column := left; column <= right; column++ {
+		for row := max(bottom, 0) >> scale; row <= min(top>>scale, cells-1); row++ {
+			x, y := column&(cells-1)<<scale, row<<scale
+			starts = append(starts, large.rank(x, y)<<rankShift|interleave(uint64(x), uint64(y)))
+		}
+	}
+	slices.Sort(starts)
+	for i := 0; i < len(starts); i++ {
+		first, end := starts[i], starts[i]+1<<(2*scale)
+		for ; i+1 < len(starts) && starts[i+1] == end; i++ {
+			end += 1 << (2 * scale)
+		}
+		if !scan(first%(1<<rankShift), end%(1<<rankShift)) {
+			return
 		}
 	}
 	// A point on the map's very top or right edge gets a cell past the last.
-	if atTop || left <= 0 || right >= cells-1 {
+	if top >= 1<<steps-1 || left <= 0 || right >= cells-1 {
 		scan(1<<(2*steps), 1<<(2*steps+2))
 	}
 }
