@@ -39,8 +39,8 @@ type linkState struct {
 	// had a replica or been one.
 	serving, linked bool
 	feeds           []*feed
-	exports []*export
-	exporting sync.WaitGroup
+	exports         []*export
+	exporting       sync.WaitGroup
 	upstream        *upstream
 	failover        *failover
 	// scratchFailed sends the next snapshot straight to its link.

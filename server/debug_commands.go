@@ -89,7 +89,9 @@ func onData(flags engine.Flags, run func(*engine.Call) error) handler {
 }
 
 // isSleep finds the one subcommand that a transaction runs in its turn.
-func isSleep(r *shard.Request) bool { return r.Command.Name == "debug" && engine.Is(r.Args[1], "sleep") }
+func isSleep(r *shard.Request) bool {
+	return r.Command.Name == "debug" && engine.Is(r.Args[1], "sleep")
+}
 
 func (c *client) debugSleep(args [][]byte) error {
 	seconds, ok := num.ParseFloat(args[2])

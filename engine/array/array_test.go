@@ -118,7 +118,8 @@ func TestMatchesMap(t *testing.T) {
 			return strings.Repeat(string(rune('a'+random.IntN(26))), []int{0, 1, 9, 9, 20, 127, 128, 700}[random.IntN(8)])
 		}
 		for step := range 2500 {
-			at, want, args := index(), 0, []string(nil)
+			var args []string
+			at, want := index(), 0
 			switch op := random.IntN(20); {
 			case op < 12:
 				args = []string{"ARSET", "a", text(at)}
