@@ -60,6 +60,7 @@ type State struct {
 	stringMetatable                  *Table
 	entry, trampoline, noop, readFar *Function
 	body                             func(Call)
+	spare                            *Table
 	// strings has room for short ones, which share an allocation.
 	strings       strings.Builder
 	translate     func(*Thread)

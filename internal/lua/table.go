@@ -58,6 +58,16 @@ func Tagged(name string, value Value) *Table {
 	return t
 }
 
+// Spare returns the table that build made for an earlier call, unless that has
+// been changed since. A table with a name in it is slow to make. The caller
+// must know that no program still has it.
+func (c Call) Spare(build func() *Table) *Table {
+	if c.state.spare == nil {
+		c.state.spare = build()
+	}
+	return c.state.spare
+}
+
 // Freeze makes a table read-only, and returns it. It must not be sparse.
 func Freeze(t *Table) *Table {
 	(&traits{metatable: metatableOf(t), readOnly: true}).attach(t, nil)
@@ -100,6 +110,9 @@ func (c Call) SetMetatable(t *Table, metatable Value) {
 
 // writable returns a table's traits if it is sparse.
 func (c Call) writable(t *Table) *traits {
+	if t == c.state.spare {
+		c.state.spare = nil
+	}
 	tr := traitsOf(t)
 	if tr != nil && tr.readOnly {
 		c.Throw(String(readOnlyMessage))

@@ -40,8 +40,7 @@ func (m *machine) caller(how manner) lua.Native {
 			if c.Spend(1 + int(took/stepTime)); err == nil && how&quiet != 0 {
 				return 0
 			} else if err == nil {
-				r := reader{c, reply}
-				return c.Return(r.value())
+				return c.Return(m.valueOf(c, reply))
 			}
 			failure = errorOf(err.Error())
 			failure.RawSetString(countedField, lua.Bool(true))

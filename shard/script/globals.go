@@ -10,7 +10,7 @@ import (
 
 func newMachine(e *Engine) *machine {
 	s := lua.New()
-	m := &machine{engine: e, state: s, stdlib: stdlib.New(s), keys: newRecycled(), argv: newRecycled(), ballast: make([]byte, 8<<20)}
+	m := &machine{engine: e, state: s, stdlib: stdlib.New(s), keys: newRecycled(), argv: newRecycled(), ballast: make([]byte, 16<<20)}
 	m.entry, m.watch = m.enter, func() error { return m.host.Watch() }
 	missing := lua.Freeze(lua.Tagged("__index", s.Native(missingGlobal)))
 	strict := func(t *lua.Table) *lua.Table {

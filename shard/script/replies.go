@@ -10,6 +10,16 @@ import (
 	"github.com/shoal/shoal/internal/num"
 )
 
+func (m *machine) valueOf(c lua.Call, reply []byte) lua.Value {
+	// A script, unlike a function, can keep nothing past its run.
+	if string(reply) == "+OK\r\n" && !m.hasOK && m.program.Library == nil {
+		m.hasOK = true
+		return c.Spare(func() *lua.Table { return lua.Tagged("ok", lua.String("OK")) })
+	}
+	r := reader{c, reply}
+	return r.value()
+}
+
 // reader turns a command's reply, which is well formed, into a value.
 type reader struct {
 	lua.Call

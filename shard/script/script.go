@@ -108,6 +108,8 @@ type run struct {
 	keyCount int
 	out      *resp.Writer
 	resp3    bool
+	// hasOK is set once the script has been given the spare status reply.
+	hasOK bool
 	// failure is the error reply that the script returned, if it did.
 	failure error
 }

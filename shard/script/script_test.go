@@ -187,12 +187,16 @@ func TestMemoryThatIsHeldCountsAndGarbageDoesNot(t *testing.T) {
 
 func TestAScriptLeavesNothingForTheNext(t *testing.T) {
 	e := newEngine(DefaultMemoryBytes)
-	const probe = `return {#KEYS, #ARGV, next(KEYS) == nil, next(ARGV, 1) == nil, getmetatable(ARGV) == nil, cjson.encode(1/3), KEYS[2] or 0}`
+	const probe = `return {#KEYS, #ARGV, next(KEYS) == nil, next(ARGV, 1) == nil, getmetatable(ARGV) == nil, cjson.encode(1/3), KEYS[2] or 0,
+		cjson.encode(redis.call('ping')), getmetatable(redis.call('ping')) == nil, redis.call('ping') ~= redis.call('ping')}`
 	want := eval(e, 0, probe, "a")
 	for _, source := range []string{
 		`KEYS.x, KEYS[1], KEYS[2], ARGV[100] = 1, 2, 3, 4`,
 		`setmetatable(KEYS, {__index = function() return 7 end}) setmetatable(ARGV, {})`,
 		`for i = 1, 100 do KEYS[i] = i end for i = 100, 2, -1 do KEYS[i] = nil end`,
+		`redis.call('ping').ok = 'changed'`,
+		`table.insert(redis.call('ping'), 1)`,
+		`setmetatable(redis.call('ping'), {__is_cjson_array = true})`,
 		`cjson.encode_number_precision(2) error("stop")`,
 	} {
 		eval(e, 0, source, "x", "y", "z")

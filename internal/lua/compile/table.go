@@ -27,10 +27,10 @@ func (f *function) table(e *syntax.Table) {
 	}
 	names := len(e.Fields) - positions
 	if positions == 0 && (names == 0 || c.computed) {
-		positions = 4
+		// Given no size, the machine would make room for 32 of either at first use.
+		positions, names = 4, max(names, 1)
 	}
-	// Given no size, the machine would make room for 32 of either at first use.
-	f.emit(vm.OP_NEWTABLE, c.at, min(positions, maxOperand), min(max(names, 1), maxOperand))
+	f.emit(vm.OP_NEWTABLE, c.at, min(positions, maxOperand), min(names, maxOperand))
 	for i, field := range e.Fields {
 		switch f.tickIfDue(); {
 		case field.Key != nil:
