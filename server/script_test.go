@@ -134,6 +134,28 @@ func TestClientsBehindAScriptGetBusy(t *testing.T) {
 	n.expectPrefix(runner, "-ERR Script killed")
 }
 
+func TestAScriptCannotFillTheNode(t *testing.T) {
+	n := start(t, "--lua-memory-limit", "16mb")
+	c := n.dial()
+	n.send(c, "EVAL \"for i = 1, 1000 do redis.pcall('setrange', i, 1000000, 'x') end\" 0\r\n")
+	n.expectPrefix(c, "-ERR not enough memory: the script is past lua-memory-limit")
+	n.converse(c, "EXISTS 1 1000 -> 1")
+}
+
+// A pipeline of scripts keeps the lanes, which must not show.
+func TestAWaiterIsServedBetweenPipelinedScripts(t *testing.T) {
+	n := start(t)
+	c, waiter := n.dial(), n.dial()
+	const push = "EVAL \"return redis.call('rpush', 'list', 'a')\" 0\r\n"
+	n.send(c, push+"DEL list\r\n") // Compiles it, so that the others are quick.
+	n.expect(c, "1", "1")
+	n.send(waiter, "BLPOP list 0\r\n")
+	n.awaitInfo(c, "blocked_clients", "1")
+	n.send(c, push+push+"EVAL x 5\r\n"+push+"LLEN list\r\n")
+	n.expect(c, "1", "1", "-ERR Number of keys can't be greater than number of args", "2", "2")
+	n.expect(waiter, `["list" "a"]`)
+}
+
 func TestShutdownDropsABusyScriptsWrites(t *testing.T) {
 	flags := []string{"--dir", t.TempDir(), "--appendonly", "yes", "--busy-reply-threshold", "10"}
 	t.Run("stop", func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/lua"
 	"github.com/shoal/shoal/internal/stopwatch"
 )
 
@@ -66,6 +67,9 @@ func (k *Keyspace) Busy(wait bool) *Busy {
 // just become busy, and returns the error that must end it, if any.
 func (s *Session) WatchScript(threshold time.Duration) (becameBusy bool, err error) {
 	run, k := &s.script, s.keyspace
+	if run.wrote && k.unreportedBytes() > k.scripts.MemoryBytes.Load() {
+		return false, lua.ErrMemory // Once it has written, maxmemory no longer stops it.
+	}
 	if run.busy != nil {
 		if run.busy.state.Load() >= killed {
 			return false, errKilled
@@ -86,6 +90,14 @@ func (s *Session) WatchScript(threshold time.Duration) (becameBusy bool, err err
 	k.busy.Store(run.busy)
 	k.lend(&loan{refusal: run.busy.Refusal()})
 	return true, nil
+}
+
+// unreportedBytes is about how much the data has grown under the holder of all lanes.
+func (k *Keyspace) unreportedBytes() (grown int64) {
+	for i := range k.lanes {
+		grown += k.stores[i].Arena().Used() - k.lanes[i].reportedBytes
+	}
+	return grown
 }
 
 func (s *Session) endBusy() error {

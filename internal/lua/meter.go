@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"errors"
 	"runtime"
 	"runtime/metrics"
 	"strings"
@@ -8,6 +9,9 @@ import (
 
 	"github.com/shoal/shoal/internal/stopwatch"
 )
+
+// ErrMemory ends a program that is past its Guard's MemoryBytes.
+var ErrMemory = errors.New("ERR not enough memory: the script is past lua-memory-limit")
 
 // Guard bounds one Run.
 type Guard struct {
@@ -165,16 +169,16 @@ func (c Call) check(moreBytes int64) {
 	}
 	s.checked = now
 	if err := s.Watch(); err != nil {
-		c.Abort(err.Error())
+		c.abort(err)
 	}
 	if !s.fits(moreBytes) {
-		c.Abort("ERR not enough memory: the script is past lua-memory-limit")
+		c.abort(ErrMemory)
 	}
 }
 
-// Abort ends the program with an error that it cannot catch: a table whose
+// abort ends the program with an error that it cannot catch: a table whose
 // field err is the message.
-func (c Call) Abort(message string) {
-	c.state.fatal = Tagged("err", String(message))
+func (c Call) abort(cause error) {
+	c.state.fatal = Tagged("err", String(cause.Error()))
 	c.Throw(c.state.fatal)
 }
