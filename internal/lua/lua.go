@@ -61,6 +61,9 @@ type State struct {
 	entry, trampoline, noop, readFar *Function
 	body                             func(Call)
 	spare                            *Table
+	// drained has no key before front.
+	drained *Table
+	front   Value
 	// strings has room for short ones, which share an allocation.
 	strings       strings.Builder
 	translate     func(*Thread)
@@ -164,7 +167,7 @@ func (s *State) Run(guard Guard, body func(Call)) *Error {
 	s.body = body
 	s.main.Push(s.entry)
 	failure := thrown(s.main.PCall(0, 0, nil))
-	s.body = nil
+	s.body, s.drained, s.front = nil, nil, nil
 	s.endCoroutines()
 	if s.end(); cap(s.scratch) > maxIdleScratchBytes {
 		s.scratch = nil

@@ -174,7 +174,9 @@ func (c Call) set(t *Table, key, value Value, blamedLevel int) {
 	} else if key == Nil {
 		c.Throw(String(c.Where(blamedLevel) + "table index is nil"))
 	}
-	c.writable(t)
+	if c.writable(t); t == c.state.drained && value != Nil {
+		c.state.drained = nil
+	}
 	t.RawSetH(key, value)
 }
 
@@ -182,7 +184,7 @@ func (c Call) set(t *Table, key, value Value, blamedLevel int) {
 func (c Call) SetInt(t *Table, at int, value Value) {
 	tr := c.writable(t)
 	if at <= 0 || at >= vm.MaxArrayIndex {
-		t.RawSetH(Number(at), value)
+		c.set(t, Number(at), value, 0)
 		return
 	}
 	if tr != nil {
@@ -263,6 +265,24 @@ func Next(t *Table, key Value) (next, value Value) {
 		return t.Next(Nil)
 	}
 	return t.Next(Int(end))
+}
+
+// First is Next after Nil. The machine passes over every key that was ever
+// removed, so emptying a table from its front would otherwise cost its square.
+func (c Call) First(t *Table) (key, value Value) {
+	s := c.state
+	if t.Metatable != Nil || t.Len() > 0 {
+		return Next(t, Nil)
+	}
+	if t != s.drained {
+		key, value = t.Next(Nil)
+	} else if key, value = s.front, t.RawGetH(s.front); value == Nil {
+		key, value = t.Next(key)
+	}
+	if key != Nil {
+		s.drained, s.front = t, key
+	}
+	return key, value
 }
 
 // All yields a table's entries in Next's order.

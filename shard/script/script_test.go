@@ -2,10 +2,13 @@ package script
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -181,6 +184,46 @@ func TestMemoryThatIsHeldCountsAndGarbageDoesNot(t *testing.T) {
 	} {
 		if got := eval(e, 1<<30, source); !strings.Contains(got, want) {
 			t.Errorf("%s\n\tgot %.200s, want %s", source, got, want)
+		}
+	}
+}
+
+// The model is a Go map. Each step changes one key, then checks every way of reading.
+func TestTablesMatchAPlainModel(t *testing.T) {
+	const checker = `
+		local t, out = setmetatable({}, ARGV[1] == 'meta' and {} or nil), {}
+		for i = 2, #ARGV, 2 do
+			local key = tonumber(ARGV[i]) or ARGV[i]
+			t[key] = tonumber(ARGV[i + 1])
+			local count, sum, first = 0, 0, next(t)
+			for k, v in pairs(t) do
+				assert(t[k] == v and rawget(t, k) == v and (count > 0 or k == first))
+				count, sum = count + 1, sum + v
+			end
+			assert(t[#t + 1] == nil and (#t == 0 or t[#t] ~= nil))
+			out[#out + 1] = count .. ':' .. sum .. ':' .. tostring(t[key])
+		end
+		return table.concat(out, ' ')`
+	e := newEngine(DefaultMemoryBytes)
+	keys := strings.Fields("1 2 3 4 5 6 9 1000 60000000 70000000 0 -1 1.5 a b c")
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		chosen := keys[random.IntN(2)*9:]
+		model, args, want := map[string]int{}, []string{[]string{"meta", "plain"}[seed%2]}, []string{}
+		for step := 1; step <= 60; step++ {
+			key, value := chosen[random.IntN(len(chosen))], strconv.Itoa(step)
+			if model[key] = step; random.IntN(2) == 0 {
+				delete(model, key)
+				value = "nil"
+			}
+			sum := 0
+			for _, n := range model {
+				sum += n
+			}
+			args, want = append(args, key, value), append(want, fmt.Sprintf("%d:%d:%s", len(model), sum, value))
+		}
+		if got := eval(e, 1e6, checker, args...); got != strconv.Quote(strings.Join(want, " ")) {
+			t.Fatalf("seed %d, %v\n\t got %s\n\twant %v", seed, args, got, want)
 		}
 	}
 }

@@ -167,7 +167,13 @@ var typeNames = [...]lua.Value{
 func typeOf(c lua.Call) int { return c.Return(typeNames[c.Any(1).Type()]) }
 
 func next(c lua.Call) int {
-	key, value := lua.Next(c.Table(1), c.Arg(2))
+	t, key := c.Table(1), c.Arg(2)
+	var value lua.Value
+	if key == lua.Nil {
+		key, value = c.First(t)
+	} else {
+		key, value = lua.Next(t, key)
+	}
 	if key == lua.Nil {
 		return c.Return(key)
 	}
