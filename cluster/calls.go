@@ -24,6 +24,9 @@ type request struct {
 	Invite string `json:",omitempty"`
 	// Founded makes an Invite the founder's, rather than CLUSTER MEET's.
 	Founded bool `json:",omitempty"`
+	// Move is for a member of Cluster that has reached Revision.
+	Move     *moveRequest `json:",omitempty"`
+	Revision uint64       `json:",omitempty"`
 }
 
 // response describes the node that answered, after it did what was asked.
@@ -36,6 +39,7 @@ type response struct {
 	Seeds []string
 	// Topology answers Admit.
 	Topology *topology.Topology `json:",omitempty"`
+	Move     moveResponse       `json:",omitzero"`
 	// Refusal is final; after Busy the call may be made again.
 	Refusal string `json:",omitempty"`
 	Busy    bool   `json:",omitempty"`
@@ -71,6 +75,10 @@ func (h handler) Call(ctx context.Context, data []byte) []byte {
 		err = h.promise(req.Promise)
 	case req.Admit != nil:
 		resp.Topology, err = h.admit(ctx, req.Cluster, req.Admit)
+	case req.Move != nil && req.Cluster != h.seen.Load().Cluster:
+		err = errBusy
+	case req.Move != nil:
+		resp.Move, err = h.answerMove(ctx, req.Revision, req.Move)
 	case req.Founded:
 		select {
 		case h.invitations <- req.Invite:

@@ -66,6 +66,7 @@ type Cluster struct {
 	admitted failover.Gate
 	// heldLinks maps a replica to its newest link that has yet to be served.
 	heldLinks sync.Map
+	tickets   tickets
 	// relaying ends the relay link to each peer. Only adopt uses it.
 	relaying map[topology.NodeID]context.CancelFunc
 
@@ -80,7 +81,9 @@ type snapshot struct {
 	// Topology lists only this node until it is a member.
 	*topology.Topology
 	member bool
-	state  failover.State
+	// replica is the last role that the node was listed in.
+	replica bool
+	state   failover.State
 	// stale is closed when there is a newer snapshot, or news from gossip.
 	stale chan struct{}
 }
@@ -100,6 +103,7 @@ func Start(opts Options) (_ *Cluster, err error) {
 	c := &Cluster{opts: opts, logger: cmp.Or(opts.Logger, zap.NewNop()), joining: make(chan struct{}, 1), invitations: make(chan string, 1)}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.settings.Store(&opts.Settings)
+	c.tickets.latest = map[int]ticket{}
 	c.relaying = map[topology.NodeID]context.CancelFunc{}
 	defer func() {
 		if err != nil {
@@ -128,6 +132,7 @@ func Start(opts Options) (_ *Cluster, err error) {
 	c.wg.Go(c.form)
 	c.wg.Go(c.maintain)
 	c.wg.Go(c.reconnect)
+	c.wg.Go(c.reconcile)
 	if opts.Subscribers != nil {
 		c.wg.Go(c.followSlots)
 	}
@@ -172,7 +177,7 @@ func (c *Cluster) open() (err error) {
 	if err != nil {
 		return err
 	}
-	c.driver = failover.NewDriver(c.id, boot, c.store.Fresh, opts.Settings.failover(), host{c}, opts.Replication, c.logger)
+	c.driver = failover.NewDriver(c.id, boot, c.store.Fresh || opts.fresh, opts.Settings.failover(), host{c}, opts.Replication, c.logger)
 	return nil
 }
 

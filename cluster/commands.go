@@ -16,6 +16,7 @@ import (
 
 const (
 	errNoQuorum = reply("CLUSTERDOWN A majority of the cluster's voters is out of reach. The change may still take effect.")
+	errStale    = reply("ERR The cluster changed meanwhile, try again")
 	errBadSlot  = reply("ERR Invalid or out of range slot")
 	// settleTimeout bounds the wait for a committed change to show in the keyspace.
 	settleTimeout = time.Second
@@ -51,6 +52,8 @@ func (c *Cluster) submit(command topology.Command) error {
 	err := raft.Submit(ctx, command)
 	if errors.Is(err, consensus.ErrNoQuorum) {
 		return errNoQuorum
+	} else if errors.Is(err, topology.ErrStale) {
+		return errStale
 	}
 	return asReply(err)
 }
@@ -87,39 +90,47 @@ func (c *Cluster) changeSlots(args []string, pairs, add bool) error {
 	if err := c.submit(command); err != nil {
 		return err
 	}
-	c.await(c.ctx, settleTimeout, func(s *snapshot) bool {
-		own, _ := s.ShardOf(c.id)
-		open := s.state.Gate.Slots
-		if open == nil {
-			return len(own.Slots) == 0 || c.stopped(s)
-		}
-		return *open == *topology.SetOf(own.Slots)
-	})
+	c.awaitGate()
 	return nil
+}
+
+// FlushSlots implements CLUSTER FLUSHSLOTS.
+func (c *Cluster) FlushSlots() error {
+	if c.opts.Keyspace.KeyCount() > 0 {
+		return reply("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")
+	}
+	own, _ := c.seen.Load().ShardOf(c.id)
+	if own.Primary != c.id || len(own.Slots) == 0 {
+		return nil
+	}
+	defer c.awaitGate()
+	return c.submit(topology.Command{DelSlots: &topology.DelSlots{Slots: own.Slots}})
+}
+
+// ParseSlot reads the number of a slot.
+func ParseSlot(text string) (int, error) {
+	if n, ok := parseInteger(text); ok && n >= 0 && n < hashslot.Count {
+		return int(n), nil
+	}
+	return 0, errBadSlot
 }
 
 // parseSlots reads single slots or pairs of first and last, and reports the
 // mistake that Redis would find first.
 func parseSlots(args []string, pairs bool, check func(slot int) error) ([]topology.Range, error) {
-	parse := func(text string) (int, error) {
-		if n, ok := parseInteger(text); ok && n >= 0 && n < hashslot.Count {
-			return int(n), nil
-		}
-		return 0, errBadSlot
-	}
 	step := 2
 	if !pairs {
 		step = 1
 		for _, arg := range args {
-			if _, err := parse(arg); err != nil {
+			if _, err := ParseSlot(arg); err != nil {
 				return nil, err
 			}
 		}
 	}
 	var named hashslot.Set
 	for ; len(args) >= step; args = args[step:] {
-		first, firstErr := parse(args[0])
-		last, lastErr := parse(args[step-1])
+		first, firstErr := ParseSlot(args[0])
+		last, lastErr := ParseSlot(args[step-1])
 		if firstErr != nil || lastErr != nil {
 			return nil, errBadSlot
 		}
@@ -151,6 +162,29 @@ func (c *Cluster) SetConfigEpoch(epoch string) error {
 	return c.submit(topology.Command{SetConfigEpoch: &topology.SetConfigEpoch{Node: c.id, Epoch: uint64(n)}})
 }
 
+// BumpEpoch implements CLUSTER BUMPEPOCH, and returns its status line.
+func (c *Cluster) BumpEpoch() (string, error) {
+	before, _ := c.seen.Load().ShardOf(c.id)
+	err := c.submit(topology.Command{BumpEpoch: &topology.BumpEpoch{Node: c.id}})
+	after, _ := c.seen.Load().ShardOf(c.id)
+	if after.ConfigEpoch == before.ConfigEpoch {
+		return fmt.Sprint("STILL ", after.ConfigEpoch), err
+	}
+	return fmt.Sprint("BUMPED ", after.ConfigEpoch), err
+}
+
+// SaveConfig implements CLUSTER SAVECONFIG.
+func (c *Cluster) SaveConfig() error {
+	raft := c.raft.Load()
+	if raft == nil {
+		return asReply(errBusy)
+	}
+	if err := raft.Rewrite(); err != nil {
+		return reply("ERR error saving the cluster node config: " + printable(err.Error()))
+	}
+	return nil
+}
+
 // Replicate implements CLUSTER REPLICATE. It waits briefly for the replica to
 // be in sync, so that a new cluster is safe as soon as it is made.
 func (c *Cluster) Replicate(id string) error {
@@ -173,7 +207,7 @@ func (c *Cluster) Replicate(id string) error {
 func (c *Cluster) Forget(id string) error {
 	s, node := c.seen.Load(), topology.NodeID(id)
 	shard, _ := s.ShardOf(node)
-	if shard.Primary == node && len(shard.Slots) > 0 && shard.ID != s.Nodes[c.id].Shard && c.gossip.Sighting(node).Alive {
+	if shard.Primary == node && s.HoldsData(shard.ID) && shard.ID != s.Nodes[c.id].Shard && c.gossip.Sighting(node).Alive {
 		return reply("ERR Can't forget a master that is serving slots")
 	}
 	return c.submit(topology.Command{Forget: &topology.Forget{Node: node, By: c.id}})

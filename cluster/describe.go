@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shoal/shoal/cluster/bus"
 	"github.com/shoal/shoal/cluster/failover"
 	"github.com/shoal/shoal/cluster/topology"
 )
@@ -123,8 +124,33 @@ func (c *Cluster) nodeLine(s *snapshot, id topology.NodeID, via Listener) string
 		for _, slots := range shard.Slots {
 			line = append(append(line, ' '), slots.String()...)
 		}
+		if id == c.id {
+			line = appendMoves(line, s, shard.ID)
+		}
 	}
 	return string(line)
+}
+
+// FailureReports implements CLUSTER COUNT-FAILURE-REPORTS. Gossip gives one
+// verdict, so there is at most one report.
+func (c *Cluster) FailureReports(id string) (int, error) {
+	s, node := c.seen.Load(), topology.NodeID(id)
+	if _, listed := s.Nodes[node]; !listed {
+		return 0, asReply(topology.UnknownNode(node))
+	}
+	if c.failed(s, node) {
+		return 1, nil
+	}
+	return 0, nil
+}
+
+// Links implements CLUSTER LINKS.
+func (c *Cluster) Links() []bus.Link { return c.bus.Links() }
+
+// OwnSlots lists the slots of the node's shard.
+func (c *Cluster) OwnSlots() []SlotRange {
+	own, _ := c.seen.Load().ShardOf(c.id)
+	return own.Slots
 }
 
 // Slots implements CLUSTER SLOTS. It lists only the replicas that are in sync.

@@ -19,7 +19,7 @@ func (c *Cluster) logChanges(old *snapshot, t *topology.Topology) {
 	}
 	if !listed {
 		if wasListed {
-			c.logger.Warn("This node has been removed from the cluster. To use it again, start it with an empty folder")
+			c.logger.Warn("This node has been removed from the cluster. To use it again, run CLUSTER RESET or empty its folder")
 		}
 		return
 	}

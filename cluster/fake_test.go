@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"github.com/shoal/shoal/internal/bootclock"
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/shard"
 )
 
 // fakeData stands in for replication and the keyspace. Its log is only a
@@ -146,5 +148,19 @@ func (f *fakeData) Require(rule replication.Rule) { f.with(func() { f.rule = rul
 func (f *fakeData) SetLease(until time.Duration)  { f.with(func() { f.lease = until }) }
 func (f *fakeData) Sync() error                   { return nil }
 func (f *fakeData) Pause(bool)                    {}
-func (f *fakeData) SetSlots(owned *hashslot.Set)  { f.with(func() { f.slots = owned }) }
 func (f *fakeData) SetWriteRefusal(err error)     { f.with(func() { f.refusal = err }) }
+
+func (f *fakeData) SetSlots(owned *hashslot.Set, _ map[int]shard.Stage) {
+	f.with(func() { f.slots = cmp.Or(owned, new(hashslot.Set)) })
+}
+
+func (f *fakeData) Flush() error {
+	f.with(func() { f.keys = 0 })
+	return nil
+}
+
+// SlotKeys puts every key in every slot.
+func (f *fakeData) SlotKeys(int, int) ([][]byte, error) { return make([][]byte, f.KeyCount()), nil }
+func (f *fakeData) Discard(int, [][]byte) error         { return nil }
+func (f *fakeData) Doubt(int) (uint64, bool)            { return 0, false }
+func (f *fakeData) Resolve(int, uint64)                 {}

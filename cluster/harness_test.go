@@ -15,7 +15,6 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/shoal/shoal/cluster/topology"
-	"github.com/shoal/shoal/internal/hashslot"
 )
 
 // testNode is a cluster member inside the test's process.
@@ -50,7 +49,7 @@ func newNode(t *testing.T) *testNode {
 
 func (n *testNode) start() *testNode {
 	n.t.Helper()
-	n.data.SetSlots(new(hashslot.Set))
+	n.data.SetSlots(nil, nil)
 	n.opts.Replication, n.opts.Keyspace = n.data, n.data
 	c, err := Start(n.opts)
 	if err != nil {

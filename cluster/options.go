@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"time"
 
 	"go.uber.org/zap"
@@ -9,6 +10,7 @@ import (
 	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/shard"
 )
 
 // BusPortOffset is how far above its client port a node's bus is by default.
@@ -54,6 +56,11 @@ type Options struct {
 	// Relay and Subscribers are both nil on a node without pub/sub.
 	Relay       *relay.Relay
 	Subscribers Subscribers
+	// EndImports returns once no MIGRATE that has begun can still add keys to slot.
+	EndImports func(ctx context.Context, slot int) error
+
+	// fresh is set after a reset, which leaves no lease worth waiting out.
+	fresh bool
 }
 
 // Settings are the options that may change while the node runs. Start from
@@ -83,12 +90,19 @@ func DefaultSettings() Settings {
 type Keyspace interface {
 	// SetSlots names the slots that the node may serve now, as primary or for
 	// READONLY reads. It may block for long. The set is not changed afterwards.
-	SetSlots(owned *hashslot.Set)
+	SetSlots(owned *hashslot.Set, open map[int]shard.Stage)
 	// SetWriteRefusal makes err the reply to every write, until it is called
 	// with nil. It may block for long.
 	SetWriteRefusal(err error)
 	// KeyCount returns how many keys the node holds.
 	KeyCount() int64
+
+	// The rest are those of shard.Keyspace.
+	Flush() error
+	SlotKeys(slot, limit int) ([][]byte, error)
+	Discard(slot int, names [][]byte) error
+	Doubt(slot int) (doubt uint64, busy bool)
+	Resolve(slot int, doubt uint64)
 }
 
 // Listener says which of a node's client listeners was asked, and so which

@@ -97,7 +97,7 @@ func (c *Cluster) route(s *snapshot, slot int, via Listener) (settled bool, answ
 		return true, errDown
 	case owner.Primary != c.id && state.Phase == failover.Following:
 		return true, moved(owner.Primary)
-	case owner.Primary == c.id && state.Phase == failover.Serving && state.Gate.Slots != nil && state.Gate.Slots.Has(slot):
+	case owner.Primary == c.id && state.Phase == failover.Serving && state.Gate.Slots != nil && state.Gate.Slots.Has(slot) && c.gateIsCurrent(s):
 		return true, nil
 	}
 	return false, errDown

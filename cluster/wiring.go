@@ -12,7 +12,6 @@ import (
 	"github.com/shoal/shoal/cluster/bus"
 	"github.com/shoal/shoal/cluster/failover"
 	"github.com/shoal/shoal/cluster/topology"
-	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/replication"
 )
 
@@ -30,7 +29,12 @@ func (c *Cluster) adopt(t *topology.Topology) {
 		c.logChanges(old, t)
 		c.relayTo(t)
 	}
-	c.publish(func(s *snapshot) { s.Topology, s.member = t, true })
+	c.publish(func(s *snapshot) {
+		s.Topology, s.member = t, true
+		if own, listed := t.ShardOf(c.id); listed {
+			s.replica = own.Primary != c.id
+		}
+	})
 	c.refreshView()
 }
 
@@ -44,9 +48,10 @@ func (c *Cluster) refreshView() {
 	}
 	shard, _ := s.ShardOf(c.id)
 	view := failover.View{Shard: shard, Members: s.Members(shard.ID), PrimaryAddress: s.Nodes[shard.Primary].Address}
-	if len(shard.Slots) > 0 && !c.stopped(s) {
-		if view.Slots = c.view.Slots; view.Slots == nil || !slices.Equal(shard.Slots, c.view.Shard.Slots) {
-			view.Slots = topology.SetOf(shard.Slots)
+	if s.HoldsData(shard.ID) && !c.stopped(s) {
+		moves := s.MovesOf(shard.ID)
+		if view.Slots = c.view.Slots; view.Slots == nil || !slices.Equal(shard.Slots, c.view.Shard.Slots) || !slices.Equal(moves, view.Slots.Moves) {
+			view.Slots = &topology.Duties{Shard: shard.ID, Set: *topology.SetOf(shard.Slots), Moves: moves}
 		}
 	}
 	c.view = view
@@ -89,9 +94,9 @@ func (h host) Admit(gate failover.Gate) {
 		keyspace.SetWriteRefusal(nil)
 	}
 	if gate.Slots == nil && old.Slots != nil {
-		keyspace.SetSlots(new(hashslot.Set))
+		keyspace.SetSlots(nil, nil)
 	} else if gate.Slots != old.Slots {
-		keyspace.SetSlots(gate.Slots)
+		keyspace.SetSlots(&gate.Slots.Set, stages(gate.Slots))
 	}
 }
 

@@ -93,6 +93,8 @@ const (
 	// MayReplicate marks a command that is no write, yet may change what replicas
 	// see. CLIENT PAUSE WRITE holds it.
 	MayReplicate
+	// Migrates marks MIGRATE, which runs on either side of a slot that is being moved.
+	Migrates
 )
 
 // Names returns the flags as COMMAND lists them.

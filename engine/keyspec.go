@@ -22,12 +22,14 @@ const (
 	Delete
 	// NotKey marks a name that has a slot but no value: a shard channel.
 	NotKey
+	// Incomplete marks a spec whose description may miss keys.
+	Incomplete
 	VariableFlags
 )
 
 // Names returns the flags as COMMAND lists them.
 func (f KeyFlags) Names() []string {
-	return bitNames(uint32(f), "RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key", "variable_flags")
+	return bitNames(uint32(f), "RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key", "incomplete", "variable_flags")
 }
 
 // KeySpec says where some of a command's keys are among its arguments.
@@ -45,6 +47,8 @@ type KeySpec struct {
 	Parts   int
 	// Find, in place of the above, returns the index of one key, or 0.
 	Find func(args [][]byte) int
+	// Range overrides the above, which are then only what COMMAND says.
+	Range func(args [][]byte) (first, last int)
 	// FlagsFor, beside VariableFlags, returns the flags for one request.
 	FlagsFor func(args [][]byte) KeyFlags
 }
@@ -78,6 +82,9 @@ func CountedKeys(index, step int, flags KeyFlags) KeySpec {
 // most. It fails if the arguments give a number of keys that they lack.
 func (s *KeySpec) Span(args [][]byte) (first, last, step int, ok bool) {
 	switch {
+	case s.Range != nil:
+		first, last = s.Range(args)
+		return first, last, 1, true
 	case s.Find != nil:
 		index := s.Find(args)
 		return max(index, 1), index, 1, true
@@ -109,7 +116,7 @@ func (c *Command) KeysIn(args [][]byte) iter.Seq2[[]byte, KeyFlags] {
 	return func(yield func([]byte, KeyFlags) bool) {
 		for i := range c.Keys {
 			first, last, step, ok := c.Keys[i].Span(args)
-			flags := c.Keys[i].Flags
+			flags := c.Keys[i].Flags &^ Incomplete
 			if c.Keys[i].FlagsFor != nil {
 				flags = c.Keys[i].FlagsFor(args)
 			}

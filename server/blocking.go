@@ -24,8 +24,11 @@ func (c *client) runBlocking(r *shard.Request) error {
 		return c.explain(err)
 	}
 	c.showMonitors(r)
+	asking := c.session.Asking
 	c.wait = func(ctx context.Context) {
+		c.session.Asking = asking
 		err := c.block(ctx, r)
+		c.session.Asking = false
 		switch {
 		case errors.Is(err, context.Canceled):
 			c.closing = true
@@ -61,11 +64,11 @@ func (c *client) block(ctx context.Context, r *shard.Request) error {
 		switch err := c.session.Block(ctx, r, &c.work.ahead, queued); {
 		case errors.Is(err, shard.ErrReadOnly):
 			return errRoleChanged
-		case !errors.Is(err, shard.ErrElsewhere):
-			return err
-		}
-		if err := c.server.redirect(c.session.Slot, c.via); err != nil {
-			return err
+		case errors.Is(err, shard.ErrPaused):
+		default:
+			if err = c.explain(err); !errors.Is(err, errRetry) {
+				return err
+			}
 		}
 	}
 }

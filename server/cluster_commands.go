@@ -16,6 +16,9 @@ var clusterCommands = []command{
 		Summary: "Lets the connection read from a replica."}, setReadOnly(true)),
 	on(engine.Command{Name: "readwrite", Arity: 1, Flags: loadingOK | engine.Fast, Categories: engine.InConnection,
 		Summary: "Undoes READONLY."}, setReadOnly(false)),
+	on(engine.Command{Name: "asking", Arity: 1, Flags: engine.Fast, Categories: engine.InConnection,
+		Summary: "Lets the next command use a slot that is being imported."}, (*client).asking),
+	migrateCommand,
 	group(
 		on(engine.Command{Name: "cluster", Arity: -2, Summary: "Describes and changes the cluster."}, nil),
 		describes("info", "Gives the cluster's state.", func(c *client, node *cluster.Cluster) { c.reply.Verbatim(node.Info()) }),
@@ -24,6 +27,11 @@ var clusterCommands = []command{
 		describes("shards", "Lists the shards with their slots and nodes.", (*client).clusterShards),
 		describes("myid", "Gives the node's id.", func(c *client, node *cluster.Cluster) { c.reply.BulkString(node.ID()) }),
 		describes("myshardid", "Gives the id of the node's shard.", func(c *client, node *cluster.Cluster) { c.reply.BulkString(node.ShardID()) }),
+		describes("links", "Lists the bus's links with other nodes.", (*client).clusterLinks),
+		on(engine.Command{Name: "cluster|slot-stats", Arity: -4, Flags: loadingOK, Tips: varies + " request_policy:all_shards",
+			Syntax: "SLOTSRANGE first last|ORDERBY metric [LIMIT count] [ASC|DESC]", Summary: "Gives figures for the shard's slots."}, (*client).clusterSlotStats),
+		onCluster(engine.Command{Name: "cluster|count-failure-reports", Arity: 3, Flags: engine.Admin | loadingOK, Tips: varies,
+			Syntax: "node-id", Summary: "Gives 1 for a node that has failed, and otherwise 0."}, (*client).clusterFailureReports),
 		onCluster(engine.Command{Name: "cluster|replicas", Arity: 3, Flags: engine.Admin | loadingOK, Tips: varies,
 			Syntax: "node-id", Summary: "Lists a primary's replicas."}, (*client).clusterReplicas),
 		onCluster(engine.Command{Name: "cluster|slaves", Arity: 3, Flags: engine.Admin | loadingOK, Tips: varies,
@@ -38,6 +46,13 @@ var clusterCommands = []command{
 		changes("replicate", 3, "node-id", "Makes this node a replica of a primary.", withOneArg((*cluster.Cluster).Replicate)),
 		changes("forget", 3, "node-id", "Removes a node from the cluster.", withOneArg((*cluster.Cluster).Forget)),
 		changes("failover", -2, "[FORCE|TAKEOVER]", "Makes this replica its shard's primary.", clusterFailover),
+		changes("setslot", -4, "slot IMPORTING node-id|MIGRATING node-id|NODE node-id|STABLE", "Begins, ends or calls off a slot's move.", (*cluster.Cluster).SetSlot),
+		changes("flushslots", 2, "", "Frees an empty node's slots.", withNoArgs((*cluster.Cluster).FlushSlots)),
+		changes("saveconfig", 2, "", "Writes the node's cluster state anew.", withNoArgs((*cluster.Cluster).SaveConfig)),
+		onCluster(engine.Command{Name: "cluster|bumpepoch", Arity: 2, Flags: administers, Tips: varies,
+			Summary: "Gives the shard the greatest config epoch."}, (*client).clusterBumpEpoch),
+		on(engine.Command{Name: "cluster|reset", Arity: -2, Flags: engine.Admin | engine.NoScript | engine.Stale,
+			Syntax: "[HARD|SOFT]", Summary: "Makes this node a cluster of one."}, (*client).clusterReset),
 
 		command{Command: engine.Command{Name: "cluster|keyslot", Arity: 3, Flags: loadingOK | engine.NoData, Run: clusterKeyslot,
 			Syntax: "key", Summary: "Gives a key's slot."}},
@@ -57,6 +72,14 @@ func setReadOnly(readOnly bool) handler {
 		c.reply.OK()
 		return nil
 	}
+}
+
+func (c *client) asking([][]byte) error {
+	if !c.server.config.Load().ClusterEnabled {
+		return errNoCluster
+	}
+	c.session.Asking = true
+	return c.okUnless(nil)
 }
 
 // onCluster hands a handler the cluster, and the arguments after the subcommand.
@@ -88,6 +111,60 @@ func changes(name string, arity int, syntax, summary string, change func(*cluste
 
 func withOneArg(change func(*cluster.Cluster, string) error) func(*cluster.Cluster, []string) error {
 	return func(node *cluster.Cluster, args []string) error { return change(node, args[0]) }
+}
+
+func withNoArgs(change func(*cluster.Cluster) error) func(*cluster.Cluster, []string) error {
+	return func(node *cluster.Cluster, _ []string) error { return change(node) }
+}
+
+func (c *client) clusterBumpEpoch(node *cluster.Cluster, _ []string) error {
+	outcome, err := node.BumpEpoch()
+	c.reply.Status(outcome)
+	return err
+}
+
+func (c *client) clusterReset(args [][]byte) error {
+	hard := len(args) == 3 && engine.Is(args[2], "hard")
+	switch _, err := c.server.joined(); {
+	case err != nil:
+		return err
+	case len(args) > 3:
+		return errSubcommandArgs(args)
+	case len(args) == 3 && !hard && !engine.Is(args[2], "soft"):
+		return engine.ErrSyntax
+	}
+	// Earlier replies must not wait for a term that is about to end.
+	if err := c.session.Settle(); err != nil {
+		c.abort()
+		return err
+	}
+	return c.okUnless(c.server.resetCluster(hard))
+}
+
+func (c *client) clusterFailureReports(node *cluster.Cluster, args []string) error {
+	count, err := node.FailureReports(args[0])
+	c.reply.Int(count)
+	return err
+}
+
+func (c *client) clusterLinks(node *cluster.Cluster) {
+	links := node.Links()
+	c.reply.Array(len(links))
+	for _, link := range links {
+		direction, events := "to", "r"
+		if link.Inbound {
+			direction = "from"
+		} else if link.QueuedBytes > 0 {
+			events = "rw"
+		}
+		c.reply.Map(6)
+		c.replyField("direction", direction)
+		c.replyField("node", string(link.Peer))
+		c.replyIntField("create-time", link.Opened.UnixMilli())
+		c.replyField("events", events)
+		c.replyIntField("send-buffer-allocated", link.QueuedBytes)
+		c.replyIntField("send-buffer-used", link.QueuedBytes)
+	}
 }
 
 func clusterFailover(node *cluster.Cluster, args []string) error {

@@ -133,7 +133,7 @@ func (c *client) describeKeySpec(spec engine.KeySpec) {
 		c.reply.Map(2)
 		c.replyField("keyword", strings.ToUpper(spec.Keyword))
 		c.replyIntField("startfrom", int64(spec.First))
-		step("find_keys", "range", "lastkey keystep limit", -min(spec.Parts, 1), 1, spec.Parts)
+		step("find_keys", "range", "lastkey keystep limit", -min(spec.Parts, 1), 1, spec.Parts*bit(spec.Parts > 1))
 		return
 	}
 	switch step("begin_search", "index", "index", spec.First); {

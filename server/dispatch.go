@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -93,7 +94,7 @@ func (c *client) processBatch(w *workspace) bool {
 
 // isPlain reports whether nothing about the client or the node needs each request looked at.
 func (c *client) isPlain() bool {
-	return c.authenticated && c.transaction == nil && (c.tracking == nil || !c.tracking.nextDiffers) && !c.confined() &&
+	return c.authenticated && c.transaction == nil && (c.tracking == nil || !c.tracking.nextDiffers) && !c.confined() && !c.session.Asking &&
 		!c.monitoring && !c.repliesOff && c.repliesToSkip == 0 && c.server.pauses.current.Load() == nil
 }
 
@@ -105,6 +106,8 @@ func (c *client) explain(refusal error) error {
 			return err
 		}
 		return errRetry
+	case errors.Is(refusal, shard.ErrAsk):
+		return cmp.Or(c.server.cluster.Load().Ask(c.session.Slot, c.via), errRetry)
 	case errors.Is(refusal, shard.ErrPaused):
 		return c.retryAfter(c.session.RoleChanged())
 	}
@@ -147,6 +150,9 @@ func (c *client) runAlone(r *shard.Request, err error) bool {
 	if c.repliesOff || c.repliesToSkip > 0 {
 		// A subscription's confirmation is a push, not a reply.
 		c.dropReply(mark, err == nil && r.Command.Flags&unsubscribes == unsubscribes)
+	}
+	if c.session.Asking && c.transaction == nil && (r.Command == nil || r.Command.Name != "asking") {
+		c.session.Asking = false
 	}
 	c.afterCommandTracking(r.Command)
 	return true

@@ -32,7 +32,7 @@ func (s *Server) join() error {
 		ExternalHost: cfg.ExternalAnnounceHost, ExternalPort: cmp.Or(cfg.ExternalAnnouncePort, cfg.ExternalPort),
 		Replicas: cfg.ClusterReplicas, Zone: cfg.ClusterZone, Secret: secret,
 		Settings: clusterSettings(cfg), Logger: s.log, Replication: s.replication, Keyspace: s.keyspace,
-		Relay: s.relay, Subscribers: s.registry,
+		Relay: s.relay, Subscribers: slotUsers{s.registry, s}, EndImports: s.endImports,
 	}
 	for _, seed := range cfg.ClusterSeeds {
 		options.Seeds = append(options.Seeds, fmt.Sprintf("%s@%d", seed.Addr(), seed.BusPort))
@@ -40,6 +40,25 @@ func (s *Server) join() error {
 	node, err := cluster.Start(options)
 	if err == nil {
 		s.cluster.Store(node)
+	}
+	return err
+}
+
+// resetCluster implements CLUSTER RESET.
+func (s *Server) resetCluster(hard bool) error {
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	if s.ctx.Err() != nil {
+		return errors.New("ERR The node is shutting down")
+	}
+	next, err := s.cluster.Load().Reset(hard)
+	if next != nil {
+		s.cluster.Store(next)
+		return err
+	}
+	select {
+	case s.failed <- fmt.Errorf("after CLUSTER RESET: %w", err):
+	default:
 	}
 	return err
 }

@@ -23,6 +23,8 @@ type observers struct {
 	// monitors and hotKeys are nil unless every command must be shown to them.
 	monitors atomic.Pointer[[]*client]
 	hotKeys  atomic.Pointer[hotKeys]
+	// slotCosts is nil until it is first wanted.
+	slotCosts atomic.Pointer[slotCosts]
 	// lastHotKeys is the latest search, ended or not.
 	lastHotKeys atomic.Pointer[hotKeys]
 }
@@ -52,7 +54,7 @@ func (c *client) record(requests ...shard.Request) {
 	if cfg.LatencyThreshold > 0 {
 		notable = min(notable, cfg.LatencyThreshold)
 	}
-	more := s.monitors.Load() != nil || s.hotKeys.Load() != nil
+	more := s.monitors.Load() != nil || s.hotKeys.Load() != nil || cfg.ClusterSlotStats&(config.SlotCPU|config.SlotNet) != 0
 	stripe := s.calls.Stripe(c.work.stripe)
 	stripe.Lock()
 	for i := range requests {
@@ -90,6 +92,9 @@ func (c *client) examine(r *shard.Request, cfg *config.Config) {
 	}
 	if c.scripting {
 		return // The script is what its caller waited for.
+	}
+	if cfg.ClusterEnabled && cfg.ClusterSlotStats&(config.SlotCPU|config.SlotNet) != 0 {
+		s.chargeSlot(r, cfg.ClusterSlotStats)
 	}
 	if hot := s.hotKeys.Load(); hot != nil {
 		hot.add(r)

@@ -157,6 +157,7 @@ func (r *report) counts() {
 	r.count("pubsub_channels", r.registry.Topics(relay.Channel))
 	r.count("pubsub_patterns", r.registry.Topics(relay.Pattern))
 	r.count("pubsubshard_channels", r.registry.Topics(relay.ShardChannel))
+	r.count("migrate_cached_sockets", r.migrations.count())
 	tracked := r.keyspace.TrackingStats()
 	r.count("tracking_total_keys", tracked.Keys)
 	r.count("tracking_total_items", tracked.Readers)

@@ -50,6 +50,7 @@ type Server struct {
 	registry    *pubsub.Registry
 	relay       *relay.Relay
 	upstream    messageSource
+	migrations  targetLinks
 	// cluster is nil on a standalone node, and until the data is loaded.
 	cluster atomic.Pointer[cluster.Cluster]
 
@@ -64,6 +65,8 @@ type Server struct {
 	started chan struct{}
 	// shutdown takes SHUTDOWN's order.
 	shutdown chan shutdownOrder
+	// failed takes the error that leaves the node unable to go on.
+	failed chan error
 	// ctx ends when the clients must go.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -94,7 +97,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	_, _ = rand.Read(runID)
 	s := &Server{
 		log: log, logLevel: logLevel, runID: hex.EncodeToString(runID), began: time.Now(),
-		started: make(chan struct{}), shutdown: make(chan shutdownOrder), clients: map[int64]*client{}, clientRoom: clientRoom(),
+		started: make(chan struct{}), shutdown: make(chan shutdownOrder), failed: make(chan error, 1), clients: map[int64]*client{}, clientRoom: clientRoom(),
 	}
 	s.config.Store(cfg)
 	s.relay = relay.New(log)
@@ -163,6 +166,8 @@ func (s *Server) Run(ctx context.Context) error {
 		case <-signalled:
 			signalled = nil
 		case order = <-s.shutdown:
+		case err := <-s.failed:
+			return errors.Join(err, s.close())
 		}
 		err := s.prepareToStop(order)
 		if err == nil {
@@ -206,6 +211,7 @@ func (s *Server) close() error {
 	}
 	err = errors.Join(err, s.replication.Close())
 	s.running.Wait()
+	s.migrations.closeIdle(time.Now())
 	s.unpause()
 	s.keyspace.Close()
 	return err

@@ -60,6 +60,7 @@ func bit(set bool) int {
 func (s *Server) resetStats() {
 	s.keyspace.ResetStats()
 	s.calls.Reset()
+	s.keepSlotCosts(func(int) bool { return false })
 	s.errors.Reset()
 	s.denials.ResetCounts()
 	st := &s.stats
@@ -102,6 +103,7 @@ func (s *Server) tick() {
 		}
 		if n%sampleEvery == 0 {
 			s.dropStalled(now)
+			s.migrations.closeIdle(now.Add(-keepLinksFor))
 			latest := sample{s.countClients().counters, now}
 			s.stats.mu.Lock()
 			s.stats.samples = [2]sample{s.stats.samples[1], latest}

@@ -154,7 +154,7 @@ func (c *client) exec([][]byte) error {
 	switch err := c.explain(refusal); {
 	case errors.Is(err, errRetry):
 		return err
-	case errors.Is(refusal, shard.ErrElsewhere) || errors.Is(refusal, engine.ErrCrossSlot):
+	case shard.Redirects(refusal) || errors.Is(refusal, engine.ErrCrossSlot):
 		c.endTransaction()
 		return err
 	case err != nil:
@@ -170,7 +170,7 @@ func (c *client) exec([][]byte) error {
 
 // runsUnderLanes reports whether a handler takes no lane but those of its transaction, and waits for nothing that does.
 func runsUnderLanes(command *engine.Command) bool {
-	return command.Flags&(engine.PubSub|engine.NoData) != 0 || command.Categories&engine.InScripting != 0 ||
+	return command.Flags&(engine.PubSub|engine.NoData|engine.Migrates) != 0 || command.Categories&engine.InScripting != 0 ||
 		command.Categories&engine.InConnection != 0 && command.Flags&(engine.Blocking|engine.Admin) == 0
 }
 

@@ -25,6 +25,8 @@ type waiter struct {
 	// places has its element in each key's queue. It is nil once the wait is over.
 	places map[keyName]*list.Element
 	served chan struct{}
+	// refusal is set if the wait ended without a reply.
+	refusal error
 	// givenUp returns an error from the moment the wait is called off, which is before
 	// the owner has woken to leave.
 	givenUp func() error
@@ -146,7 +148,12 @@ func (s *Session) offer(w *waiter, key keyName) (stays, more bool) {
 	}
 	theirs.begin()
 	exists := theirs.call.Exists(key.db, []byte(key.name))
-	if w.givenUp() == nil && w.suits([]byte(key.name)) && theirs.admit(w.plan.flags, w.plan.slot) == nil {
+	switch refusal := w.readmit(); {
+	case w.givenUp() != nil:
+	case displaces(refusal):
+		w.refusal = refusal
+		w.leave()
+	case refusal == nil && w.suits([]byte(key.name)):
 		w.retry()
 	}
 	w.log()
@@ -155,7 +162,7 @@ func (s *Session) offer(w *waiter, key keyName) (stays, more bool) {
 	if w.places == nil {
 		close(w.served)
 	}
-	return w.places != nil, exists || k.laneOfKey(key).minding[key] > 0
+	return w.places != nil, exists || w.refusal != nil || k.laneOfKey(key).minding[key] > 0
 }
 
 // log ends a step. A command that still waits has no reply to hold back, and a
@@ -196,7 +203,7 @@ func (s *Session) collectReady(set laneSet) {
 // engine.ErrBlocked if the command would have to wait.
 func (s *Session) Try(r *Request, ahead *Lookahead) error {
 	p := s.plan([]Request{*r}, ahead)
-	if err := s.enter(p); err != nil {
+	if err := s.enter(p, *r); err != nil {
 		return err
 	}
 	defer s.unlock(p.lanes)
@@ -219,7 +226,7 @@ func (s *Session) attempt(r *Request) bool {
 // has passed, or ctx's cause.
 func (s *Session) Block(ctx context.Context, r *Request, ahead *Lookahead, queued func()) error {
 	p := s.plan([]Request{*r}, ahead)
-	for err := s.enter(p); err != nil; err = s.enter(p) {
+	for err := s.enter(p, *r); err != nil; err = s.enter(p, *r) {
 		if !errors.Is(err, ErrPaused) {
 			return err
 		}
@@ -260,18 +267,19 @@ func (w *waiter) await(ctx context.Context) (err error) {
 		select {
 		case <-due:
 		case <-w.served:
-			return nil
+			return w.refusal
 		case <-roleChanged:
 		case <-ctx.Done():
 		}
 		k.lock(w.plan.lanes)
 		s.begin()
-		switch refusal := s.admit(w.plan.flags, w.plan.slot); {
+		switch refusal := w.readmit(); {
 		case w.places == nil:
+			err = w.refusal
 		case ctx.Err() != nil:
 			err = context.Cause(ctx)
 			w.leave()
-		case errors.Is(refusal, ErrElsewhere) || errors.Is(refusal, ErrReadOnly):
+		case displaces(refusal):
 			w.leave()
 			k.unlock(w.plan.lanes)
 			return refusal

@@ -125,6 +125,11 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 		if err := s.admit(flags, at.Slot); err != nil {
 			return err
 		}
+		if l.held != nil || s.gate.open != nil {
+			if err := s.admitKey(r, at.Slot); err != nil {
+				return err
+			}
+		}
 		if overLimit {
 			return ErrOOM
 		}
@@ -188,6 +193,8 @@ type plan struct {
 	// slot is that of the first key.
 	slot      int
 	crossSlot bool
+	// anyKey is set if they may touch keys that they do not name.
+	anyKey bool
 	// located is how many of the keys are in the Lookahead.
 	located int
 }
@@ -199,7 +206,7 @@ func (s *Session) plan(requests []Request, ahead *Lookahead) plan {
 		command, args := requests[i].Command, requests[i].Args
 		p.flags |= command.Flags
 		if command.Flags&engine.AnyKey != 0 || command.Keys == nil && command.Run != nil && command.Flags&engine.NoData == 0 {
-			p.lanes = k.allLanes()
+			p.lanes, p.anyKey = k.allLanes(), true
 		}
 		for spec := range command.Keys {
 			first, last, step, ok := command.Keys[spec].Span(args)
@@ -236,7 +243,7 @@ func (p *plan) add(k *Keyspace, slot int) {
 }
 
 // enter takes a plan's lanes, unless it is refused.
-func (s *Session) enter(p plan) error {
+func (s *Session) enter(p plan, requests ...Request) error {
 	if p.crossSlot && s.call.Clustered && !s.replaying {
 		return engine.ErrCrossSlot
 	}
@@ -248,6 +255,9 @@ func (s *Session) enter(p plan) error {
 		return err
 	}
 	err := s.admit(p.flags, p.slot)
+	if err == nil && p.flags != 0 && s.unsettled(p) {
+		err = s.admitKeys(p, keysOf(requests...))
+	}
 	if err == nil && overLimit {
 		err = ErrOOM
 	}
@@ -265,7 +275,7 @@ func (s *Session) enter(p plan) error {
 // runOnLanes runs requests as one step, with one entry in the log.
 func (s *Session) runOnLanes(requests []Request, ahead *Lookahead) error {
 	p := s.plan(requests, ahead)
-	if err := s.enter(p); err != nil {
+	if err := s.enter(p, requests...); err != nil {
 		return err
 	}
 	var err error

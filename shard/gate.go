@@ -19,7 +19,9 @@ var ErrElsewhere = errors.New("the slot is served elsewhere")
 // only replaced, so one comparison tells a session that it is up to date.
 type gate struct {
 	Role
+	// slots leaves out those that are open.
 	slots          *hashslot.Set
+	open           map[int]Stage
 	clusterRefusal error
 	paused         bool
 	limits         *engine.Limits
@@ -75,15 +77,6 @@ func (k *Keyspace) restartOffsets(journal Journal) {
 // SetRole returns once no command of the former role is running.
 func (k *Keyspace) SetRole(role Role) { k.changeGate(func(g *gate) { g.Role = role }) }
 
-// SetSlots says which slots a cluster's node may serve.
-func (k *Keyspace) SetSlots(owned *hashslot.Set) {
-	var slots hashslot.Set
-	if owned != nil {
-		slots = *owned
-	}
-	k.changeGate(func(g *gate) { g.slots = &slots })
-}
-
 // SetWriteRefusal sets the cluster's reply to every write, or with nil clears it.
 func (k *Keyspace) SetWriteRefusal(err error) { k.changeGate(func(g *gate) { g.clusterRefusal = err }) }
 
@@ -108,8 +101,9 @@ const noSlot = -1
 func (s *Session) admit(flags engine.Flags, slot int) error {
 	g, write := s.gate, flags&engine.Write != 0
 	if s.call.Clustered && slot != noSlot && (!g.slots.Has(slot) || g.Follower && (write || !s.ReadOnly)) {
-		s.Slot = slot
-		return ErrElsewhere
+		if err := s.admitOpen(flags, slot); err != nil {
+			return err
+		}
 	}
 	// A script that may write must not meet a pause halfway.
 	const mayWrite = engine.MayReplicate | engine.AnyKey

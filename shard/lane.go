@@ -14,6 +14,7 @@ type lane struct {
 	sync.Mutex
 	loan  *loan
 	store *engine.Store
+	departures
 	// reportedBytes is the lane's part of Keyspace.roughlyUsed.
 	reportedBytes int64
 	watches       watches

@@ -42,13 +42,16 @@ func (l *lane) outwait(patient bool) error {
 // survey is eachLane for a visit that only reads. A script may call it from Aside.
 func (k *Keyspace) survey(visit func(*lane)) {
 	for i := range k.lanes {
-		l := &k.lanes[i]
-		for l.Mutex.Lock(); l.loan != nil && !l.loan.idle; {
-			l.awaitLoan()
-		}
-		visit(l)
-		l.Unlock()
+		k.lanes[i].survey(visit)
 	}
+}
+
+func (l *lane) survey(visit func(*lane)) {
+	for l.Mutex.Lock(); l.loan != nil && !l.loan.idle; {
+		l.awaitLoan()
+	}
+	visit(l)
+	l.Unlock()
 }
 
 // lend is for the holder of all lanes. It replaces their loan, or with nil ends it.

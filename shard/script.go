@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -14,9 +13,9 @@ import (
 // scriptRun is the script that a session is running. It holds all lanes, since
 // real scripts touch keys that they do not declare.
 type scriptRun struct {
-	program *script.Program
-	args    [][]byte
-	began   time.Duration
+	program    *script.Program
+	args, keys [][]byte
+	began      time.Duration
 	// These are the caller's, which the script's SELECT and READONLY do not change.
 	db           int
 	readsReplica bool
@@ -64,7 +63,7 @@ func (s *Session) BeginScript(args, keys [][]byte) error {
 			return err
 		}
 	}
-	s.script = scriptRun{args: args, began: s.lap, db: s.call.DB, readsReplica: s.ReadOnly, slot: p.slot}
+	s.script = scriptRun{args: args, keys: keys, began: s.lap, db: s.call.DB, readsReplica: s.ReadOnly, slot: p.slot}
 	s.call.Scripted = true
 	k.scriptRunning.Store(true)
 	return nil
@@ -79,7 +78,11 @@ func (s *Session) AdmitScript(p *script.Program, command engine.Flags) error {
 			visit(&s.keyspace.lanes[i])
 		}
 	})
-	switch err := s.admit(flags, run.slot); {
+	err := s.admit(flags, run.slot)
+	if needs := (plan{lanes: s.keyspace.allLanes(), flags: flags &^ engine.Write, slot: run.slot, anyKey: true}); err == nil && !s.transacting && s.unsettled(needs) {
+		err = s.admitKeys(needs, run.keys)
+	}
+	switch {
 	case err != nil:
 		return err
 	case flags&engine.DenyOOM != 0 && run.overLimit:
@@ -147,7 +150,7 @@ func (s *Session) routeFromScript(r *Request) error {
 	case p.slot == noSlot:
 	case p.crossSlot:
 		return engine.Errorf("ERR Command '%s' in script attempted to access keys that don't hash to the same slot", r.Command.Name)
-	case errors.Is(s.admit(r.Command.Flags, p.slot), ErrElsewhere):
+	case Redirects(s.admit(r.Command.Flags, p.slot)), !s.mayReach(r, p.slot):
 		return engine.Error("ERR Script attempted to access a non local key in a cluster node")
 	case run.slot == noSlot:
 		run.slot = p.slot

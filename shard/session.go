@@ -16,7 +16,9 @@ type Session struct {
 	ReadOnly bool
 	// TrackReads has the session's Tracker remember the keys that are read.
 	TrackReads bool
-	// Slot is the one that ErrElsewhere refers to.
+	// Asking lets the client use a slot that is being imported.
+	Asking bool
+	// Slot is the one that ErrElsewhere or ErrAsk refers to.
 	Slot int
 
 	keyspace *Keyspace
@@ -24,6 +26,8 @@ type Session struct {
 	// held is the lane kept between two commands of a batch.
 	held        *lane
 	transacting bool
+	// released is closed when the MIGRATE that held up the last command ends.
+	released chan struct{}
 	// lap is the stopwatch at the start of the current command.
 	lap time.Duration
 
@@ -74,7 +78,7 @@ func (s *Session) DB() int { return s.call.DB }
 func (s *Session) Reset() {
 	s.Unwatch()
 	s.Track(nil)
-	s.call.DB, s.call.NoTouch, s.ReadOnly = 0, false, false
+	s.call.DB, s.call.NoTouch, s.ReadOnly, s.Asking = 0, false, false, false
 }
 
 // NoTouch returns the switch that keeps the session's reads from counting as uses of keys.
@@ -87,7 +91,13 @@ func (s *Session) Release() { s.call.Release() }
 func (s *Session) LastWrite() int64 { return s.lastWrite }
 
 // RoleChanged is closed once what refused the last command may have changed.
-func (s *Session) RoleChanged() <-chan struct{} { return s.gate.replaced }
+func (s *Session) RoleChanged() <-chan struct{} {
+	if released := s.released; released != nil {
+		s.released = nil
+		return released
+	}
+	return s.gate.replaced
+}
 
 // catchUp runs under a lane, and takes on a new gate.
 func (s *Session) catchUp() {

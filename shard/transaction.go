@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/stopwatch"
 )
@@ -46,7 +47,7 @@ func (w watches) replacing(db int, has func(name []byte) bool) {
 // Check returns the refusal that a request would get now, without running it.
 func (s *Session) Check(r Request, ahead *Lookahead) error {
 	p := s.plan([]Request{r}, ahead)
-	err := s.enter(p)
+	err := s.enter(p, r)
 	if err == nil {
 		s.keyspace.unlock(p.lanes)
 	}
@@ -56,7 +57,7 @@ func (s *Session) Check(r Request, ahead *Lookahead) error {
 // Watch makes the next Transact fail if any of a request's keys changes first.
 func (s *Session) Watch(r Request, ahead *Lookahead) error {
 	p := s.plan([]Request{r}, ahead)
-	if err := s.enter(p); err != nil {
+	if err := s.enter(p, r); err != nil {
 		return err
 	}
 	defer s.unlock(p.lanes)
@@ -101,10 +102,11 @@ func (s *Session) Unwatch() {
 // set, is passed to other, in its turn and with lanes held.
 func (s *Session) Transact(requests []Request, ahead *Lookahead, other func(int)) (ran bool, refusal error) {
 	p := s.plan(requests, ahead)
+	p.flags &^= engine.Migrates | engine.Asking // One command's leave does not cover the others.
 	for _, key := range s.watch.keys {
 		p.lanes |= 1 << s.keyspace.laneOf(key.slot)
 	}
-	if err := s.enter(p); err != nil {
+	if err := s.enter(p, requests...); err != nil {
 		return false, err
 	}
 	defer s.unlock(p.lanes)
@@ -128,6 +130,6 @@ func (s *Session) Transact(requests []Request, ahead *Lookahead, other func(int)
 
 func (s *Session) watchBroken() bool {
 	return slices.ContainsFunc(s.watch.keys, func(key watchedKey) bool {
-		return key.existed && !s.call.Exists(key.db, []byte(key.name)) // It may have expired unnoticed.
+		return key.existed && !s.call.Exists(key.db, []byte(key.name)) || s.missesChanges(key) // It may have expired unnoticed.
 	}) || s.watch.broken.Load()
 }

@@ -1,8 +1,10 @@
 package bus
 
 import (
+	"cmp"
 	"errors"
 	"net"
+	"slices"
 	"syscall"
 	"time"
 
@@ -25,6 +27,8 @@ type trackedConn struct {
 	peer    topology.NodeID
 	cluster topology.ClusterID
 	purpose Purpose
+	inbound bool
+	opened  time.Time
 }
 
 func (c *trackedConn) Close() error {
@@ -47,7 +51,7 @@ func (b *Bus) track(c *trackedConn) error {
 	case c.cluster == "" || c.cluster != b.cluster:
 		return errOtherCluster
 	default:
-		b.conns[c] = struct{}{}
+		c.opened, b.conns[c] = time.Now(), struct{}{}
 	}
 	return nil
 }
@@ -62,4 +66,31 @@ func (b *Bus) closeConns(match func(*trackedConn) bool) {
 			c.socket.Close()
 		}
 	}
+}
+
+// Link is a connection that carries messages one way.
+type Link struct {
+	Peer    topology.NodeID
+	Inbound bool
+	Opened  time.Time
+	// QueuedBytes wait to be sent on it.
+	QueuedBytes int64
+}
+
+// Links lists the open links in order of peer.
+func (b *Bus) Links() (links []Link) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for c := range b.conns {
+		if c.purpose != forMessages {
+			continue
+		}
+		link := Link{Peer: c.peer, Inbound: c.inbound, Opened: c.opened}
+		if p := b.peers[c.peer]; p != nil && !c.inbound {
+			link.QueuedBytes = max(0, p.queuedBytes.Load())
+		}
+		links = append(links, link)
+	}
+	slices.SortFunc(links, func(x, y Link) int { return cmp.Or(cmp.Compare(x.Peer, y.Peer), x.Opened.Compare(y.Opened)) })
+	return links
 }

@@ -192,7 +192,7 @@ func (b *Bus) answer(socket net.Conn) (*trackedConn, error) {
 		return nil, errNotABus
 	}
 	b.learnHost(socket.LocalAddr())
-	tracked := &trackedConn{Conn: conn, socket: socket, bus: b, peer: theirs.From, cluster: theirs.Cluster, purpose: theirs.Purpose}
+	tracked := &trackedConn{Conn: conn, socket: socket, bus: b, peer: theirs.From, cluster: theirs.Cluster, purpose: theirs.Purpose, inbound: true}
 	ours := b.greeting(theirs.Purpose, theirs.From)
 	refusal := errOtherNode
 	if theirs.To == "" || theirs.To == b.opts.Self {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -35,6 +36,14 @@ type peer struct {
 	stop      context.CancelFunc
 	// retry cuts short the wait after a failed dial.
 	retry chan struct{}
+	// queuedBytes is the size of what is in queue.
+	queuedBytes atomic.Int64
+}
+
+// taken notes that a frame has left the queue, and returns it.
+func (p *peer) taken(frame []byte) []byte {
+	p.queuedBytes.Add(-int64(len(frame)))
+	return frame
 }
 
 func (p *peer) retryNow() {
@@ -86,8 +95,10 @@ func (b *Bus) Send(to topology.NodeID, channel Channel, payload []byte) {
 		p.queue, p.stop = make(chan []byte, queuedMessages), stop
 		b.wg.Go(func() { b.runLink(ctx, p) })
 	}
+	frame := appendFrame(make([]byte, 0, 5+len(payload)), byte(channel), payload)
 	select {
-	case p.queue <- appendFrame(make([]byte, 0, 5+len(payload)), byte(channel), payload):
+	case p.queue <- frame:
+		p.queuedBytes.Add(int64(len(frame)))
 		b.sent.Add(1)
 	default:
 	}
@@ -139,7 +150,7 @@ func (b *Bus) runLink(ctx context.Context, p *peer) {
 		if err == nil {
 			b.handler.Reachable(p.id, true)
 			opened := time.Now()
-			pump(ctx, conn, first, p.queue)
+			pump(ctx, conn, first, p)
 			first, lastWorked = nil, address
 			if time.Since(opened) > maxRedial {
 				wait = minRedial
@@ -151,7 +162,7 @@ func (b *Bus) runLink(ctx context.Context, p *peer) {
 		}
 		// What has waited this long is out of date.
 		for first = nil; len(p.queue) > 0; {
-			<-p.queue
+			p.taken(<-p.queue)
 		}
 		select {
 		case <-time.After(wait):
@@ -163,6 +174,7 @@ func (b *Bus) runLink(ctx context.Context, p *peer) {
 		if lastWorked == "" || wait == maxRedial {
 			select {
 			case first = <-p.queue:
+				p.taken(first)
 			case <-ctx.Done():
 			}
 		}
@@ -170,7 +182,7 @@ func (b *Bus) runLink(ctx context.Context, p *peer) {
 }
 
 // pump writes messages until the link fails.
-func pump(ctx context.Context, conn *trackedConn, batch []byte, queue <-chan []byte) {
+func pump(ctx context.Context, conn *trackedConn, batch []byte, p *peer) {
 	failFast(conn.socket)
 	closed := make(chan struct{})
 	go func() {
@@ -182,8 +194,8 @@ func pump(ctx context.Context, conn *trackedConn, batch []byte, queue <-chan []b
 		<-closed
 	}()
 	for {
-		for len(queue) > 0 && len(batch) < firstChunkBytes {
-			batch = append(batch, <-queue...)
+		for len(p.queue) > 0 && len(batch) < firstChunkBytes {
+			batch = append(batch, p.taken(<-p.queue)...)
 		}
 		if len(batch) > 0 {
 			_ = conn.SetWriteDeadline(time.Now().Add(writeTimeout))
@@ -192,7 +204,8 @@ func pump(ctx context.Context, conn *trackedConn, batch []byte, queue <-chan []b
 			}
 		}
 		select {
-		case batch = <-queue:
+		case batch = <-p.queue:
+			p.taken(batch)
 		case <-closed:
 			return
 		case <-ctx.Done():

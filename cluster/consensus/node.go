@@ -135,6 +135,21 @@ func (n *Node) Close() {
 	<-n.done
 }
 
+// Rewrite writes the store's file anew.
+func (n *Node) Rewrite() error {
+	outcome := make(chan error, 1)
+	select {
+	case n.events <- func() { outcome <- n.opts.Store.rewrite(n.opts.Store.contents) }:
+	case <-n.done:
+	}
+	select {
+	case err := <-outcome:
+		return err
+	case <-n.done:
+		return n.ctx.Err()
+	}
+}
+
 // Status returns the leader and the voters.
 func (n *Node) Status() Status { return *n.status.Load() }
 

@@ -204,20 +204,23 @@ func (s *Store) PromiseTo(founder topology.NodeID) error {
 }
 
 // Found starts a Raft group with this node as its only voter.
-func (s *Store) Found(t *topology.Topology) error {
+func (s *Store) Found(t *topology.Topology) error { return s.FoundAs(s.Node, t) }
+
+// FoundAs is Found under another id, with which the store must be opened anew.
+func (s *Store) FoundAs(self topology.NodeID, t *topology.Topology) error {
 	data, err := json.Marshal(t)
 	if err != nil {
 		return err
 	}
-	members := &pb.ConfState{Voters: []uint64{s.Node.RaftID()}}
+	members := &pb.ConfState{Voters: []uint64{self.RaftID()}}
 	for _, id := range t.NodeIDs() {
-		if id != s.Node {
+		if id != self {
 			members.Learners = append(members.Learners, id.RaftID())
 		}
 	}
 	first := new(uint64(1))
 	return s.rewrite(contents{
-		identity: identity{Node: s.Node},
+		identity: identity{Node: self},
 		snapshot: &pb.Snapshot{Data: data, Metadata: &pb.SnapshotMetadata{Index: first, Term: first, ConfState: members}},
 		hard:     &pb.HardState{Term: first, Commit: first},
 	})

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/cluster/topology"
-	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/replication"
 )
 
@@ -60,7 +59,7 @@ type Term struct {
 // Gate says which commands the keyspace lets in.
 type Gate struct {
 	// Slots is nil to let in none.
-	Slots *hashslot.Set
+	Slots *topology.Duties
 	// TooFewReplicas refuses writes.
 	TooFewReplicas bool
 }

@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/cluster/topology"
-	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/replication"
 )
 
@@ -52,7 +51,7 @@ type View struct {
 	Members        []topology.NodeID
 	PrimaryAddress topology.Address
 	// Slots are those to serve. A change needs a new pointer.
-	Slots *hashslot.Set
+	Slots *topology.Duties
 }
 
 // Input is the world at one moment.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/cluster/topology"
-	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/replication"
 )
 
@@ -16,7 +15,7 @@ const maxNodes = 4
 
 var (
 	errDisk  = errors.New("the disk has failed")
-	allSlots = new(hashslot.Set)
+	allSlots = new(topology.Duties)
 )
 
 // write is one log entry. A log is identified by its last one.

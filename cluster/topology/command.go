@@ -33,6 +33,9 @@ type Command struct {
 	AddSlots       *AddSlots       `json:",omitempty"`
 	DelSlots       *DelSlots       `json:",omitempty"`
 	SetConfigEpoch *SetConfigEpoch `json:",omitempty"`
+	BumpEpoch      *BumpEpoch      `json:",omitempty"`
+	SetSlot        *SetSlot        `json:",omitempty"`
+	EndMove        *EndMove        `json:",omitempty"`
 }
 
 // Apply returns the topology after command, or why it cannot run.
@@ -41,7 +44,7 @@ func (t *Topology) Apply(command Command) (*Topology, error) {
 		return t, nil
 	}
 	next := *t
-	next.Nodes, next.Shards = maps.Clone(t.Nodes), maps.Clone(t.Shards)
+	next.Nodes, next.Shards, next.Moves = maps.Clone(t.Nodes), maps.Clone(t.Shards), slices.Clone(t.Moves)
 	if err := command.apply(&next); err != nil {
 		return t, err
 	}
@@ -76,6 +79,12 @@ func (c Command) apply(t *Topology) error {
 		return c.DelSlots.apply(t)
 	case c.SetConfigEpoch != nil:
 		return c.SetConfigEpoch.apply(t)
+	case c.BumpEpoch != nil:
+		return c.BumpEpoch.apply(t)
+	case c.SetSlot != nil:
+		return c.SetSlot.apply(t)
+	case c.EndMove != nil:
+		return c.EndMove.apply(t)
 	}
 	return Refusal("Unknown topology command")
 }

@@ -83,7 +83,7 @@ func (c *Replicate) apply(t *Topology) error {
 		return Refusal("I can only replicate a master, not a replica.")
 	case current.ID == target.ID:
 		return nil
-	case current.Primary == c.Node && len(current.Slots) > 0:
+	case current.Primary == c.Node && t.HoldsData(current.ID):
 		return ErrNotEmpty
 	case target.Lists(c.Node):
 		// Its log may be another shard's by now, so it must not count as in sync.
@@ -108,7 +108,7 @@ func (c *Replicate) apply(t *Topology) error {
 	return nil
 }
 
-// Forget removes Node at the request of By.
+// Forget removes Node at the request of By, which is empty if Node is leaving.
 type Forget struct{ Node, By NodeID }
 
 func (c *Forget) apply(t *Topology) error {
@@ -126,10 +126,17 @@ func (c *Forget) apply(t *Topology) error {
 		t.store(shard)
 	case t.Nodes[c.By].Shard == shard.ID:
 		return Refusal("Can't forget my master!")
-	case len(t.Members(shard.ID)) > 1:
+	case len(t.Members(shard.ID)) == 1:
+		delete(t.Shards, shard.ID)
+		t.dropMoves(func(m Move) bool { return m.Involves(shard.ID) })
+	case t.HoldsData(shard.ID) || len(t.spans) == 0:
 		return Refusal("Can't forget a master that has replicas. Promote, move or forget them first.")
 	default:
-		delete(t.Shards, shard.ID)
+		// The replicas of a drained primary go where they are needed most.
+		neediest := slices.MinFunc(t.spans, func(a, b Span) int { return len(t.Members(a.Shard)) - len(t.Members(b.Shard)) })
+		if err := (&Replicate{Node: c.Node, Primary: t.Shards[neediest.Shard].Primary}).apply(t); err != nil {
+			return err
+		}
 	}
 	delete(t.Nodes, c.Node)
 	t.Forgotten = keepLatest(t.Forgotten, c.Node, keptForgotten)

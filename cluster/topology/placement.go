@@ -112,7 +112,7 @@ func (t *Topology) separate(replicas []NodeID) {
 
 func (t *Topology) isSpare(id NodeID) bool {
 	node := t.Nodes[id]
-	return node.Automatic && len(t.Shards[node.Shard].Slots) == 0 && len(t.Members(node.Shard)) == 1
+	return node.Automatic && !t.HoldsData(node.Shard) && len(t.Members(node.Shard)) == 1
 }
 
 // Placement picks a spare for the shard that most lacks a replica, preferably

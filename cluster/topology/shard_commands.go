@@ -81,7 +81,7 @@ func (c *AddSlots) apply(t *Topology) error {
 	}
 	shard.Slots = RangesOf(SetOf(slices.Concat(shard.Slots, c.Slots)).Has)
 	t.store(shard)
-	return nil
+	return t.adoptMoves(shard.ID, SetOf(c.Slots))
 }
 
 // DelSlots leaves slots without an owner.
@@ -92,6 +92,11 @@ func (c *DelSlots) apply(t *Topology) error {
 		return err
 	}
 	gone := SetOf(c.Slots)
+	for _, m := range slices.Clone(t.Moves) {
+		if gone.Has(m.Slot) {
+			t.callOff(m)
+		}
+	}
 	for _, shard := range t.Shards {
 		owned := SetOf(shard.Slots)
 		kept := RangesOf(func(slot int) bool { return owned.Has(slot) && !gone.Has(slot) })

@@ -5,7 +5,7 @@
 //   - Every node belongs to one shard. A spare is the primary of a shard
 //     without slots.
 //   - A shard's primary is one of its nodes and is in its in-sync set.
-//   - No slot has two owners.
+//   - No slot has two owners, or more than one move.
 //
 // A Topology is never modified once built, so it may be shared freely. The
 // package does no I/O and reads no clock.
@@ -24,7 +24,7 @@ import (
 // Shard is a primary, its replicas and the slots that they hold.
 type Shard struct {
 	ID ShardID
-	// Version grows with every change, and guards Takeover and SetInSync.
+	// Version grows with every change of membership, and guards Takeover and SetInSync.
 	Version uint64
 	// Epoch grows with every takeover.
 	Epoch   uint64
@@ -61,6 +61,8 @@ type Topology struct {
 	Replicas int
 	Nodes    map[NodeID]Node
 	Shards   map[ShardID]Shard
+	// Moves is in order of slot.
+	Moves []Move `json:",omitempty"`
 	// Forgotten lists the nodes removed most recently.
 	Forgotten []NodeID
 	// Requests lists the latest commands by id, so that each runs only once.
@@ -155,5 +157,5 @@ func (t *Topology) index() error {
 			return fmt.Errorf("slots %s are out of range or owned twice", span.Range)
 		}
 	}
-	return nil
+	return t.checkMoves()
 }

@@ -28,6 +28,8 @@ var moveCommands = []engine.Command{
 		Syntax: "key", Summary: "Serializes a value for RESTORE."},
 	{Name: "restore", Arity: -4, Flags: engine.Write | engine.DenyOOM, Categories: engine.InDangerous, Keys: engine.OneKey(engine.OW | engine.Update), Run: cmdRestore,
 		Syntax: "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]", Summary: "Makes a key from a DUMP payload."},
+	{Name: "restore-asking", Arity: -4, Flags: engine.Write | engine.DenyOOM | engine.Asking, Categories: engine.InDangerous, Keys: engine.OneKey(engine.OW | engine.Update), Run: cmdRestore,
+		Syntax: "key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]", Summary: "RESTORE into a slot that is being imported."},
 }
 
 const errSameKey engine.Error = "ERR source and destination objects are the same"

@@ -117,6 +117,7 @@ type Config struct {
 	ExternalAnnouncePort       int
 	ClusterNodeTimeout         time.Duration
 	ClusterRequireFullCoverage bool
+	ClusterSlotStats           SlotStats
 	FailoverTimeout            time.Duration
 
 	inert   map[string]string // Values of the knobs that do nothing, by name.

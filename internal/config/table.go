@@ -211,6 +211,8 @@ var mainTable = []*param{
 		"Silence after which CLUSTER NODES flags a node as failed. Failover does not wait for it."),
 	declare("cluster-require-full-coverage", "no", mutable, boolean(func(c *Config) *bool { return &c.ClusterRequireFullCoverage }),
 		"Refuse every key while some slot is not served."),
+	declare("cluster-slot-stats-enabled", "no", mutable, slotStats,
+		"The figures that CLUSTER SLOT-STATS gives beside each slot's key count."),
 	declare("failover-timeout", "500", immutable, duration(time.Millisecond, 50, maxInt32, func(c *Config) *time.Duration { return &c.FailoverTimeout }),
 		"Silence after which a primary is replaced, or a replica is no longer waited for."),
 

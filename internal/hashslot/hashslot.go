@@ -83,3 +83,6 @@ func (s *Set) Add(slot int) { s[slot/64] |= 1 << (slot % 64) }
 
 // Has reports whether slot is in the set.
 func (s *Set) Has(slot int) bool { return s[uint(slot)/64%uint(len(s))]>>(uint(slot)%64)&1 != 0 }
+
+// Remove takes slot out of the set.
+func (s *Set) Remove(slot int) { s[slot/64] &^= 1 << (slot % 64) }

@@ -17,13 +17,14 @@ import (
 	"github.com/shoal/shoal/internal/config"
 )
 
-// Configs are a node's two sides of TLS. Each is nil unless it is in use.
-type Configs struct{ Server, Client *tls.Config }
+// Configs are a node's sides of TLS. Each is nil unless it is in use: Client is
+// for replication, and Migration for MIGRATE.
+type Configs struct{ Server, Client, Migration *tls.Config }
 
 // Load reads the files that the settings name.
 func Load(cfg *config.Config) (configs Configs, err error) {
 	t := &cfg.TLS
-	if t.Port == 0 && !t.Replication {
+	if t.Port == 0 && !t.Replication && !t.Cluster {
 		return configs, nil
 	}
 	own, err := loadPair(cfg, "tls-", t.Server)
@@ -51,11 +52,14 @@ func Load(cfg *config.Config) (configs Configs, err error) {
 		configs.Server.ClientCAs, configs.Server.DynamicRecordSizingDisabled = authorities, true
 		configs.Server.ClientAuth = map[string]tls.ClientAuthType{"yes": tls.RequireAndVerifyClientCert, "optional": tls.VerifyClientCertIfGiven}[t.AuthClients]
 	}
-	if t.Replication {
+	if t.Replication || t.Cluster {
 		if t.Client.CertFile != "" {
 			own, err = loadPair(cfg, "tls-client-", t.Client)
 		}
-		configs.Client = trustingChain(base, own, authorities)
+		configs.Migration = trustingChain(base, own, authorities)
+	}
+	if t.Replication {
+		configs.Client = configs.Migration
 	}
 	return configs, err
 }
