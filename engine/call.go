@@ -37,8 +37,10 @@ type Call struct {
 	// NoTouch keeps lookups from counting as uses of their keys.
 	NoTouch bool
 
-	// Scripted is set while a script is the caller.
-	Scripted bool
+	// Scripted is set while a script is the caller, and Transacting inside EXEC.
+	Scripted, Transacting bool
+	// AwaitsFreeing is set by a flush whose reply must wait for FreeRetired.
+	AwaitsFreeing bool
 
 	// MayBlock lets the command return ErrBlocked, with Wait set.
 	MayBlock bool
@@ -53,8 +55,8 @@ type Call struct {
 	Scratch []byte
 	Words   [][]byte
 
-	now   int64
-	stamp header
+	now, roughSeconds int64
+	stamp             header
 
 	changed, rewritten bool
 	keys               [4]Key
@@ -90,7 +92,9 @@ func (c *Call) SetNow(unixMillis int64) {
 
 // ForgetNow has the next command that needs the time read Clock. Most only
 // stamp a key as used, for which a rough time will do.
-func (c *Call) ForgetNow(roughUnixSeconds int64) { c.now, c.stamp = 0, stampAt(roughUnixSeconds, 0) }
+func (c *Call) ForgetNow(roughUnixSeconds int64) {
+	c.now, c.roughSeconds, c.stamp = 0, roughUnixSeconds, stampAt(roughUnixSeconds, 0)
+}
 
 // Run runs a command whose arity has been checked, and writes its reply. It
 // reports whether the command itself is an effect, to follow those in Effects.

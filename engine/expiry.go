@@ -87,13 +87,18 @@ func (k *Key) expire() {
 		k.forget()
 		return
 	}
+	k.drop(c, notify.Expired, "expired")
+	k.store.Stats.Expired++
+}
+
+// drop deletes a key that no command asked to, and logs that.
+func (k *Key) drop(by *Call, class notify.Flags, event string) {
 	k.preserve()
-	k.notify()
+	k.notify(by)
 	k.freeValue()
 	k.remove()
-	k.store.Stats.Expired++
-	k.Notify(notify.Expired, "expired")
-	if c.Logging {
+	k.Notify(class, event)
+	if c := k.call; c.Logging {
 		c.Effects.Add(k.dbIndex, "DEL", k.name)
 	}
 }

@@ -9,9 +9,10 @@ import (
 // Databases returns how many databases there are.
 func (s *Store) Databases() int { return len(s.dbs) }
 
-// FlushDB empties the current database. With lazy, its memory is freed later.
+// FlushDB empties the current database. Its memory is freed later. Without lazy,
+// that is before the reply: see AwaitsFreeing.
 func (c *Call) FlushDB(lazy bool) {
-	c.changed = true
+	lazy = c.beginFlush(lazy)
 	for _, s := range c.Stores {
 		s.retire(c, c.DB)
 		s.release(lazy)
@@ -20,13 +21,19 @@ func (c *Call) FlushDB(lazy bool) {
 
 // FlushAll empties every database.
 func (c *Call) FlushAll(lazy bool) {
-	c.changed = true
+	lazy = c.beginFlush(lazy)
 	for _, s := range c.Stores {
 		for index := range s.dbs {
 			s.retire(c, index)
 		}
 		s.release(lazy)
 	}
+}
+
+// beginFlush reports whether the freeing can wait until the lanes are released.
+func (c *Call) beginFlush(lazy bool) bool {
+	c.changed, c.AwaitsFreeing = true, !lazy && !c.Scripted && !c.Transacting
+	return lazy || c.AwaitsFreeing
 }
 
 // SwapDB exchanges two databases.
@@ -76,32 +83,47 @@ func (s *Store) retire(c *Call, index int) {
 
 func (s *Store) release(lazy bool) {
 	if len(s.retired) > 0 && s.snapshot == nil && !slices.ContainsFunc(s.dbs, func(db *database) bool { return db != nil }) {
+		if lazy {
+			s.Stats.LazilyFreed += int64(s.PendingFrees())
+		}
 		s.retired = nil
+		s.abandonDiscards()
 		s.arena.Reset()
+		s.setDirectories(0)
 	}
 	for more := !lazy; more; {
-		more = s.FreeRetired()
+		more = s.freeFlushed(false)
 	}
 }
 
-// FreeRetired frees some keys of a flushed database, and reports whether it
+// nextRetired returns the index of a retired database that no snapshot needs, or -1.
+func (s *Store) nextRetired() int {
+	return slices.IndexFunc(s.retired, func(db *database) bool { return db.snapshotAs < 0 })
+}
+
+// freeFlushed frees some keys of a flushed database, and reports whether it
 // found any work.
-func (s *Store) FreeRetired() bool {
-	const stepSegments = 16
-	i := slices.IndexFunc(s.retired, func(db *database) bool { return db.snapshotAs < 0 })
+func (s *Store) freeFlushed(lazily bool) bool {
+	const stepKeys = 512
+	i := s.nextRetired()
 	if i < 0 {
 		return false
 	}
 	db := s.retired[i]
-	for range stepSegments {
+	for until := db.keys - stepKeys; db.keys > until; {
 		if !s.step(db, &db.sweep, func(cell table.Cell) {
 			r := readRecord(s.arena, cell.Ref())
-			r.free(s.arena)
+			if !s.discard(r.value(s.arena)) && lazily {
+				s.Stats.LazilyFreed++
+			}
+			s.arena.Free(r.ref)
+			db.keys--
 		}) {
 			for index := range s.slotCount() {
 				s.tableAt(db.slots, index).Free(s.arena)
 			}
 			s.arena.Free(db.slots)
+			s.setDirectories(s.directories - 1)
 			s.retired = slices.Delete(s.retired, i, i+1)
 			break
 		}

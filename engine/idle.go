@@ -2,7 +2,7 @@ package engine
 
 import "github.com/shoal/shoal/internal/table"
 
-// A record has 20 bits for its time of last use. They hold seconds, which wrap
+// Under most policies a stamp is the time of last use. It holds seconds, which wrap
 // after six days, or with coarseBit units of 256 seconds, which last four
 // years. Age moves a key from the one to the other before it can wrap.
 const (
@@ -30,24 +30,36 @@ func (h header) idleSeconds(now int64) int64 {
 	return max(0, (now+skew-stamp)&clockMask-skew)
 }
 
-// IdleSeconds returns how long ago an existing key was last used.
-func (k *Key) IdleSeconds() int64 { return k.record.header.idleSeconds(k.call.Now() / 1000) }
+// IdleSeconds returns how long ago an existing key was last used. The order
+// must not be LeastFrequent.
+func (k *Key) IdleSeconds() int64 {
+	if l := k.store.policy.learner; l != nil {
+		return l.idleSeconds(k.record.header, k.call.Now()/1000)
+	}
+	return k.record.header.idleSeconds(k.call.Now() / 1000)
+}
 
-// SetIdleSeconds backdates the last use of an existing key.
+// SetIdleSeconds backdates the last use of an existing key, if the policy keeps that time.
 func (k *Key) SetIdleSeconds(idle int64) {
-	k.record.setHeader(k.Arena, k.record.header&^stampMask|stampAt(k.call.Now()/1000, idle))
+	if k.store.policy.Order < LeastFrequent {
+		k.setStamp(stampAt(k.call.Now()/1000, idle))
+	}
 }
 
 // Age looks over the next few hundred keys at most. Called ten times a second,
 // it gets round the largest store in two days.
 func (s *Store) Age(unixMillis int64) {
 	now := unixMillis / 1000
+	if s.roughSeconds = now; s.policy.learner != nil {
+		s.shareKeyCount()
+		s.policy.learner.keepTime(now)
+	}
 	for range s.dbs {
 		db := s.dbs[s.aging.db]
 		if db != nil && db.keys > 0 && s.step(db, &s.aging, func(cell table.Cell) {
 			r := readRecord(s.arena, cell.Ref())
-			if idle := r.header.idleSeconds(now); idle >= coarseAfter {
-				r.setHeader(s.arena, r.header&^stampMask|stampAt(now, idle))
+			if stamp := s.policy.agedStamp(r.header, now); stamp != r.header&stampMask {
+				r.setHeader(s.arena, r.header&^stampMask|stamp)
 			}
 		}) {
 			return

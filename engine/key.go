@@ -51,12 +51,15 @@ func (k *Key) Changed() {
 	}
 	k.noted, k.call.changed = true, true
 	k.store.Stats.Changes++
-	k.notify()
+	if k.store.policy.Order == LeastModified && k.Exists() {
+		k.setStamp(k.call.stamp)
+	}
+	k.notify(k.call)
 }
 
-func (k *Key) notify() {
+func (k *Key) notify(by *Call) {
 	if observer := k.store.Observer; observer != nil {
-		observer.KeyChanged(k.dbIndex, k.name, k.call)
+		observer.KeyChanged(k.dbIndex, k.name, by)
 	}
 }
 
@@ -110,16 +113,18 @@ func (k *Key) Delete() {
 	}
 }
 
+// TableBytesPerKey is about what a key takes in its slot's table.
+const TableBytesPerKey = 7
+
 // MemoryUsage returns the bytes that an existing key takes, with its share of
 // its slot's table.
 func (k *Key) MemoryUsage(samples int) int {
-	const tableBytesPerKey = 7
-	return k.Arena.Size(k.record.ref) + k.Type.Definition().MemoryUsage(k.Value, samples) + tableBytesPerKey
+	return k.Arena.Size(k.record.ref) + k.Type.Definition().MemoryUsage(k.Value, samples) + TableBytesPerKey
 }
 
 func (k *Key) freeValue() {
 	if k.Type != String {
-		k.Type.Definition().Free(k.Value)
+		k.store.discard(k.Value)
 	}
 }
 
@@ -157,7 +162,11 @@ func (k *Key) reshape(t Type, form Form, head, tail, gap int, deadline int64) {
 		k.table = k.store.tableOf(k.db.slots, k.slot)
 	}
 	next := record{newLayout(t, form, len(k.name), head+gap+tail, deadline != 0), old.ref}
-	next.header |= k.call.stamp | k.db.parity
+	stamp := k.call.stamp
+	if k.store.policy.Order > LeastRecent {
+		stamp = k.writtenStamp()
+	}
+	next.header |= stamp | k.db.parity
 	size := next.size()
 	inPlace := old.ref != 0 && next.nameAt == old.nameAt && arena.Round(size) == arena.Round(old.size())
 	if !inPlace {

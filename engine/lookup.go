@@ -91,8 +91,12 @@ func (k *Key) use(t Type) error {
 	if !k.Exists() {
 		return nil
 	}
-	if h := k.record.header; h&stampMask != k.call.stamp && (!k.call.NoTouch || k.call.Command != nil && k.call.Command.Name == "touch") {
-		k.record.setHeader(k.Arena, h&^stampMask|k.call.stamp)
+	switch c := k.call; {
+	case c.NoTouch && (c.Command == nil || c.Command.Name != "touch"):
+	case k.store.policy.Order <= LeastRecent:
+		k.setStamp(c.stamp)
+	default:
+		k.noteUse()
 	}
 	if k.Type != t && t != AnyType {
 		return ErrWrongType

@@ -32,7 +32,7 @@ func (k *Key) CountExpiredParts(count int) { k.store.Stats.ExpiredParts += int64
 // command that is running, which may be a read. Call.Expiry must be Reap.
 func (k *Key) ExpireParts(remove func() int, effect string, args [][]byte) {
 	k.preserve()
-	k.notify()
+	k.notify(k.call)
 	noted := k.noted
 	k.noted = true
 	k.CountExpiredParts(remove())

@@ -15,10 +15,13 @@ import (
 // short, and has both lengths in its header. A long record's lengths take one
 // 32-bit word (12 bits and 20), or two if it is wide.
 //
-// A header is, from the low bit: the time of last use (20 bits), the snapshot
+// A header is, from the low bit: a stamp for the Policy (20 bits), the snapshot
 // parity, the long bit, and then either the two lengths (5 bits each) or the
 // type (5), the form (3), the deadline bit and the wide bit.
 type header uint32
+
+// DeadlineBytes is what a deadline adds to a long record.
+const DeadlineBytes = 8
 
 const (
 	stampMask   header = 1<<20 - 1
@@ -54,7 +57,7 @@ func newLayout(t Type, form Form, nameBytes, valueBytes int, hasDeadline bool) l
 		l.header, l.nameAt = l.header|wideBit, 12
 	}
 	if hasDeadline {
-		l.header, l.nameAt = l.header|deadlineBit, l.nameAt+8
+		l.header, l.nameAt = l.header|deadlineBit, l.nameAt+DeadlineBytes
 	}
 	return l
 }
@@ -132,12 +135,4 @@ func (r *record) deadline(a *arena.Arena) int64 {
 func (r *record) setHeader(a *arena.Arena, h header) {
 	r.header = h
 	*arena.At[header](a, r.ref) = h
-}
-
-// free releases the record and all that its value refers to.
-func (r *record) free(a *arena.Arena) {
-	if v := r.value(a); v.Type != String {
-		v.Type.Definition().Free(v)
-	}
-	a.Free(r.ref)
 }

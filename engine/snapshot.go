@@ -96,6 +96,12 @@ func (s *Store) save(db *database, r *record) {
 	if deadline := r.deadline(s.arena); deadline != 0 {
 		b = rdb.AppendDeadline(b, deadline)
 	}
+	switch p := &s.policy; p.Order {
+	case LeastRecent, LeastModified:
+		b = rdb.AppendIdle(b, r.header.idleSeconds(s.roughSeconds))
+	case LeastFrequent:
+		b = rdb.AppendFrequency(b, uint8(p.frequency(r.header, s.roughSeconds)))
+	}
 	v := r.value(s.arena)
 	definition := v.Type.Definition()
 	snap.saved = definition.Save(rdb.AppendString(rdb.AppendKind(b, v.kind()), r.name(s.arena)), v)

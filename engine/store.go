@@ -14,6 +14,11 @@ import (
 type Store struct {
 	arena     *arena.Arena
 	laneShift uint8
+	policy    Policy
+	tally     tally
+	// reservedBytes stands for a directory of slots while there is none.
+	reservedBytes int64
+	directories   int
 
 	// dbs has nil for a database that has never had a key here.
 	dbs []*database
@@ -29,10 +34,13 @@ type Store struct {
 	reshapes uint64
 	snapshot *snapshot
 	// retired holds flushed databases whose memory is yet to be freed.
-	retired []*database
+	retired  []*database
+	discards discards
 
 	expiryDB int
 	aging    walk
+	// roughSeconds is the time of the last Age or SetPolicy.
+	roughSeconds int64
 }
 
 // Stats counts what has happened to a Store.
@@ -43,6 +51,8 @@ type Stats struct {
 	// ExpiredParts counts hash fields. Those that no command met, but the sweep
 	// did, are also in SweptParts, as such keys are in Swept.
 	ExpiredParts, SweptParts, Swept int64
+	// LazilyFreed counts the large values and flushed keys that no command waited to free one by one.
+	Evicted, LazilyFreed int64
 }
 
 // Add adds another store's counts.
@@ -54,6 +64,8 @@ func (s *Stats) Add(more *Stats) {
 	s.ExpiredParts += more.ExpiredParts
 	s.SweptParts += more.SweptParts
 	s.Swept += more.Swept
+	s.Evicted += more.Evicted
+	s.LazilyFreed += more.LazilyFreed
 }
 
 // Observer is the mutation hook. It runs under the lane's lock.
@@ -107,12 +119,36 @@ func NewStore(lanes, databases int) (*Store, error) {
 	}
 	return &Store{
 		arena: a, laneShift: uint8(bits.TrailingZeros(uint(lanes))),
-		dbs: make([]*database, databases), slotTables: make([]atomic.Uint32, databases),
+		dbs: make([]*database, databases), slotTables: make([]atomic.Uint32, databases), reservedBytes: DirectoryBytes / int64(lanes),
 	}, nil
 }
 
 // Arena returns the store's memory.
 func (s *Store) Arena() *arena.Arena { return s.arena }
+
+// Close frees the store. Nobody may be using it.
+func (s *Store) Close() {
+	s.abandonDiscards()
+	s.arena.Close()
+}
+
+// DirectoryBytes is the size of a database's directories of slots, over all lanes.
+const DirectoryBytes = hashslot.Count * 16
+
+// UsedBytes returns the size of the store's blocks. It counts one directory
+// from the start, so that a first key costs no more than the next.
+func (s *Store) UsedBytes() int64 { return s.arena.Used() + s.reservedBytes }
+
+// DirectoryBytes returns the part of UsedBytes that is directories.
+func (s *Store) DirectoryBytes() int64 {
+	return int64(max(1, s.directories)) * DirectoryBytes >> s.laneShift
+}
+
+func (s *Store) setDirectories(count int) {
+	if s.directories, s.reservedBytes = count, 0; count == 0 {
+		s.reservedBytes = s.DirectoryBytes()
+	}
+}
 
 func (s *Store) slotCount() int { return hashslot.Count >> s.laneShift }
 
@@ -138,6 +174,7 @@ func (s *Store) openDatabase(index int) *database {
 	if s.dbs[index] == nil {
 		slots := s.arena.AllocZeroed(s.slotCount() * arena.SizeOf[slotTable]())
 		s.setDatabase(index, &database{slots: slots, snapshotAs: -1})
+		s.setDirectories(s.directories + 1)
 	}
 	return s.dbs[index]
 }

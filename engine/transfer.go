@@ -96,7 +96,7 @@ func (k *Key) Restore(from *rdb.Value, deadline int64) error {
 		k.notifyNew()
 	}
 	if existed {
-		before.Type.Definition().Free(before)
+		k.store.discard(before)
 	}
 	return nil
 }
@@ -141,13 +141,17 @@ func (k *Key) CopyFrom(source *Key) {
 // MoveFrom is CopyFrom followed by deleting source. Within a lane, as always
 // on a cluster, the elements of a large collection stay where they are.
 func (k *Key) MoveFrom(source *Key) {
+	stamp := source.record.header & stampMask
 	if k.store != source.store {
 		k.CopyFrom(source)
 		source.Delete()
-		return
+	} else {
+		k.Delete()
+		k.adopt(source.Value, source.deadline)
+		source.Changed()
+		source.remove()
 	}
-	k.Delete()
-	k.adopt(source.Value, source.deadline)
-	source.Changed()
-	source.remove()
+	if k.store.policy.Order >= LeastFrequent {
+		k.setStamp(stamp)
+	}
 }

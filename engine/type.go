@@ -54,10 +54,11 @@ type Definition interface {
 	Name() string
 	// Encoding is the reply to OBJECT ENCODING.
 	Encoding(v Value, limits *Limits) string
-	// Free releases the blocks that the value refers to.
+	// Free releases the blocks that the value refers to. Other commands may run
+	// between any two, so it must not read a block that it has freed.
 	Free(v Value)
 	// MemoryUsage returns the size of those blocks. It may estimate from that
-	// many elements, unless samples is 0.
+	// many elements, unless samples is 0. The value may just have been emptied.
 	MemoryUsage(v Value, samples int) int
 
 	// Kind is the type's number in snapshots and DUMP payloads.

@@ -89,6 +89,8 @@ type client struct {
 	// redirected has the invalidations of the clients that redirect to this one.
 	redirected notices
 	inbox      inbox
+	// chargedBytes is the client's part of clientMemory.total.
+	chargedBytes int64
 }
 
 // counters add up over clients for INFO.
@@ -110,16 +112,18 @@ type clientView struct {
 	counters
 	name, libName, libVersion string
 
-	lastCommand     *engine.Command
-	lastActive      int64 // Unix seconds
-	db, watching    int
-	queued          int // -1 outside MULTI
-	inputBytes      int
-	resp3, readOnly bool
-	unblock         context.CancelCauseFunc
-	tracking        *tracking
-	blocked         bool
-	blockedOn       *shard.Request
+	lastCommand  *engine.Command
+	lastActive   int64 // Unix seconds
+	db, watching int
+	queued       int // -1 outside MULTI
+	inputBytes   int
+	// queuedBytes is MULTI's, and lateBytes has come while the client waits.
+	queuedBytes, lateBytes int64
+	resp3, readOnly        bool
+	unblock                context.CancelCauseFunc
+	tracking               *tracking
+	blocked                bool
+	blockedOn              *shard.Request
 
 	monitoring, noEvict, noTouch bool
 }
@@ -133,12 +137,13 @@ func (c *client) publish() {
 	v.db, v.watching, v.queued = c.session.DB(), c.session.Watching(), -1
 	v.resp3, v.readOnly, v.tracking, v.blocked = c.reply.RESP3, c.session.ReadOnly, c.tracking, false
 	v.unblock, v.monitoring, v.noTouch = nil, c.monitoring, *c.session.NoTouch()
-	if c.transaction != nil {
-		v.queued = len(c.transaction.requests)
+	if v.queuedBytes, v.lateBytes = 0, 0; c.transaction != nil {
+		v.queued, v.queuedBytes = len(c.transaction.requests), c.transaction.bytes
 	}
 	if c.work != nil {
 		v.inputBytes = len(c.work.unread())
 	}
+	c.charge()
 }
 
 // serve runs the connection to its end.
@@ -207,7 +212,7 @@ func (c *client) waitWhileReading() {
 				c.server.dropOverQueryLimit(c)
 				return
 			}
-			if errors.Is(err, os.ErrDeadlineExceeded) {
+			if c.chargeLate(len(late)); errors.Is(err, os.ErrDeadlineExceeded) {
 				_ = c.conn.SetReadDeadline(time.Time{})
 				c.pushMeanwhile(resp3, tracked)
 			} else if lateErr = err; err != nil {
@@ -261,5 +266,6 @@ func (c *client) finish() {
 		_, _ = c.socket.Send(c.secure.Farewell())
 	}
 	c.cancel()
+	c.chargeLate(0)
 	_ = c.conn.Close()
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/shoal/shoal/engine"
-	"github.com/shoal/shoal/engine/builtin"
 )
 
 // handler runs a command that concerns the connection or the node rather than
@@ -52,10 +51,11 @@ func declarations(commands []command, handlers map[string]handler) (declared []e
 // commandTable returns the commands, and by ID the handlers of those without a Run.
 var commandTable = sync.OnceValues(func() (*engine.Index, []handler) {
 	named := map[string]handler{}
-	index := engine.NewIndex(builtin.Commands, declarations(slices.Concat(
+	before, after := dataCommands()
+	index := engine.NewIndex(before, after, declarations(slices.Concat(
 		connectionCommands, clientCommands, transactionCommands, commandCommands, configCommands,
 		infoCommands, clusterCommands, replicationCommands, persistenceCommands, debugCommands, pubsubCommands,
-		aclCommands, latencyCommands, hotKeyCommands, moduleCommands, scriptCommands, []command{scriptCommand, functionCommand},
+		aclCommands, latencyCommands, hotKeyCommands, moduleCommands, scriptCommands, []command{scriptCommand, functionCommand, memoryCommand},
 	), named))
 	index.Number()
 	var handlers []handler

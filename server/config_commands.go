@@ -155,7 +155,6 @@ func (s *Server) apply(cfg *config.Config) {
 	}[cfg.LogLevel])
 	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
 	s.limitTracking()
-	s.keyspace.SetMaxMemory(cfg.MaxMemory)
 	s.keyspace.Scripts().MemoryBytes.Store(cfg.LuaMemoryLimit)
 	s.keyspace.SetLimits(engine.Limits{
 		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,
@@ -166,6 +165,7 @@ func (s *Server) apply(cfg *config.Config) {
 		StreamIdmpSeconds: cfg.StreamIdmpDuration, StreamIdmpEntries: cfg.StreamIdmpMaxSize,
 		Events: cfg.NotifyKeyspaceEvents.Audible(),
 	})
+	s.limitMemory(cfg)
 	if node := s.cluster.Load(); node != nil {
 		node.Configure(clusterSettings(cfg))
 	}

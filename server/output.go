@@ -115,6 +115,7 @@ func (c *client) enqueue(out []byte) int64 {
 		q.chunks = slices.AppendSeq(q.chunks, slices.Chunk(slices.Clone(out), chunkBytes))
 	}
 	c.enforceOutputLimit(time.Now())
+	c.charge()
 	return q.bytes
 }
 
@@ -166,7 +167,8 @@ func (c *client) writeQueue() {
 			return
 		}
 		c.shown.lastActive = c.server.unixSeconds.Load()
-		if q.bytes -= n; q.progress != nil {
+		q.bytes -= n
+		if c.charge(); q.progress != nil {
 			close(q.progress)
 			q.progress = nil
 		}

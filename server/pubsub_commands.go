@@ -73,7 +73,7 @@ func suitsConfined(command *engine.Command) bool {
 // transaction's lanes.
 func (c *client) admitMessaging(command *engine.Command) error {
 	s := c.server
-	if command.Flags&engine.DenyOOM != 0 && s.keyspace.OverLimit() {
+	if command.Flags&engine.DenyOOM != 0 && c.session.OutOfRoom() {
 		return shard.ErrOOM
 	}
 	if s.cluster.Load() == nil && s.config.Load().ClusterEnabled {

@@ -35,6 +35,7 @@ func (c *client) deliver(m message) bool {
 		c.dropOverOutputLimit()
 		in.runs = nil // bytes stays up, so that nothing more is sent after the gap.
 	}
+	c.charge()
 	return len(in.runs) == 1
 }
 

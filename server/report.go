@@ -1,8 +1,6 @@
 package server
 
 import (
-	"cmp"
-	"fmt"
 	"os"
 	"runtime"
 	"strconv"
@@ -72,30 +70,6 @@ func (r *report) clients() {
 	r.count("total_blocking_keys_on_nokey", r.data().MindedKeys)
 }
 
-func (r *report) memory() {
-	data, backlog := r.data(), r.replication.BacklogBytes()
-	uncounted := backlog + data.SnapshotBytes
-	used := data.UsedBytes + uncounted
-	r.size("used_memory", used)
-	r.size("used_memory_peak", r.stats.notePeak(used))
-	r.number("used_memory_dataset", data.UsedBytes)
-	r.scripts()
-	r.size("maxmemory", r.cfg.MaxMemory)
-	r.text("maxmemory_policy", r.cfg.MaxMemoryPolicy)
-	r.number("mem_not_counted_for_evict", uncounted)
-	r.number("mem_replication_backlog", backlog)
-	r.number("mem_clients_normal", r.countClients().bufferBytes)
-	r.text("mem_allocator", "shoal-arena")
-	// Only Linux says what is resident.
-	var virtual, resident int64
-	statm, _ := os.ReadFile("/proc/self/statm")
-	if _, err := fmt.Sscan(string(statm), &virtual, &resident); err == nil {
-		resident *= int64(os.Getpagesize())
-		r.size("used_memory_rss", resident)
-		r.textf("mem_fragmentation_ratio", "%.2f", float64(resident)/float64(cmp.Or(used, resident)))
-	}
-}
-
 func (r *report) persistence() {
 	p := r.replication.Persistence()
 	r.flag("loading", p.Loading || r.whileLoading() != nil)
@@ -150,8 +124,7 @@ func (r *report) counts() {
 	r.number("expired_subkeys_active", data.SweptParts)
 	r.number("expired_keys", data.Expired)
 	r.number("expired_keys_active", data.Swept)
-	r.number("evicted_keys", 0) // The one policy is noeviction.
-	r.number("evicted_scripts", r.keyspace.Scripts().CacheStats().Evicted)
+	r.evictions()
 	r.number("keyspace_hits", data.Hits)
 	r.number("keyspace_misses", data.Misses)
 	r.count("pubsub_channels", r.registry.Topics(relay.Channel))

@@ -78,6 +78,7 @@ type Server struct {
 	clientRoom   int
 	departed     counters
 	stats        stats
+	clientMemory clientMemory
 
 	users   *acl.Users
 	denials acl.Log
@@ -100,6 +101,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 		started: make(chan struct{}), shutdown: make(chan shutdownOrder), failed: make(chan error, 1), clients: map[int64]*client{}, clientRoom: clientRoom(),
 	}
 	s.config.Store(cfg)
+	s.clientMemory.over = make(chan struct{}, 1)
 	s.relay = relay.New(log)
 	s.registry = pubsub.New(s.relay)
 	s.commands, s.handlers = commandTable()
@@ -117,7 +119,8 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	s.secured.Store(&secured)
 	if s.keyspace, err = shard.New(shard.Options{
 		Databases: cfg.Databases, Clustered: cfg.ClusterEnabled, Events: s.newEventSink(),
-		Swept: func(took time.Duration) { s.noteDelay("expire-cycle", took) },
+		Swept:   func(took time.Duration) { s.noteDelay("expire-cycle", took) },
+		Evicted: func(took time.Duration) { s.noteDelay("eviction-cycle", took) },
 	}); err != nil {
 		return nil, err
 	}

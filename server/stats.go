@@ -10,7 +10,7 @@ import (
 type stats struct {
 	acceptedClients, rejectedClients    atomic.Int64
 	queryLimitCloses, outputLimitCloses atomic.Int64
-	peakMemory                          atomic.Int64
+	peakMemory, evictedClients          atomic.Int64
 
 	mu sync.Mutex
 	// zero is what the clients' counters stood at when they were last reset.
@@ -44,7 +44,7 @@ func (s *Server) countClients() clientCensus {
 		census.tracking += bit(c.shown.tracking != nil)
 		census.subscribed += bit(c.subscriber.Active())
 		census.watching += bit(c.shown.watching > 0)
-		census.bufferBytes += int64(c.shown.inputBytes) + c.output.bytes + c.inbox.bytes
+		census.bufferBytes += c.heldBytes()
 		c.mu.Unlock()
 	}
 	return census
@@ -64,7 +64,7 @@ func (s *Server) resetStats() {
 	s.errors.Reset()
 	s.denials.ResetCounts()
 	st := &s.stats
-	for _, counter := range []*atomic.Int64{&st.acceptedClients, &st.rejectedClients, &st.queryLimitCloses, &st.outputLimitCloses, &st.peakMemory} {
+	for _, counter := range []*atomic.Int64{&st.acceptedClients, &st.rejectedClients, &st.queryLimitCloses, &st.outputLimitCloses, &st.peakMemory, &st.evictedClients} {
 		counter.Store(0)
 	}
 	now := s.countClients().counters
@@ -88,11 +88,15 @@ func (s *Server) tick() {
 	const every = 200 * time.Millisecond
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
-	for n := time.Duration(0); ; n += every {
+	for n := -every; ; {
 		select {
 		case <-s.ctx.Done():
 			return
+		case <-s.clientMemory.over:
+			s.evictClients()
+			continue
 		case <-ticker.C:
+			n += every
 		}
 		now := time.Now()
 		s.unixSeconds.Store(now.Unix())

@@ -114,7 +114,7 @@ func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error
 // next command may want the same one.
 func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 	k, c, flags := s.keyspace, &s.call, r.Command.Flags
-	overLimit := flags&engine.DenyOOM != 0 && k.maxMemory.Load() != 0 && s.overLimit()
+	overLimit := flags&engine.DenyOOM != 0 && k.maxMemory.Load() != 0 && s.OutOfRoom()
 	l := &k.lanes[k.laneOf(at.Slot)]
 	if l != s.held {
 		if err := s.hold(l); err != nil {
@@ -181,11 +181,6 @@ func (s *Session) gather(r *Request, verbatim bool) {
 	}
 }
 
-func (s *Session) overLimit() bool {
-	s.release()
-	return !s.replaying && s.keyspace.OverLimit()
-}
-
 // plan is what a group of commands needs.
 type plan struct {
 	lanes laneSet
@@ -247,7 +242,8 @@ func (s *Session) enter(p plan, requests ...Request) error {
 	if p.crossSlot && s.call.Clustered && !s.replaying {
 		return engine.ErrCrossSlot
 	}
-	overLimit := p.flags&engine.DenyOOM != 0 && s.overLimit()
+	// A script takes all lanes, and only later says whether it adds data.
+	s.full = (p.flags&engine.DenyOOM != 0 || p.lanes == s.keyspace.allLanes()) && s.OutOfRoom()
 	if s.release(); p.lanes == 0 {
 		return s.whileBusy()
 	}
@@ -258,7 +254,7 @@ func (s *Session) enter(p plan, requests ...Request) error {
 	if err == nil && p.flags != 0 && s.unsettled(p) {
 		err = s.admitKeys(p, keysOf(requests...))
 	}
-	if err == nil && overLimit {
+	if err == nil && s.full && p.flags&engine.DenyOOM != 0 {
 		err = ErrOOM
 	}
 	for l := range s.keyspace.in(p.lanes) {
@@ -286,7 +282,10 @@ func (s *Session) runOnLanes(requests []Request, ahead *Lookahead) error {
 		}
 	}
 	s.call.Planned = nil
-	s.unlock(p.lanes)
+	if s.unlock(p.lanes); s.call.AwaitsFreeing && !s.replaying {
+		s.call.AwaitsFreeing = false
+		s.keyspace.finishFreeing()
+	}
 	return err
 }
 

@@ -5,7 +5,7 @@ import "github.com/shoal/shoal/engine"
 // WithFunctions calls use under all lanes, unless it returns the refusal of a
 // command with such flags. Inside Transact, the request must be marked engine.AnyKey.
 func (s *Session) WithFunctions(flags engine.Flags, use func() error) error {
-	if !s.transacting {
+	if !s.call.Transacting {
 		p := plan{lanes: s.keyspace.allLanes(), flags: flags, slot: noSlot}
 		if err := s.enter(p); err != nil {
 			return err

@@ -41,16 +41,18 @@ type Options struct {
 	Events EventSink
 	// Swept, if set, hears how long each search for expired keys held a lane.
 	Swept func(time.Duration)
+	// Evicted, if set, hears how long each spell of eviction took.
+	Evicted func(time.Duration)
 }
 
 // Keyspace is safe for concurrent use.
 type Keyspace struct {
-	lanes     []lane
-	stores    []*engine.Store
-	commands  *engine.Index
-	clustered bool
-	clock     func() int64
-	swept     func(time.Duration)
+	lanes          []lane
+	stores         []*engine.Store
+	commands       *engine.Index
+	clustered      bool
+	clock          func() int64
+	swept, evicted func(time.Duration)
 
 	// gate is replaced under all lanes, and read under any.
 	gate      *gate
@@ -64,6 +66,9 @@ type Keyspace struct {
 	// roughlyUsed is the sum of the lanes' reported sizes.
 	roughlyUsed atomic.Int64
 	_           [64]byte
+
+	eviction eviction
+	_        [64]byte
 
 	scripts       script.Engine
 	scriptRunning atomic.Bool
@@ -92,7 +97,7 @@ func New(options Options) (*Keyspace, error) {
 	}
 	k := &Keyspace{
 		lanes:     make([]lane, options.Lanes),
-		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, gate: newGate(), stop: make(chan struct{}),
+		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, evicted: options.Evicted, gate: newGate(), stop: make(chan struct{}),
 	}
 	k.commands = engine.NewIndex(builtin.Commands, k.loggedCommands())
 	k.scripts.MemoryBytes.Store(script.DefaultMemoryBytes)
@@ -116,7 +121,7 @@ func (k *Keyspace) Close() {
 	close(k.stop)
 	k.upkeep.Wait()
 	for _, store := range k.stores {
-		store.Arena().Close()
+		store.Close()
 	}
 }
 
@@ -143,6 +148,9 @@ type Stats struct {
 	Databases []engine.Census
 	// UsedBytes is the size of every block of data and of its tables.
 	UsedBytes int64
+	// DirectoryBytes is the part of that which does not depend on the keys.
+	DirectoryBytes int64
+	PendingFrees   int
 	// SnapshotBytes is held by keys that writers have saved for a snapshot.
 	SnapshotBytes int64
 	WatchedKeys   int
@@ -156,7 +164,9 @@ func (k *Keyspace) Stats() Stats {
 	k.survey(func(l *lane) {
 		s := l.store
 		stats.Add(&s.Stats)
-		stats.UsedBytes += s.Arena().Used()
+		stats.UsedBytes += s.UsedBytes()
+		stats.DirectoryBytes += s.DirectoryBytes()
+		stats.PendingFrees += s.PendingFrees()
 		stats.SnapshotBytes += int64(s.SnapshotBytes())
 		stats.WatchedKeys += len(l.watches)
 		stats.AwaitedKeys += len(l.queues)
@@ -168,9 +178,11 @@ func (k *Keyspace) Stats() Stats {
 	return stats
 }
 
-// ResetStats zeroes the hits, misses, expiries and evicted scripts.
+// ResetStats zeroes the hits, misses, expiries and evictions.
 func (k *Keyspace) ResetStats() {
 	k.scripts.ResetStats()
+	k.eviction.overSince.Store(0)
+	k.eviction.overMillis.Store(0)
 	k.eachLane(func(l *lane) { l.store.Stats = engine.Stats{Changes: l.store.Stats.Changes} })
 }
 

@@ -3,6 +3,7 @@ package shard
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 
 	"github.com/shoal/shoal/engine"
 )
@@ -17,7 +18,12 @@ type lane struct {
 	departures
 	// reportedBytes is the lane's part of Keyspace.roughlyUsed.
 	reportedBytes int64
-	watches       watches
+	// While limited is set, anyone may read the store's size and whether it can free more.
+	limited    bool
+	exactBytes atomic.Int64
+	freeing    atomic.Bool
+
+	watches watches
 	tracking
 	waiting
 

@@ -1,6 +1,9 @@
 package shard
 
-import "github.com/shoal/shoal/engine"
+import (
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/arena"
+)
 
 // The replies to a command that would add data.
 const (
@@ -8,43 +11,79 @@ const (
 	errLaneFull engine.Error = "OOM command not allowed: this key's share of the node is at its limit of 15 GiB"
 )
 
-// A lane reports its size only when that has moved by reportBytes, so that
-// writers on different cores seldom share a cache line.
+// EmptyBytes is the size of a keyspace that has no keys.
+const EmptyBytes = engine.DirectoryBytes
+
+// A lane adds its size to the node's only when that has moved by reportBytes, so
+// that writers on different cores seldom share a cache line. Under a limit it
+// also shows its exact size, which is read only close to the limit.
 const reportBytes = 8 << 10
 
+// report runs before a lane is released.
 func (k *Keyspace) report(l *lane) {
-	if moved := l.store.Arena().Used() - l.reportedBytes; uint64(moved+reportBytes) > 2*reportBytes {
-		l.reportedBytes += moved
+	used := l.store.UsedBytes()
+	if moved := used - l.reportedBytes; uint64(moved+reportBytes) > 2*reportBytes {
+		l.reportedBytes = used
 		k.roughlyUsed.Add(moved)
+	}
+	if l.limited {
+		l.show(used)
+	}
+}
+
+func (l *lane) show(used int64) {
+	if used != l.exactBytes.Load() {
+		l.exactBytes.Store(used)
+	}
+	if freeing := l.store.CanFree(); freeing != l.freeing.Load() {
+		l.freeing.Store(freeing)
 	}
 }
 
 // RoughBytes returns the size of the data to within a few pages, without waiting.
 func (k *Keyspace) RoughBytes() int64 { return k.roughlyUsed.Load() }
 
-// SetMaxMemory sets the size past which data is refused, or with 0 lifts it.
-func (k *Keyspace) SetMaxMemory(bytes int64) {
-	const emptyBytes = 1 << 10
-	if bytes > 0 && bytes < emptyBytes {
-		bytes = -1 // Even an empty keyspace is larger.
+// doubt is how far RoughBytes can be out.
+func (k *Keyspace) doubt() int64 { return int64(len(k.lanes)) * reportBytes }
+
+// excess returns how far the data is past a limit. Only its sign is exact.
+func (k *Keyspace) excess(limit int64) int64 {
+	if over := k.roughlyUsed.Load() - limit; over < -k.doubt() || over > k.doubt() {
+		return over
 	}
-	k.maxMemory.Store(bytes)
+	return k.exactBytes() - limit
 }
 
-// OverLimit reports whether the data is larger than maxmemory. The caller holds
-// no lane: close to the limit, it asks each for its exact size.
-func (k *Keyspace) OverLimit() bool { return k.pastLimit(k.eachLane) }
+// exactBytes is known only under a limit.
+func (k *Keyspace) exactBytes() (used int64) {
+	for i := range k.lanes {
+		used += k.lanes[i].exactBytes.Load()
+	}
+	return used
+}
 
-func (k *Keyspace) pastLimit(eachLane func(visit func(*lane))) bool {
-	limit := k.maxMemory.Load()
-	if limit == 0 {
-		return false
+// finishFreeing frees what has been flushed, letting others at the lanes between steps.
+func (k *Keyspace) finishFreeing() {
+	for more := true; more; {
+		more = false
+		k.eachLane(func(l *lane) {
+			more = l.store.FreeRetired() || more
+			k.report(l)
+		})
 	}
-	over, doubt := k.roughlyUsed.Load()-limit, int64(len(k.lanes))*reportBytes
-	if over < -doubt || over > doubt {
-		return over > 0
-	}
-	var used int64
-	eachLane(func(l *lane) { used += l.store.Arena().Used() })
-	return used > limit
+}
+
+// Purge frees what is pending, and returns every free page to the system.
+func (k *Keyspace) Purge() {
+	k.finishFreeing()
+	k.eachLane(func(l *lane) {
+		l.store.Arena().Trim()
+		l.store.Arena().Trim() // The first only marks the pages freed lately.
+	})
+}
+
+// LaneSizes returns the memory of each lane's arena.
+func (k *Keyspace) LaneSizes() (sizes []arena.Sizes) {
+	k.survey(func(l *lane) { sizes = append(sizes, l.store.Arena().Sizes()) })
+	return sizes
 }

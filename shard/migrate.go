@@ -51,7 +51,7 @@ type Shipment struct {
 func (s *Session) Ship(r Request, ahead *Lookahead) (*Shipment, error) {
 	k, c := s.keyspace, &s.call
 	shipment := &Shipment{session: s, finished: make(chan struct{})}
-	if !s.transacting && !c.Scripted {
+	if !s.call.Transacting && !c.Scripted {
 		p := s.plan([]Request{r}, ahead)
 		if err := s.enter(p, r); err != nil {
 			return nil, err

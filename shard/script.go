@@ -58,7 +58,7 @@ func (s *Session) BeginScript(args, keys [][]byte) error {
 	for i := 0; k.clustered && i < len(keys); i++ {
 		p.add(k, hashslot.Of(keys[i]))
 	}
-	if p.lanes = k.allLanes(); !s.transacting {
+	if p.lanes = k.allLanes(); !s.call.Transacting {
 		if err := s.enterScript(p); err != nil {
 			return err
 		}
@@ -73,13 +73,9 @@ func (s *Session) BeginScript(args, keys [][]byte) error {
 func (s *Session) AdmitScript(p *script.Program, command engine.Flags) error {
 	run, flags := &s.script, p.Flags.Applied(command)
 	run.program, run.readOnly = p, flags&engine.MayReplicate == 0
-	run.overLimit = p.Flags&script.AllowOOM == 0 && s.keyspace.pastLimit(func(visit func(*lane)) {
-		for i := range s.keyspace.lanes {
-			visit(&s.keyspace.lanes[i])
-		}
-	})
+	run.overLimit = s.full && p.Flags&script.AllowOOM == 0
 	err := s.admit(flags, run.slot)
-	if needs := (plan{lanes: s.keyspace.allLanes(), flags: flags &^ engine.Write, slot: run.slot, anyKey: true}); err == nil && !s.transacting && s.unsettled(needs) {
+	if needs := (plan{lanes: s.keyspace.allLanes(), flags: flags &^ engine.Write, slot: run.slot, anyKey: true}); err == nil && !s.call.Transacting && s.unsettled(needs) {
 		err = s.admitKeys(needs, run.keys)
 	}
 	switch {
@@ -104,7 +100,7 @@ func (s *Session) EndScript() (err error) {
 	}
 	k.scriptRunning.Store(false)
 	s.call.DB, s.ReadOnly, s.call.Scripted, s.script = s.script.db, s.script.readsReplica, false, scriptRun{}
-	if !s.transacting {
+	if !s.call.Transacting {
 		s.leaveScript()
 	}
 	return err

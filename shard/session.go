@@ -24,8 +24,9 @@ type Session struct {
 	keyspace *Keyspace
 	gate     *gate
 	// held is the lane kept between two commands of a batch.
-	held        *lane
-	transacting bool
+	held *lane
+	// full is set if there was no room when the session took its lanes.
+	full bool
 	// released is closed when the MIGRATE that held up the last command ends.
 	released chan struct{}
 	// lap is the stopwatch at the start of the current command.

@@ -281,7 +281,7 @@ func TestRolesAndSlots(t *testing.T) {
 func TestMaxMemoryIsExact(t *testing.T) {
 	const limit = 2 << 20
 	k := newKeyspace(t, Options{})
-	k.SetMaxMemory(limit)
+	k.SetMemoryLimit(MemoryLimit{Bytes: limit})
 	u := newUser(k)
 	for i, before := 0, int64(0); ; i, before = i+1, k.Stats().UsedBytes {
 		if refused := u.do("SET", strconv.Itoa(i), strings.Repeat("v", 200)).Text == string(ErrOOM); refused != (before > limit) {
@@ -291,7 +291,7 @@ func TestMaxMemoryIsExact(t *testing.T) {
 		}
 	}
 	enginetest.Converse(t, u.do, "STRLEN 1 -> 200\nDEL 1 2 3 -> 3\nSET 1 v -> OK\nFLUSHALL -> OK")
-	if used := k.Stats().UsedBytes; used != 0 {
+	if used := k.Stats().UsedBytes; used != EmptyBytes {
 		t.Errorf("%d bytes are used after FLUSHALL", used)
 	}
 }

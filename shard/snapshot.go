@@ -128,6 +128,12 @@ func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling) error {
 		return errors.New("it appears twice")
 	}
 	err := key.Load(entry.Value, entry.Deadline)
+	if key.Exists() && entry.IdleSeconds >= 0 {
+		key.SetIdleSeconds(entry.IdleSeconds)
+	}
+	if key.Exists() && entry.Frequency >= 0 {
+		key.SetFrequency(uint8(entry.Frequency))
+	}
 	fillings[index].Loaded(key)
 	return err
 }
@@ -136,6 +142,7 @@ func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling) error {
 func (k *Keyspace) Clear() {
 	s := k.NewSession(nil)
 	s.lock(k.allLanes())
+	defer k.finishFreeing()
 	defer k.unlock(k.allLanes())
 	s.call.FlushAll(false)
 	k.scripts.FlushLibraries()

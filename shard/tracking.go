@@ -46,7 +46,7 @@ func (s *Session) Track(next *Tracker) {
 	if next != nil {
 		next.session = s
 	}
-	if !s.transacting {
+	if !s.call.Transacting {
 		s.lock(s.keyspace.allLanes())
 		defer s.keyspace.unlock(s.keyspace.allLanes())
 	}

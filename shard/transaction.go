@@ -114,8 +114,8 @@ func (s *Session) Transact(requests []Request, ahead *Lookahead, other func(int)
 		s.call.Reply.NullArray()
 		return false, nil
 	}
-	s.transacting, s.call.Planned = true, ahead.several[:p.located]
-	defer func() { s.transacting, s.call.Planned = false, nil }()
+	s.call.Transacting, s.call.Planned = true, ahead.several[:p.located]
+	defer func() { s.call.Transacting, s.call.Planned = false, nil }()
 	s.call.Reply.Array(len(requests))
 	for i := range requests {
 		if r := &requests[i]; r.Command.Run == nil || r.Err != nil {

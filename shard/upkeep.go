@@ -45,18 +45,24 @@ func (k *Keyspace) keepUp() {
 		for i := range k.lanes {
 			more = s.tend(i, trim) || more
 		}
-		if s.owing {
-			s.owing = false
-			s.gate.Journal.Flush()
-		}
-		s.owedEarlier = nil
-		k.events.nudge()
+		more = s.evictInBackground() || more
+		s.passOn()
 		if rest := restPerWork * time.Since(started); more && rest < upkeepEvery {
 			timer.Reset(rest)
 		} else {
 			timer.Reset(upkeepEvery)
 		}
 	}
+}
+
+// passOn tells the log's readers and the subscribers of the work of a session that has no client.
+func (s *Session) passOn() {
+	if s.owing {
+		s.owing = false
+		s.gate.Journal.Flush()
+	}
+	s.owedEarlier = nil
+	s.keyspace.events.nudge()
 }
 
 // tend reports whether the lane has more work that should not wait.

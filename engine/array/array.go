@@ -172,6 +172,9 @@ func (definition) MemoryUsage(v engine.Value, samples int) int {
 		samples = math.MaxInt
 	}
 	a := arrayOf(&v)
+	if a.root == 0 {
+		return 0
+	}
 	bytes, elements := a.measure(a.root, &samples)
 	return int(float64(bytes) * (float64(a.count) / float64(elements)))
 }

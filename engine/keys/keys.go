@@ -29,7 +29,7 @@ var basicCommands = []engine.Command{
 	{Name: "del", Arity: -2, Flags: engine.Write, Keys: allKeys(engine.RM | engine.Delete), Tips: sumsMany, Run: cmdDel,
 		Syntax: "key [key ...]", Summary: "Deletes keys."},
 	{Name: "unlink", Arity: -2, Flags: writeFast, Keys: allKeys(engine.RM | engine.Delete), Tips: sumsMany, Run: cmdDel,
-		Syntax: "key [key ...]", Summary: "The same as DEL."},
+		Syntax: "key [key ...]", Summary: "The same as DEL, which also frees large values in the background."},
 	{Name: "exists", Arity: -2, Flags: readFast, Keys: allKeys(engine.RO), Tips: sumsMany, Run: cmdExists,
 		Syntax: "key [key ...]", Summary: "Counts how many of the keys exist."},
 	{Name: "touch", Arity: -2, Flags: readFast, Keys: allKeys(engine.RO), Tips: sumsMany, Run: cmdTouch,

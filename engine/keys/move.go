@@ -141,7 +141,6 @@ func parseRestoreOptions(args [][]byte) (o restoreOptions, err error) {
 				err = engine.Error("ERR Invalid IDLETIME value, must be >= 0")
 			}
 		case engine.Is(args[i], "freq") && hasOperand && o.idle < 0:
-			// As in Redis, this has no effect outside the LFU policies.
 			i++
 			if o.frequency, err = engine.Int(args[i]); o.frequency < 0 || o.frequency > 255 {
 				err = engine.Error("ERR Invalid FREQ value, must be >= 0 and <= 255")
@@ -194,6 +193,9 @@ func cmdRestore(c *engine.Call) error {
 	k.NotifyReplaced(held)
 	if o.idle >= 0 {
 		k.SetIdleSeconds(o.idle)
+	}
+	if o.frequency >= 0 {
+		k.SetFrequency(uint8(o.frequency))
 	}
 	c.Effect("RESTORE", c.Args[1], c.Digits(deadline), c.Args[3], []byte("REPLACE"), []byte("ABSTTL"))
 	return nil

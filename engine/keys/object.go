@@ -2,6 +2,8 @@ package keys
 
 import "github.com/shoal/shoal/engine"
 
+const adjusting engine.Error = "Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust."
+
 var inspectsKey = []engine.KeySpec{engine.KeyAt(2, engine.RO)}
 
 var objectCommands = []engine.Command{
@@ -11,6 +13,9 @@ var objectCommands = []engine.Command{
 			return nil
 		}),
 		inspector("idletime", "Gives the seconds since the key was last used.", func(c *engine.Call, k *engine.Key) error {
+			if c.Order() == engine.LeastFrequent {
+				return "ERR An LFU maxmemory policy is selected, idle time not tracked. " + adjusting
+			}
 			c.Reply.Int64(k.IdleSeconds())
 			return nil
 		}),
@@ -18,16 +23,20 @@ var objectCommands = []engine.Command{
 			c.Reply.Int(1)
 			return nil
 		}),
-		inspector("freq", "Gives how often the key is used, under an LFU policy.", func(*engine.Call, *engine.Key) error {
-			return engine.Error("ERR An LFU maxmemory policy is not selected, access frequency not tracked. " +
-				"Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.")
+		inspector("freq", "Gives how often the key is used, under an LFU policy.", func(c *engine.Call, k *engine.Key) error {
+			if c.Order() != engine.LeastFrequent {
+				return "ERR An LFU maxmemory policy is not selected, access frequency not tracked. " + adjusting
+			}
+			c.Reply.Int(k.Frequency())
+			return nil
 		}),
 	}}),
-	engine.WithHelp(engine.Command{Name: "memory", Arity: -2, Summary: "Reports on memory.", Subcommands: []engine.Command{
-		{Name: "memory|usage", Arity: -3, Flags: engine.ReadOnly, Keys: inspectsKey, Run: cmdMemoryUsage,
-			Syntax: "key [SAMPLES count]", Summary: "Gives the bytes that a key takes."},
-	}}),
+	engine.WithHelp(engine.Command{Name: "memory", Arity: -2, Summary: "Reports on memory.", Subcommands: []engine.Command{MemoryUsage}}),
 }
+
+// MemoryUsage is the one subcommand of MEMORY that is about a key.
+var MemoryUsage = engine.Command{Name: "memory|usage", Arity: -3, Flags: engine.ReadOnly, Keys: inspectsKey, Run: cmdMemoryUsage,
+	Syntax: "key [SAMPLES count]", Summary: "Gives the bytes that a key takes."}
 
 func inspector(name, summary string, inspect func(*engine.Call, *engine.Key) error) engine.Command {
 	return engine.Command{

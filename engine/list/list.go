@@ -274,7 +274,7 @@ func (definition) MemoryUsage(v engine.Value, samples int) int {
 	for _, c := range chunks {
 		bytes += v.Arena.Size(c.block)
 	}
-	return v.Arena.Size(l.directory) + bytes*int(l.count)/len(chunks)
+	return v.Arena.Size(l.directory) + bytes*int(l.count)/max(len(chunks), 1)
 }
 
 func (definition) Save(b []byte, v engine.Value) []byte {

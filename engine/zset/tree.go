@@ -314,5 +314,5 @@ func (t *tree) memoryUsage(a *arena.Arena, samples int) int {
 		bytes += a.Size(ref)
 		return samples == 0 || seen < samples*fanout
 	})
-	return t.members.MemoryUsage(a) + int(float64(bytes)/float64(seen)*float64(t.members.Len()))
+	return t.members.MemoryUsage(a) + int(float64(bytes)/float64(max(seen, 1))*float64(t.members.Len()))
 }

@@ -64,6 +64,9 @@ func (a *Arena) AllocZeroed(size int) Ref {
 
 // Free releases a block.
 func (a *Arena) Free(ref Ref) {
+	if a.BeforeFree != nil {
+		a.BeforeFree()
+	}
 	if ref >= firstLargeRef {
 		a.freeMapping(ref)
 		return

@@ -39,6 +39,8 @@ const (
 type Arena struct {
 	base unsafe.Pointer
 	used int64
+	// BeforeFree, if set, is called as each Free begins, and may use the arena.
+	BeforeFree func()
 
 	pages pageHeap
 	// open starts each class's list of spans with room, by their first pages.

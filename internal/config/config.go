@@ -67,6 +67,11 @@ type Config struct {
 	LatencyPercentiles []float64
 
 	MaxMemory              int64
+	MaxMemoryClients       Portion
+	MaxMemorySamples       int
+	EvictionTenacity       int
+	LFULogFactor           int
+	LFUDecayMinutes        int
 	MaxMemoryPolicy        string
 	HashMaxListpackEntries int
 	HashMaxListpackValue   int

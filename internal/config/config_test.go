@@ -84,7 +84,7 @@ func TestStartUpErrors(t *testing.T) {
 		`requirepass "hunter`:                `c:1: unbalanced quotes`,
 		"include c":                          `includes itself`,
 		"include gone":                       `c:1: cannot read the config file`,
-		"maxmemory-policy allkeys-lru":       `the only policy is noeviction`,
+		"maxmemory-clients 101%":             `must be less or equal to 100`,
 		"cluster-seeds a":                    `seed "a": write it as host:port`,
 		"cluster-seeds a:1":                  `c:1: cluster-seeds needs 'cluster-enabled yes'`,
 		"cluster-enabled yes\nport 60000":    `c:2: the bus port`,
@@ -140,7 +140,7 @@ func TestSetAndGet(t *testing.T) {
 		t.Errorf("Changed = %s", got)
 	}
 	expect(t, c, "client-o*", "client-output-buffer-limit|normal 0 0 0 slave 1048576 1000 1 pubsub 33554432 8388608 60")
-	expect(t, c, "MAXMEMORY MAXMEM* nothing", "MAXMEMORY|0|maxmemory-policy|noeviction")
+	expect(t, c, "MAXMEMORY MAXMEM*Y nothing", "MAXMEMORY|0|maxmemory-policy|noeviction")
 	expect(t, c, "hash*entries", "hash-max-listpack-entries|128|hash-max-ziplist-entries|128")
 	expect(t, c, "cluster-secre? cluster-zone", "cluster-zone|")
 }

@@ -65,25 +65,6 @@ func checkHost(host string) error {
 	return nil
 }
 
-var redisPolicies = strings.Fields("volatile-lru volatile-lfu volatile-random volatile-ttl volatile-lrm " +
-	"allkeys-lru allkeys-lfu allkeys-random allkeys-lrm noeviction")
-
-var evictionPolicy = kind{
-	values: "noeviction",
-	get:    func(c *Config) string { return c.MaxMemoryPolicy },
-	set: func(c *Config, words []string) error {
-		policy := strings.ToLower(words[0])
-		if err := checkChoice(policy, redisPolicies); err != nil {
-			return err
-		}
-		if policy != "noeviction" {
-			return fmt.Errorf("%s is not supported: Shoal does not evict keys, so the only policy is noeviction", policy)
-		}
-		c.MaxMemoryPolicy = policy
-		return nil
-	},
-}
-
 var bindList = kind{
 	values:    "addresses",
 	takesList: true,

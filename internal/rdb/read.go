@@ -26,7 +26,9 @@ type Entry struct {
 	Key []byte
 	// Deadline is in Unix milliseconds, or 0 if the key has none.
 	Deadline int64
-	Value    *Value
+	// IdleSeconds and Frequency are hints for eviction, or negative.
+	IdleSeconds, Frequency int64
+	Value                  *Value
 }
 
 // Reader reads a file's keys in order. It may read past the file's end.
@@ -103,7 +105,7 @@ func (r *Reader) Next() (*Entry, error) {
 	for !r.value.done() && in.err == nil {
 		r.value.Next()
 	}
-	in.key, r.entry.Deadline = nil, 0
+	in.key, r.entry.Deadline, r.entry.IdleSeconds, r.entry.Frequency = nil, 0, -1, -1
 	for in.err == nil && !r.ended {
 		op := in.byte()
 		if op >= opSlotInfo-1 {
@@ -142,10 +144,10 @@ func (r *Reader) readOpcode(op byte) {
 		for range 3 {
 			in.length()
 		}
-	case opIdle: // this and the next are hints for eviction
-		in.length()
+	case opIdle:
+		r.entry.IdleSeconds = int64(in.length())
 	case opFrequency:
-		in.byte()
+		r.entry.Frequency = int64(in.byte())
 	case opLibrary:
 		r.readLibrary()
 	case opAux:

@@ -40,6 +40,12 @@ func AppendDeadline(b []byte, unixMillis int64) []byte {
 	return binary.LittleEndian.AppendUint64(append(b, opDeadlineMillis), uint64(unixMillis))
 }
 
+// AppendIdle says how long the next key has gone unused.
+func AppendIdle(b []byte, seconds int64) []byte { return AppendLen(append(b, opIdle), int(seconds)) }
+
+// AppendFrequency gives the next key's LFU counter.
+func AppendFrequency(b []byte, counter uint8) []byte { return append(b, opFrequency, counter) }
+
 // AppendKind begins a value. In a file the key follows, as a string. Then
 // comes one string for a String; for the others a count and that many items:
 // a string, a field and its value (Hash), or a member and its score (SortedSet).

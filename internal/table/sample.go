@@ -1,0 +1,57 @@
+package table
+
+import (
+	"math/bits"
+
+	"github.com/shoal/shoal/internal/arena"
+)
+
+// UsualBucketKeys is about how many keys a bucket of a grown table holds.
+const UsualBucketKeys = 8
+
+// Place names a cell in a way that is safe to keep. After changes to the table
+// it may name another key, or none.
+type Place struct {
+	position    uint32
+	step, index uint8
+}
+
+// Sampled is a key that Sample has drawn.
+type Sampled struct {
+	Ref   arena.Ref
+	Place Place
+}
+
+// Sample appends the keys, or only the marked ones, of some buckets from the
+// home of hash on. It prefetches their blocks. The table must not be empty.
+func (t *Table) Sample(a *arena.Arena, hash uint64, buckets int, onlyMarked bool, to []Sampled) []Sampled {
+	s := *t.segmentAt(a, position(hash))
+	at := s.home(position(hash))
+	for step := range min(buckets, int(s.buckets)) {
+		b := s.bucket(a, at)
+		cells := uint(b.marks)
+		if !onlyMarked {
+			cells = b.occupied()
+		}
+		for ; cells != 0; cells &= cells - 1 {
+			i := bits.TrailingZeros(cells)
+			a.Prefetch(b.refs[i], 0)
+			to = append(to, Sampled{b.refs[i], Place{position(hash), uint8(step), uint8(i)}})
+		}
+		at = s.after(at)
+	}
+	return to
+}
+
+// At returns the cell at a place, if a key is there.
+func (t *Table) At(a *arena.Arena, place Place) Cell {
+	if t.count == 0 {
+		return Cell{}
+	}
+	s := *t.segmentAt(a, place.position)
+	b := s.bucket(a, (s.home(place.position)+int(place.step))%int(s.buckets))
+	if b.tags[place.index] == 0 {
+		return Cell{}
+	}
+	return Cell{b, int(place.index)}
+}

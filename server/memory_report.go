@@ -1,0 +1,97 @@
+package server
+
+import (
+	"fmt"
+	"os"
+	"runtime/metrics"
+
+	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/shard"
+)
+
+// memoryUse is what INFO and MEMORY say of the node's memory, in bytes.
+type memoryUse struct {
+	shard.Stats
+	arenas arena.Sizes
+	// used is the keyspace and what is uncounted: the backlog, and keys saved for a snapshot.
+	used, peak, uncounted, backlog int64
+	// unacknowledged is the part of the backlog that some replica still needs.
+	unacknowledged int64
+	clients        int64
+	// resident is 0 where the system does not say.
+	resident int64
+}
+
+func (r *report) memoryUse() *memoryUse {
+	m := &memoryUse{Stats: r.data(), backlog: r.replication.BacklogBytes(), clients: r.countClients().bufferBytes}
+	m.uncounted = m.backlog + m.SnapshotBytes
+	m.used = m.UsedBytes + m.uncounted
+	m.peak = r.stats.notePeak(m.used)
+	for _, sizes := range r.keyspace.LaneSizes() {
+		m.arenas.Add(sizes)
+	}
+	links := r.replication.Replication()
+	for _, replica := range links.Replicas {
+		m.unacknowledged = max(m.unacknowledged, min(links.Offset-replica.Offset, m.backlog))
+	}
+	var virtual, pages int64
+	statm, _ := os.ReadFile("/proc/self/statm")
+	if _, err := fmt.Sscan(string(statm), &virtual, &pages); err == nil {
+		m.resident = pages * int64(os.Getpagesize())
+	}
+	return m
+}
+
+// dataset is the keys, values and their tables.
+func (m *memoryUse) dataset() int64 { return m.UsedBytes - m.DirectoryBytes }
+
+func ratio(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// goHeap returns the bytes of Go's live or unswept objects, and all that its runtime holds.
+func goHeap() (objects, held int64) {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64() - samples[2].Value.Uint64())
+}
+
+func (r *report) memory() {
+	m := r.memoryUse()
+	r.size("used_memory", m.used)
+	if m.resident > 0 {
+		r.size("used_memory_rss", m.resident)
+	}
+	r.size("used_memory_peak", m.peak)
+	r.textf("used_memory_peak_perc", "%.2f%%", 100*ratio(m.used, m.peak))
+	r.number("used_memory_overhead", m.used-m.dataset())
+	r.number("used_memory_startup", shard.EmptyBytes)
+	r.number("used_memory_dataset", m.dataset())
+	r.textf("used_memory_dataset_perc", "%.2f%%", 100*ratio(m.dataset(), m.used-shard.EmptyBytes))
+	r.number("allocator_allocated", m.arenas.Blocks)
+	r.number("allocator_active", m.arenas.Active)
+	r.number("allocator_resident", m.arenas.Held)
+	r.scripts()
+	r.size("maxmemory", r.cfg.MaxMemory)
+	r.text("maxmemory_policy", r.cfg.MaxMemoryPolicy)
+	r.textf("allocator_frag_ratio", "%.2f", ratio(m.arenas.Active, m.arenas.Blocks))
+	r.number("allocator_frag_bytes", m.arenas.Active-m.arenas.Blocks)
+	if m.resident > 0 {
+		r.textf("mem_fragmentation_ratio", "%.2f", ratio(m.resident, m.used))
+		r.number("mem_fragmentation_bytes", m.resident-m.used)
+	}
+	r.number("mem_not_counted_for_evict", m.uncounted)
+	r.number("mem_replication_backlog", m.backlog)
+	r.number("mem_clients_slaves", m.unacknowledged)
+	r.number("mem_clients_normal", m.clients)
+	r.text("mem_allocator", "shoal-arena")
+	r.count("lazyfree_pending_objects", m.PendingFrees)
+	r.number("lazyfreed_objects", m.LazilyFreed)
+}
+
+func (r *report) evictions() {
+	current, total := r.keyspace.OverLimitFor()
+	r.number("evicted_keys", r.data().Evicted)
+	r.number("evicted_clients", r.stats.evictedClients.Load())
+	r.number("evicted_scripts", r.keyspace.Scripts().CacheStats().Evicted)
+	r.number("total_eviction_exceeded_time", total.Milliseconds())
+	r.number("current_eviction_exceeded_time", current.Milliseconds())
+}
