@@ -23,6 +23,9 @@ func (c *client) process() {
 	if c.subscriber != nil {
 		c.writeMessages(&c.reply) // They were published before the requests came.
 	}
+	if len(w.unread()) > 0 && c.session.EvictFirst() && c.tracking != nil {
+		c.writeInvalidations(&c.reply, c.tracking)
+	}
 	for more := true; more && len(w.unread()) > 0 && !c.closing && c.wait == nil; {
 		if more = c.processBatch(w); len(c.reply.Buf) >= shard.FlushBytes {
 			c.flush()

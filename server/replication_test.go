@@ -39,7 +39,7 @@ func TestBacklogIsNotCountedAgainstMaxmemory(t *testing.T) {
 		n, _ := strconv.Atoi(info(p, field))
 		return n
 	}
-	if uncounted := number("mem_not_counted_for_evict"); uncounted < 9<<20 || number("used_memory") != uncounted+number("used_memory_dataset") {
+	if uncounted := number("mem_not_counted_for_evict"); uncounted < 9<<20 || number("used_memory") != uncounted+number("used_memory_startup")+number("used_memory_dataset") {
 		t.Errorf("used_memory is %d, of which %d is not counted", number("used_memory"), uncounted)
 	}
 }

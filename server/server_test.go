@@ -184,7 +184,8 @@ func TestClientThatSendsEverythingBeforeReading(t *testing.T) {
 	c.Do("SET", strings.Repeat("k", 50), strings.Repeat("v", valueBytes))
 	n.send(c, strings.Repeat("*2\r\n$3\r\nGET\r\n$50\r\n"+strings.Repeat("k", 50)+"\r\n", requests))
 	_ = c.Conn.(*net.TCPConn).CloseWrite()
-	if unsent, _ := strconv.Atoi(info(n.dial(), "mem_clients_normal")); unsent > maxQueuedBytes+1<<20 {
+	// What it holds is replies up to the bound, and the rest as requests.
+	if unsent, _ := strconv.Atoi(info(n.dial(), "mem_clients_normal")); unsent > maxQueuedBytes+requests*75 {
 		t.Errorf("%d bytes are queued for one client", unsent)
 	}
 	if got, err := io.Copy(io.Discard, c); err != nil || got != requests*(valueBytes+8) {

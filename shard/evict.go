@@ -69,6 +69,18 @@ func (s *Session) OutOfRoom() bool {
 	return s.keyspace.excess(limit) > 0 && s.makeRoom(limit, time.Duration(s.keyspace.eviction.patience.Load())) == stuck
 }
 
+// EvictFirst precedes a batch of any commands, so that nobody sees the node over
+// its limit after a large write. It reports whether it may have evicted.
+func (s *Session) EvictFirst() bool {
+	k := s.keyspace
+	limit := k.maxMemory.Load()
+	if limit == 0 || k.excess(limit) <= 0 || k.eviction.overSince.Load() != 0 {
+		return false
+	}
+	s.OutOfRoom()
+	return true
+}
+
 // evictInBackground reports whether there is more to evict.
 func (s *Session) evictInBackground() bool {
 	const mostPatience = 25 * time.Millisecond
@@ -179,7 +191,10 @@ func (s *Session) evict(l *lane, candidate *engine.Candidate) bool {
 	if !s.call.Effects.Empty() {
 		offset := s.gate.Journal.Append(s.call.Effects.Take())
 		l.loggedKey(hash, offset)
-		s.owe(offset)
+		// No reply tells of the eviction, so only its event waits for the commit.
+		if s.owing = true; !s.call.Events.Empty() {
+			s.owe(offset)
+		}
 	}
 	if len(l.ready) > 0 {
 		s.collectReady(1 << s.keyspace.laneOf(candidate.Slot()))

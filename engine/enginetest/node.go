@@ -54,7 +54,7 @@ func (n *Node) newCall(seed uint64) *engine.Call {
 		if err != nil {
 			n.t.Fatal(err)
 		}
-		n.t.Cleanup(store.Arena().Close)
+		n.t.Cleanup(store.Close)
 		c.Stores = append(c.Stores, store)
 	}
 	c.SetNow(Start)

@@ -140,7 +140,7 @@ func TestSetAndGet(t *testing.T) {
 		t.Errorf("Changed = %s", got)
 	}
 	expect(t, c, "client-o*", "client-output-buffer-limit|normal 0 0 0 slave 1048576 1000 1 pubsub 33554432 8388608 60")
-	expect(t, c, "MAXMEMORY MAXMEM*Y nothing", "MAXMEMORY|0|maxmemory-policy|noeviction")
+	expect(t, c, "MAXMEMORY MAXMEM*CY MAXMEM?RY nothing", "MAXMEMORY|0|maxmemory-policy|noeviction")
 	expect(t, c, "hash*entries", "hash-max-listpack-entries|128|hash-max-ziplist-entries|128")
 	expect(t, c, "cluster-secre? cluster-zone", "cluster-zone|")
 }
