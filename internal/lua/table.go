@@ -241,7 +241,8 @@ func Next(t *Table, key Value) (next, value Value) {
 	if at == 0 && key != Nil {
 		return t.Next(key)
 	}
-	tr, end := traitsOf(t), 0
+	var end int
+	tr := traitsOf(t)
 	sparse := tr != nil && tr.far != nil
 	if sparse {
 		end = tr.dense
