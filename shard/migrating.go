@@ -142,7 +142,7 @@ func (s *Session) unsettled(p plan) bool {
 
 // admitKey is admitKeys for a command with a sole key.
 func (s *Session) admitKey(r *Request, slot int) error {
-	p := plan{flags: r.Command.Flags}
+	p := plan{flags: r.Command.Flags, slot: noSlot}
 	if p.add(s.keyspace, slot); !s.unsettled(p) {
 		return nil
 	}
