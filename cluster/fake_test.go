@@ -146,6 +146,7 @@ func (f *fakeData) KeyCount() (keys int64) {
 func (f *fakeData) Changed() <-chan struct{}      { return f.changed }
 func (f *fakeData) Require(rule replication.Rule) { f.with(func() { f.rule = rule }) }
 func (f *fakeData) SetLease(until time.Duration)  { f.with(func() { f.lease = until }) }
+func (f *fakeData) Disown() error                 { return nil }
 func (f *fakeData) Sync() error                   { return nil }
 func (f *fakeData) Pause(bool)                    {}
 func (f *fakeData) SetWriteRefusal(err error)     { f.with(func() { f.refusal = err }) }

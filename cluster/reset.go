@@ -100,6 +100,9 @@ func (c *Cluster) refound(id topology.NodeID, configEpoch uint64) error {
 		t.Replicas = c.opts.Replicas
 		t, err = t.Apply(topology.Command{SetConfigEpoch: &topology.SetConfigEpoch{Node: id, Epoch: configEpoch}})
 	}
+	if err == nil {
+		err = c.opts.Replication.Disown()
+	}
 	if err != nil {
 		return err
 	}

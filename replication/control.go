@@ -108,6 +108,10 @@ type Control interface {
 	// acknowledgement, and replies waiting on a former primary have failed.
 	Idle()
 
+	// Disown gives an idle node's log a history of its own, so that its epochs are
+	// no longer compared with those of the shard that it was in.
+	Disown() error
+
 	// ClearShort durably removes the Short mark.
 	ClearShort() error
 }

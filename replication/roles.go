@@ -140,6 +140,15 @@ func (n *Node) Idle() {
 	n.stepDown()
 }
 
+// Disown implements Control.
+func (n *Node) Disown() error {
+	n.turn.Lock()
+	defer n.turn.Unlock()
+	line := lineage.New()
+	n.locked(func() { line.Spans = n.line.Spans })
+	return n.setLineage(line)
+}
+
 // Follow implements Control.
 func (n *Node) Follow(source Source) {
 	n.turn.Lock()
