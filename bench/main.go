@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	suiteNames     = flag.String("suites", "core,cluster,memory,durable,extra,arrays,fields,scripts,clients", "suites to run")
+	suiteNames     = flag.String("suites", "core,cluster,memory,durable,extra,arrays,fields,scripts,clients,stalls", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
 	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for the others)")
@@ -44,7 +44,7 @@ var (
 
 var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
-	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite,
+	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "stalls": stallSuite,
 }
 
 func main() {
@@ -97,6 +97,9 @@ func checkFlags() error {
 	}
 	for _, test := range clientTests {
 		known = append(known, test.name)
+	}
+	for _, s := range stalls {
+		known = append(known, s.name)
 	}
 	for _, test := range durableTests {
 		known = append(known, test.name)
