@@ -27,6 +27,10 @@ type Command struct {
 	// that it does not name, or returns "".
 	KeyPattern func(args [][]byte) string
 
+	// Lists, if set, says that Run replies with the database's names for which
+	// the function it returns holds, so that they can be gathered in steps.
+	Lists func(args [][]byte) func(name []byte) bool
+
 	// ID is its place in the All of the Index that has numbered it.
 	ID int
 

@@ -91,10 +91,13 @@ func (s *Session) Warm(requests []Request, ahead *Lookahead) []engine.Prefetch {
 func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error) {
 	located := s.Warm(requests, ahead)
 	s.forgetTime()
+	s.call.Reply.PauseFor(pauser{s})
 	for reply := s.call.Reply; done < len(requests); done++ {
 		if r := &requests[done]; r.Command.SoleKey() != 0 {
 			err = s.runOnKey(r, &located[0].Location)
 			located = located[1:]
+		} else if r.Command.Lists != nil {
+			err = s.runListing(r)
 		} else {
 			err = s.runOnLanes(requests[done:done+1], ahead)
 		}
@@ -116,8 +119,8 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 	k, c, flags := s.keyspace, &s.call, r.Command.Flags
 	overLimit := flags&engine.DenyOOM != 0 && k.maxMemory.Load() != 0 && s.OutOfRoom()
 	l := &k.lanes[k.laneOf(at.Slot)]
-	if l != s.held {
-		if err := s.hold(l); err != nil {
+	if l != s.held || l.loan != nil {
+		if err := s.hold(l, at); err != nil {
 			return err
 		}
 	}
@@ -138,7 +141,11 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 		}
 	}
 	c.Located = at
+	s.long.lendable, s.long.hash = flags&engine.ReadOnly != 0, at.Hash
 	verbatim, err := s.run(r)
+	if s.long.lendable = false; s.long.loan != nil {
+		s.endLoan(l)
+	}
 	if err != nil && s.replaying {
 		return err
 	}

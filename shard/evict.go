@@ -136,7 +136,7 @@ func (s *Session) evictTo(target int64, began, patience time.Duration) progress 
 		}
 		if l := k.laneFreeing(); l != nil {
 			// What was deleted already comes before any live key.
-			if s.hold(l) != nil {
+			if s.hold(l, nil) != nil {
 				return done
 			}
 			l.store.FreeRetired()
@@ -179,7 +179,7 @@ func (k *Keyspace) laneFreeing() *lane {
 
 // holdToEvict reports whether the session has the lane and may delete from it.
 func (s *Session) holdToEvict(l *lane) bool {
-	return s.hold(l) == nil && s.call.Expiry == engine.Reap && s.gate.writeErr == nil
+	return s.hold(l, nil) == nil && s.call.Expiry == engine.Reap && s.gate.writeErr == nil
 }
 
 // evict logs each key as an entry of its own, so that only reads of that key wait for it.

@@ -23,7 +23,8 @@ type lane struct {
 	exactBytes atomic.Int64
 	freeing    atomic.Bool
 
-	watches watches
+	watches  watches
+	listings []listener
 	tracking
 	waiting
 
@@ -36,7 +37,7 @@ type lane struct {
 
 // updateObserver makes the lane its store's mutation hook while anyone listens.
 func (l *lane) updateObserver() {
-	if l.store.Observer = nil; len(l.watches) > 0 || len(l.trackers) > 0 || len(l.queues) > 0 {
+	if l.store.Observer = nil; len(l.watches) > 0 || len(l.trackers) > 0 || len(l.queues) > 0 || len(l.listings) > 0 {
 		l.store.Observer = l
 	}
 }
@@ -45,12 +46,18 @@ func (l *lane) KeyChanged(db int, name []byte, by *engine.Call) {
 	l.watches.keyChanged(db, name)
 	l.keyChanged(name, by)
 	l.wake(db, name)
+	for _, list := range l.listings {
+		list.keyChanged(db, name)
+	}
 }
 
 func (l *lane) Replacing(db int, has func(name []byte) bool) {
 	l.watches.replacing(db, has)
 	l.allChanged()
 	l.wakeAll(db)
+	for _, list := range l.listings {
+		list.replaced[list.lane] = list.replaced[list.lane] || list.db == db
+	}
 }
 
 // laneSet has a bit for each lane.

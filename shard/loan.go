@@ -1,6 +1,10 @@
 package shard
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/shoal/shoal/engine"
+)
 
 // loan lets go of the lanes' mutexes while a script keeps the lanes, so that
 // those who wait behind it can be told so. Whoever takes a mutex and finds a
@@ -9,9 +13,16 @@ type loan struct {
 	// refusal, if set, is the reply to clients. Otherwise they wait.
 	refusal error
 	// idle is set while the script leaves the lanes alone, and they may be read.
-	idle  bool
-	ended chan struct{}
+	idle bool
+	// shared is set on a long read's loan. Commands on one key may then run,
+	// unless keeps is its hash.
+	shared bool
+	keeps  uint64
+	ended  chan struct{}
 }
+
+// admits reports whether a command on one key may use the lane. at may be nil.
+func (l *loan) admits(at *engine.Location) bool { return l.shared && at != nil && at.Hash != l.keeps }
 
 // Lock takes the lane, however long a script keeps it.
 func (l *lane) Lock() {

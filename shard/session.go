@@ -52,6 +52,7 @@ type Session struct {
 
 	script  scriptRun
 	row     scriptRow
+	long    longRead
 	watch   watch
 	tracker *Tracker
 	call    engine.Call
@@ -150,14 +151,14 @@ func (s *Session) Settle() error {
 	return nil
 }
 
-// hold makes l the one lane that the session holds, unless a script is busy.
-func (s *Session) hold(l *lane) error {
+// hold makes l the one lane that the session holds, for only one key if that is set, unless a script is busy.
+func (s *Session) hold(l *lane, only *engine.Location) error {
 	s.release()
 	if !l.TryLock() {
 		l.Mutex.Lock()
 		s.forgetTime()
 	}
-	if l.loan != nil {
+	if l.loan != nil && !l.loan.admits(only) {
 		if err := l.outwait(s.replaying); err != nil {
 			return err
 		}

@@ -117,7 +117,7 @@ func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling) error {
 	}
 	c.Located.Locate(entry.Key)
 	index := k.laneOf(c.Located.Slot)
-	_ = s.hold(&k.lanes[index]) // A replaying session is never refused.
+	_ = s.hold(&k.lanes[index], nil) // A replaying session is never refused.
 	defer s.release()
 	if s.held.store.Arena().NearlyFull() {
 		return errLaneFull

@@ -7,7 +7,7 @@ import (
 )
 
 var listCommands = []engine.Command{
-	{Name: "keys", Arity: 2, Flags: engine.ReadOnly, Categories: engine.InDangerous, Run: cmdKeys,
+	{Name: "keys", Arity: 2, Flags: engine.ReadOnly, Categories: engine.InDangerous, Run: cmdKeys, Lists: keysMatcher,
 		Tips: "request_policy:all_shards nondeterministic_output_order", Syntax: "pattern", Summary: "Lists every key that matches a pattern."},
 	{Name: "scan", Arity: -2, Flags: engine.ReadOnly, Run: cmdScan,
 		Tips:   varies + " request_policy:special response_policy:special",
@@ -16,12 +16,18 @@ var listCommands = []engine.Command{
 		Tips: "request_policy:all_shards response_policy:special " + varies, Summary: "Picks a key at random."},
 }
 
+func keysMatcher(args [][]byte) func(name []byte) bool {
+	if string(args[1]) == "*" {
+		return func([]byte) bool { return true }
+	}
+	return func(name []byte) bool { return glob.Match(args[1], name) }
+}
+
 func cmdKeys(c *engine.Call) error {
-	pattern := c.Args[1]
-	mark, count, everything := c.Reply.Mark(), 0, string(pattern) == "*"
+	mark, count, matches := c.Reply.Mark(), 0, keysMatcher(c.Args)
 	for slot := range hashslot.Count {
 		for name := range c.SlotKeys(slot) {
-			if everything || glob.Match(pattern, name) {
+			if matches(name) {
 				c.Reply.Bulk(name)
 				count++
 			}

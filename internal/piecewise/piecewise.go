@@ -25,6 +25,16 @@ func copyPieces(to, from []byte) (n int) {
 	return n
 }
 
+// Shift moves the bytes of b towards its end by that many places.
+func Shift(b []byte, by int) {
+	end := len(b) - by
+	for ; end > Bytes; end -= Bytes {
+		copy(b[end-Bytes+by:], b[end-Bytes:end])
+		runtime.Gosched()
+	}
+	copy(b[by:], b[:end])
+}
+
 // Clear is the built-in clear.
 func Clear(b []byte) {
 	for ; len(b) > Bytes; b = b[Bytes:] {

@@ -3,6 +3,7 @@
 package resp
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/tidwall/redcon"
@@ -19,6 +20,41 @@ type Writer struct {
 	// MaxBytes, unless 0, is the size of Buf past which strings are left out.
 	MaxBytes int64
 	cut      bool
+
+	pauser  Pauser
+	pauseAt int
+}
+
+// Pauser is told, now and then during a long reply, that the writer is about to
+// use nothing but its buffer and one string.
+type Pauser interface {
+	Pause(longCopy bool)
+	Resume()
+}
+
+const pauseEveryBytes = 128 << 10
+
+// PauseFor has the replies that follow tell a Pauser.
+func (w *Writer) PauseFor(p Pauser) { w.pauser, w.pauseAt = p, len(w.Buf)+pauseEveryBytes }
+
+// MakeRoom does now the growing that the next strings may need.
+func (w *Writer) MakeRoom() {
+	if len(w.Buf) > pauseEveryBytes {
+		w.Buf = piecewise.Grow(w.Buf, 2*pauseEveryBytes)
+	}
+}
+
+func (w *Writer) bulkWithPause(value []byte) {
+	copied := len(value)
+	if cap(w.Buf)-len(w.Buf) < len(value)+2*pauseEveryBytes {
+		copied += len(w.Buf)
+	}
+	w.pauser.Pause(copied > 2*piecewise.Bytes)
+	if w.Buf = appendBulk(w.Buf, value); len(value) < pauseEveryBytes {
+		w.MakeRoom()
+	}
+	w.pauser.Resume()
+	w.pauseAt = len(w.Buf) + pauseEveryBytes
 }
 
 // Overflowed reports whether a string has been left out. Buf is then useless.
@@ -54,7 +90,18 @@ func (w *Writer) Bulk(value []byte) {
 		w.cut = true
 		return
 	}
+	if len(w.Buf)+len(value) > w.pauseAt && w.pauser != nil {
+		w.bulkWithPause(value)
+		return
+	}
 	w.Buf = appendBulk(w.Buf, value)
+}
+
+// CutBulk returns the string that Bulk wrote at the start of b, and its length there.
+func CutBulk(b []byte) (value []byte, length int) {
+	start := bytes.IndexByte(b, '\n') + 1
+	size, _ := num.ParseInt(b[1 : start-2])
+	return b[start : start+int(size)], start + int(size) + 2
 }
 
 // BulkString writes a binary-safe string.
@@ -153,7 +200,7 @@ func (w *Writer) Before(mark int, write func()) {
 	write()
 	var buffer [64]byte
 	header := append(buffer[:0], w.Buf[end:]...)
-	copy(w.Buf[mark+len(header):], w.Buf[mark:end])
+	piecewise.Shift(w.Buf[mark:end+len(header)], len(header))
 	copy(w.Buf[mark:], header)
 }
 
