@@ -54,9 +54,14 @@ func (a *area) search(v *engine.Value, visit func(hit) bool) {
 	scale := max(0, min(steps-1, bits.Len64(uint64(max(right-left, top-bottom)))-2))
 	cells := int64(1) << (steps - scale)
 	left, right = left>>scale, min(right>>scale, left>>scale+cells-1)
+	var distance float64
+	isInside := func(score float64) (inside bool) {
+		distance, inside = a.distance(pointOf(score))
+		return inside
+	}
 	scan := func(low, high uint64) bool {
-		for member, score := range zset.Items(v, zset.CountBelow(v, float64(low)), zset.CountBelow(v, float64(high)), false) {
-			if distance, inside := a.distance(pointOf(score)); inside && !visit(hit{member, score, distance}) {
+		for member, score := range zset.Between(v, float64(low), float64(high), isInside) {
+			if !visit(hit{member, score, distance}) {
 				return false
 			}
 		}

@@ -65,7 +65,10 @@ func (t *tree) at(a *arena.Arena, rank int) place {
 }
 
 // countBelow returns how many items there are before a bound.
-func (t *tree) countBelow(a *arena.Arena, b *bound) int {
+func (t *tree) countBelow(a *arena.Arena, b *bound) int { return t.seek(a, b).rank(a) }
+
+// seek returns the place after the items before a bound, which may be a leaf's end.
+func (t *tree) seek(a *arena.Arena, b *bound) place {
 	for ref := t.root; ; {
 		n := nodeAt(a, ref)
 		below := sort.Search(int(n.n), func(i int) bool {
@@ -75,7 +78,7 @@ func (t *tree) countBelow(a *arena.Arena, b *bound) int {
 			return !b.after(n.scores[i], nil)
 		})
 		if n.height == 0 {
-			return place{ref, below}.rank(a)
+			return place{ref, below}
 		}
 		ref = branchAt(a, ref).children[max(below-1, 0)]
 	}

@@ -65,9 +65,6 @@ func Score(v *engine.Value, member []byte) (float64, bool) {
 	return it.score, it.found
 }
 
-// CountBelow returns how many items of a set that exists score less than score.
-func CountBelow(v *engine.Value, score float64) int { return countBelow(v, &bound{score: score}) }
-
 func rankOf(v *engine.Value, it item) int {
 	if v.Form == packed {
 		return it.index
