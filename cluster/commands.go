@@ -58,6 +58,13 @@ func (c *Cluster) submit(command topology.Command) error {
 	return asReply(err)
 }
 
+// catchUp learns of every change that has committed, if the voters are in reach.
+func (c *Cluster) catchUp() {
+	if (host{c}).Quorum() {
+		_ = c.submit(topology.Command{}) // It is refused once all before it have been applied.
+	}
+}
+
 // AddSlots implements CLUSTER ADDSLOTS.
 func (c *Cluster) AddSlots(args []string) error { return c.changeSlots(args, false, true) }
 
@@ -72,9 +79,18 @@ func (c *Cluster) DelSlots(args []string) error { return c.changeSlots(args, fal
 func (c *Cluster) DelSlotsRange(args []string) error { return c.changeSlots(args, true, false) }
 
 func (c *Cluster) changeSlots(args []string, pairs, add bool) error {
-	name, check := "delslotsrange", c.seen.Load().CheckAssigned
+	name, rule := "delslotsrange", (*topology.Topology).CheckAssigned
 	if add {
-		name, check = "addslotsrange", c.seen.Load().CheckFree
+		name, rule = "addslotsrange", (*topology.Topology).CheckFree
+	}
+	caughtUp := false
+	check := func(slot int) error {
+		// Another node may have been told of a change that has yet to get here.
+		if !caughtUp && rule(c.seen.Load().Topology, slot) != nil {
+			caughtUp = true
+			c.catchUp()
+		}
+		return rule(c.seen.Load().Topology, slot)
 	}
 	if pairs && len(args)%2 != 0 {
 		return reply("ERR wrong number of arguments for 'cluster|" + name + "' command")

@@ -112,7 +112,11 @@ func (c *Cluster) assign(ctx context.Context, slot int, node topology.NodeID) er
 	case target.Primary != node:
 		return topology.ErrPeerNotPrimary
 	case !assigned:
-		return c.submit(topology.Command{AddSlots: &topology.AddSlots{Node: node, Slots: []topology.Range{{First: slot, Last: slot}}}})
+		err := c.submit(topology.Command{AddSlots: &topology.AddSlots{Node: node, Slots: []topology.Range{{First: slot, Last: slot}}}})
+		if err != nil && c.seen.Load().CheckFree(slot) != nil {
+			return errBusy // This node was behind.
+		}
+		return err
 	case owner.ID == target.ID:
 		return nil
 	}

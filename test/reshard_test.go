@@ -323,7 +323,7 @@ func TestRedisCliManagesTheCluster(t *testing.T) {
 			t.Fatal(err)
 		}
 		sides[0].await("->-", "CLUSTER", "NODES")
-		time.Sleep(rand.N(30 * time.Millisecond))
+		time.Sleep(rand.N(100 * time.Millisecond))
 		victim := sides[kill%2]
 		victim.Kill()
 		_ = moving.Wait()
@@ -332,11 +332,7 @@ func TestRedisCliManagesTheCluster(t *testing.T) {
 			t.Fatal(err)
 		}
 		awaitReady(members)
-		for line := range strings.Lines(cli("fix", seed)) {
-			if strings.Contains(line, "Case") || strings.Contains(line, "Configuring") {
-				t.Log(strings.TrimSpace(line))
-			}
-		}
+		cli("fix", seed)
 		cli("check", seed)
 	}
 	cli(reshard(primary(members[0]), primary(added), slots/2)...)
