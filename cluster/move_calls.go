@@ -78,6 +78,9 @@ func (c *Cluster) answerMove(ctx context.Context, revision uint64, req *moveRequ
 		return resp, errBusy
 	case !req.Fence && req.Ticket == 0:
 		names, err := c.opts.Keyspace.SlotKeys(slot, 1)
+		if _, busy := c.opts.Keyspace.Doubt(slot); busy && len(names) == 0 {
+			return resp, errBusy // Its last keys have expired on their way out.
+		}
 		return moveResponse{HasKeys: len(names) > 0, Epoch: own.Epoch}, err
 	case !m.Importing:
 		return resp, nil // It has taken no keys.
@@ -149,6 +152,7 @@ func (c *Cluster) resolve(s *snapshot, m topology.Move) error {
 	}
 	if err == nil {
 		c.opts.Keyspace.Resolve(m.Slot, doubt)
+		c.notify()
 	}
 	return err
 }

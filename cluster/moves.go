@@ -39,10 +39,17 @@ func (c *Cluster) SetSlot(args []string) error {
 	default:
 		return reply("ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP")
 	}
-	if err == nil {
-		c.awaitGate()
+	if err != nil {
+		return err
 	}
-	return err
+	if c.awaitGate(); command.Action == topology.Migrate {
+		// A move that is being taken up again should find MIGRATE working.
+		c.await(c.ctx, settleTimeout, func(*snapshot) bool {
+			doubt, _ := c.opts.Keyspace.Doubt(slot)
+			return doubt == 0
+		})
+	}
+	return nil
 }
 
 // persist repeats a step that depends on another node, while that may help.

@@ -89,7 +89,7 @@ func (c *client) migrate(args [][]byte) error {
 	}
 	shipment, err := c.session.Ship(shard.Request{Command: c.server.commands.Named("migrate"), Args: args}, &c.work.ahead)
 	if err != nil {
-		return c.explain(err)
+		return rejection{c.explain(err)}
 	}
 	if len(shipment.Parcels) == 0 {
 		c.reply.Status("NOKEY")
