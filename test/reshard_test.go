@@ -57,11 +57,11 @@ func (m member) say(script string, args ...any) {
 
 func (m member) id() string { return m.do("CLUSTER", "MYID").Text }
 
-// await repeats a command until its reply has some text.
+// await repeats a command until its reply is no error, and has some text.
 func (m member) await(want string, args ...string) {
 	m.t.Helper()
 	eventually(m.t, func() error {
-		if got := m.do(args...).String(); !strings.Contains(got, want) {
+		if got := m.do(args...).String(); !strings.Contains(got, want) || got[0] == '-' {
 			return fmt.Errorf("%s on %s gives %s, want %s", args, m.Addr(), got, want)
 		}
 		return nil
@@ -199,8 +199,7 @@ func TestMovingSlots(t *testing.T) {
 		target.say("CLIENT PAUSE 20000 WRITE -> OK")
 		source.say("MIGRATE 127.0.0.1 %d b 0 200 -> -IOERR error or timeout reading to target instance", target.Port)
 		target.say("CLIENT UNPAUSE -> OK\nASKING -> OK\nDEL {b}none -> 0")
-		source.await("1", "EXISTS", "b")
-		eventually(t, func() error { return unless(source.do("DEL", "b").String() == "1", "the slot takes no writes") })
+		source.await("1", "DEL", "b")
 		target.say("ASKING -> OK\nGET b -> nil")
 		moveSlot(3300, source, target)
 	})
@@ -235,7 +234,7 @@ func TestMovingSlots(t *testing.T) {
 		}
 		source, target = members[2], members[3]
 		with(t)
-		eventually(t, func() error { return unless(source.do("DEL", "{c}2").String() == "1", "the slot takes no writes") })
+		source.await("1", "DEL", "{c}2")
 		source.say("GET {c}1 -> -ASK 7365 %s", target.Addr())
 		target.say("CLUSTER SETSLOT 7365 NODE %s -> OK\nMGET {c}1 {c}2 -> [\"1\" nil]", target.id())
 	})
@@ -257,13 +256,6 @@ func TestMovingSlots(t *testing.T) {
 		awaitReady([]member{replica})
 		replica.say("READONLY -> OK\nGET d -> \"1\"")
 	})
-}
-
-func unless(ok bool, complaint string) error {
-	if ok {
-		return nil
-	}
-	return fmt.Errorf("%s", complaint)
 }
 
 func TestRedisCliManagesTheCluster(t *testing.T) {
