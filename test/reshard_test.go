@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -196,9 +197,10 @@ func TestMovingSlots(t *testing.T) {
 		with(t)
 		source.say("SET b 1 -> OK")
 		openSlot(3300, source, target)
-		target.say("CLIENT PAUSE 20000 WRITE -> OK")
-		source.say("MIGRATE 127.0.0.1 %d b 0 200 -> -IOERR error or timeout reading to target instance", target.Port)
-		target.say("CLIENT UNPAUSE -> OK\nASKING -> OK\nDEL {b}none -> 0")
+		// The target takes the key, and cannot commit it in time.
+		_ = members[3].Signal(syscall.SIGSTOP)
+		source.say("MIGRATE 127.0.0.1 %d b 0 100 -> -IOERR error or timeout reading to target instance", target.Port)
+		_ = members[3].Signal(syscall.SIGCONT)
 		source.await("1", "DEL", "b")
 		target.say("ASKING -> OK\nGET b -> nil")
 		moveSlot(3300, source, target)
@@ -219,6 +221,7 @@ func TestMovingSlots(t *testing.T) {
 
 	t.Run("a takeover on each side keeps the move", func(t *testing.T) {
 		with(t)
+		awaitReady(members)
 		source.say("MSET {c}1 1 {c}2 2 -> OK")
 		openSlot(7365, source, target)
 		source.say("MIGRATE 127.0.0.1 %d {c}1 0 20000 -> OK", target.Port)
