@@ -5,28 +5,43 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/shoal/shoal/internal/rdb"
 	"github.com/shoal/shoal/replication/folder"
 )
 
+// Reloading are the options of Reload.
+type Reloading struct {
+	// FromLog reads the log, if there is one, in place of the dump file.
+	FromLog bool
+	// These may change the data behind the log's back, so they need a node that has
+	// no log: the dump file is read as it is, over the data, and replacing what it names.
+	NoSave, NoFlush, Merge bool
+}
+
 // Reload proves that the node's files hold its data, by replacing the keyspace
-// with what it reads from them: from the log if it has one, or else from a dump file that it
-// writes first. Clients get LOADING meanwhile. It is for a standalone primary.
-func (n *Node) Reload(ctx context.Context, fromLog bool) error {
+// with what it reads from them. Clients get LOADING meanwhile.
+func (n *Node) Reload(ctx context.Context, how Reloading) (err error) {
 	n.turn.Lock()
 	defer n.turn.Unlock()
-	var allowed bool
 	n.locked(func() {
-		allowed = n.term.leading && !n.opts.Cluster && n.whole
-		n.reloading = n.reloading || allowed
+		switch {
+		case !n.term.leading || n.opts.Cluster || !n.whole:
+			err = errors.New("only a standalone primary reloads")
+		case !n.unlogged && (how.NoSave || how.NoFlush):
+			err = errors.New("NOSAVE and NOFLUSH need a node with no log and no replicas")
+		default:
+			n.reloading = true
+		}
 	})
-	if !allowed {
-		return errors.New("only a standalone primary reloads")
+	if err != nil {
+		return err
 	}
 	n.refreshRole()
 	defer n.refreshRole()
 	defer n.locked(func() { n.reloading = !n.whole })
 
-	if fromLog = fromLog && n.Settings().AppendOnly; !fromLog {
+	fromLog := how.FromLog && n.Settings().AppendOnly
+	if !fromLog && !how.NoSave {
 		if err := n.SaveForShutdown(ctx); err != nil {
 			return err
 		}
@@ -42,7 +57,27 @@ func (n *Node) Reload(ctx context.Context, fromLog bool) error {
 	if err != nil {
 		return err
 	}
+	if how.NoFlush {
+		return n.overlay(dump, how.Merge)
+	}
 	return n.refill(dump, func() error { return nil })
+}
+
+// overlay closes the file.
+func (n *Node) overlay(dump folder.File, merge bool) error {
+	defer dump.Close()
+	content, err := folder.Reader(dump)
+	if err != nil {
+		return err
+	}
+	reader, err := rdb.NewReader(content)
+	if err != nil {
+		return err
+	}
+	if merge {
+		return n.keys.Merge(reader)
+	}
+	return n.keys.Load(reader)
 }
 
 func (n *Node) reloadLog() error {

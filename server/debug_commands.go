@@ -10,6 +10,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/num"
+	"github.com/shoal/shoal/replication"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -28,8 +29,8 @@ type debugTool struct {
 var debugTools = []debugTool{
 	{"sleep", "seconds", "Holds every key for a while.", (*client).debugSleep},
 	{"partition", "from-ids to-ids", "Drops bus traffic from and to the nodes in two comma-separated lists.", (*client).debugPartition},
-	{"reload", "", "Saves the dump file, and loads it in place of the data.", func(c *client, _ [][]byte) error { return c.reload(false) }},
-	{"loadaof", "", "Loads the log in place of the data. Without a log, it is RELOAD.", func(c *client, _ [][]byte) error { return c.reload(true) }},
+	{"reload", "[NOSAVE] [NOFLUSH] [MERGE]", "Saves the dump file, and loads it in place of the data.", (*client).debugReload},
+	{"loadaof", "", "Loads the log in place of the data. Without a log, it is RELOAD.", (*client).debugReload},
 	{"object", "key", "Describes how a key is kept.", onData(engine.ReadOnly, debugObject)},
 	{"populate", "count [prefix] [size]", "Makes the string keys prefix:0 and up, where they are missing.", onData(engine.Write|engine.DenyOOM, debugPopulate)},
 	{"protocol", "type", "Gives a sample of a kind of reply.", (*client).debugProtocol},
@@ -122,7 +123,15 @@ func (c *client) debugPartition(args [][]byte) error {
 	return c.okUnless(nil)
 }
 
-func (c *client) reload(fromLog bool) error {
+func (c *client) debugReload(args [][]byte) error {
+	how := replication.Reloading{FromLog: engine.Is(args[1], "loadaof")}
+	for _, word := range args[2:] {
+		option := map[string]*bool{"nosave": &how.NoSave, "noflush": &how.NoFlush, "merge": &how.Merge}[strings.ToLower(string(word))]
+		if option == nil {
+			return engine.Error("ERR DEBUG RELOAD only supports the MERGE, NOFLUSH and NOSAVE options.")
+		}
+		*option = true
+	}
 	if c.scripting {
 		return errUnderLanes
 	}
@@ -130,8 +139,8 @@ func (c *client) reload(fromLog bool) error {
 		return err
 	}
 	return c.later(func(context.Context) error {
-		if err := c.server.replication.Reload(c.ctx, fromLog); err != nil {
-			return engine.Errorf("ERR cannot reload: %v", err)
+		if err := c.server.replication.Reload(c.ctx, how); err != nil {
+			return engine.Errorf("ERR Error trying to load the RDB dump or the log: %v", err)
 		}
 		return c.okUnless(nil)
 	})

@@ -82,12 +82,17 @@ func (s *Snapshot) Close() {
 }
 
 // Load adds a file's functions and keys, expired or not: a log may yet prolong them.
-func (k *Keyspace) Load(from *rdb.Reader) error {
+func (k *Keyspace) Load(from *rdb.Reader) error { return k.load(from, false) }
+
+// Merge is Load that replaces the keys and functions which exist.
+func (k *Keyspace) Merge(from *rdb.Reader) error { return k.load(from, true) }
+
+func (k *Keyspace) load(from *rdb.Reader, replaces bool) error {
 	s := k.NewSession(nil)
 	s.replaying, s.call.Located = true, new(engine.Location)
 	s.forgetTime()
 	from.Library = func(source []byte) (err error) {
-		k.Freeze(func() { err = k.scripts.LoadStored(source) })
+		k.Freeze(func() { err = k.scripts.LoadStored(source, replaces) })
 		return err
 	}
 	fillings := make([]engine.Filling, len(k.lanes))
@@ -101,7 +106,7 @@ func (k *Keyspace) Load(from *rdb.Reader) error {
 		if err != nil {
 			return err
 		}
-		if err := s.load(entry, fillings); err != nil {
+		if err := s.load(entry, fillings, replaces); err != nil {
 			if _, described := errors.AsType[*rdb.Error](err); !described {
 				err = &rdb.Error{Offset: from.Offset(), Key: entry.Key, Err: err}
 			}
@@ -110,7 +115,7 @@ func (k *Keyspace) Load(from *rdb.Reader) error {
 	}
 }
 
-func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling) error {
+func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling, replaces bool) error {
 	k, c := s.keyspace, &s.call
 	if databases := k.stores[0].Databases(); entry.DB < 0 || entry.DB >= databases {
 		return fmt.Errorf("it is in database %d, and this node has %d", entry.DB, databases)
@@ -124,7 +129,9 @@ func (s *Session) load(entry *rdb.Entry, fillings []engine.Filling) error {
 	}
 	c.CloseAll()
 	key := c.WriteAny(entry.DB, entry.Key)
-	if key.Exists() {
+	if replaces {
+		key.Delete()
+	} else if key.Exists() {
 		return errors.New("it appears twice")
 	}
 	err := key.Load(entry.Value, entry.Deadline)

@@ -121,8 +121,12 @@ func (l *libraries) remove(library *Library) {
 }
 
 // LoadStored adds a library from a file.
-func (e *Engine) LoadStored(source []byte) error {
-	_, err := e.load(&e.libraries, string(source), keep, true)
+func (e *Engine) LoadStored(source []byte, replaces bool) error {
+	old := keep
+	if replaces {
+		old = replace
+	}
+	_, err := e.load(&e.libraries, string(source), old, true)
 	return err
 }
 
