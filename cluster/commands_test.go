@@ -131,3 +131,30 @@ func TestClientTextStaysOnOneLine(t *testing.T) {
 	expect(t, n.Forget("a\r\n+OK"), "ERR Unknown node a  +OK")
 	expect(t, n.Meet([]string{"a\r\nb", "1"}), "ERR Invalid node address specified: a  b:1")
 }
+
+func TestResetKeepsTheOnlyCopyInReach(t *testing.T) {
+	nodes := form(t, seeded(t, 2, 1))
+	primary, replica := nodes[0], nodes[1]
+	replica.data.with(func() { replica.data.keys = 1 })
+	primary.Close()
+	next, err := replica.Reset(true)
+	t.Cleanup(func() { next.Close() })
+	expect(t, err, string(errResetNeeded))
+	if next.id != replica.id || len(next.seen.Load().Nodes) != 2 || replica.data.KeyCount() != 1 {
+		t.Error("the refusal changed the node")
+	}
+}
+
+func TestResetVoterLeavesAMajorityBehind(t *testing.T) {
+	nodes := form(t, seeded(t, 2, 0))
+	if nodes[1].raft.Load().Status().Leader == nodes[1].id {
+		nodes[0], nodes[1] = nodes[1], nodes[0]
+	}
+	next, err := nodes[0].Reset(false)
+	t.Cleanup(func() { next.Close() })
+	if expect(t, err, "OK"); next.id == nodes[0].id {
+		t.Error("the node kept the id that it had voted under")
+	}
+	_, err = nodes[1].BumpEpoch()
+	expect(t, err, "OK")
+}

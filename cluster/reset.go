@@ -1,10 +1,10 @@
 package cluster
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
+	"github.com/shoal/shoal/cluster/bus"
 	"github.com/shoal/shoal/cluster/failover"
 	"github.com/shoal/shoal/cluster/topology"
 )
@@ -61,12 +61,19 @@ func (c *Cluster) Reset(hard bool) (next *Cluster, err error) {
 	default:
 		err = c.refound(topology.NewID[topology.NodeID](), own.ConfigEpoch)
 	}
-	opts := c.opts
-	opts.Settings, opts.fresh = *c.settings.Load(), err == nil
+	opts, settings := c.opts, *c.settings.Load()
+	if opts.Settings, opts.fresh = settings, err == nil; opts.fresh {
+		opts.Settings.MinReplicasToWrite = 0 // It would refuse the flush.
+	}
 	next, startErr := Start(opts)
-	if err = cmp.Or(startErr, err); err == nil && hasKeys {
+	if startErr != nil {
+		return nil, asReply(startErr)
+	}
+	if err == nil && hasKeys {
+		next.await(next.ctx, bus.CallTimeout, (*snapshot).serving)
 		err = keyspace.Flush()
 	}
+	next.Configure(settings)
 	return next, asReply(err)
 }
 

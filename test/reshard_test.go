@@ -15,7 +15,7 @@ import (
 	"github.com/shoal/shoal/internal/launch"
 )
 
-var kills = flag.Int("kills", 2, "nodes to kill in the middle of a redis-cli reshard")
+var kills = flag.Int("kills", 2, "nodes to kill or freeze in the middle of a redis-cli reshard")
 
 // member is a node that was started with only --cluster-enabled yes.
 type member struct {
@@ -247,7 +247,7 @@ func TestMovingSlots(t *testing.T) {
 		replica := member{members[0].Server, t}
 		source.say("CLUSTER RESET -> -ERR CLUSTER RESET can't be called with master nodes containing keys\nSET d 1 -> OK")
 		before := replica.id()
-		replica.say("CLUSTER RESET -> OK\nDBSIZE -> 0\nCLUSTER SLOTS -> []")
+		replica.say("CONFIG SET min-replicas-to-write 1 -> OK\nCLUSTER RESET -> OK\nDBSIZE -> 0\nCLUSTER SLOTS -> []")
 		after := replica.id()
 		if replica.Kill(); replica.Restart() != nil || after == before || replica.id() != after {
 			t.Fatalf("the id went from %s to %s", before, after)
@@ -320,12 +320,18 @@ func TestRedisCliManagesTheCluster(t *testing.T) {
 		sides[0].await("->-", "CLUSTER", "NODES")
 		time.Sleep(rand.N(100 * time.Millisecond))
 		victim := sides[kill%2]
-		victim.Kill()
-		_ = moving.Wait()
-		time.Sleep(rand.N(time.Second))
-		if err := victim.Restart(); err != nil {
-			t.Fatal(err)
+		if kill%4 < 2 {
+			victim.Kill()
+			time.Sleep(rand.N(time.Second))
+			if err := victim.Restart(); err != nil {
+				t.Fatal(err)
+			}
+		} else {
+			_ = victim.Signal(syscall.SIGSTOP)
+			time.Sleep(time.Second + rand.N(time.Second))
+			_ = victim.Signal(syscall.SIGCONT)
 		}
+		_ = moving.Wait()
 		awaitReady(members)
 		cli("fix", seed)
 		cli("check", seed)

@@ -49,7 +49,7 @@ func TestMovesKeepTrackOfKeys(t *testing.T) {
 				holders[owner.ID] = true
 			}
 			for holder := range holders {
-				if holder != owner.ID && !(m.Importing && m.Involves(holder)) || top.Shards[holder].ID == "" {
+				if holder != owner.ID && (!m.Importing || !m.Involves(holder)) || top.Shards[holder].ID == "" {
 					t.Fatalf("the keys in shard %s are stranded", holder)
 				}
 			}
