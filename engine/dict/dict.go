@@ -46,6 +46,9 @@ func (l Limit) Allows(stringBytes, packedBytes int) bool {
 	return stringBytes <= l.StringBytes && packedBytes <= maxPackedBytes
 }
 
+// AllowsTwice reports whether a packed dict may have over twice that many.
+func (l Limit) AllowsTwice(count int) bool { return l.AllowsEntries(2*count + 1) }
+
 // AllowsEntries reports whether a packed dict may have that many.
 func (l Limit) AllowsEntries(count int) bool { return count <= min(l.Entries, math.MaxUint16) }
 
@@ -173,8 +176,12 @@ func (s Shape) Put(k *engine.Key, name, value []byte, limit Limit) (added bool) 
 		}
 		s.Unpack(k)
 	}
-	if added = indexOf(&k.Value).put(k.Arena, s, name, value); added || s == Pairs {
+	added, oldBytes := indexOf(&k.Value).put(k.Arena, s, name, value)
+	if added || s == Pairs {
 		k.Changed()
+	}
+	if oldBytes > limit.StringBytes && len(value) <= limit.StringBytes {
+		k.MayShrink()
 	}
 	return added
 }
@@ -194,6 +201,21 @@ func (s Shape) Delete(k *engine.Key, name []byte) bool {
 	}
 	if k.Changed(); Len(&k.Value) == 0 {
 		k.Delete()
+	}
+	k.MayShrink()
+	return true
+}
+
+// IsSmall reports whether an indexed dict is within a limit, with under half its entries.
+func (s Shape) IsSmall(v *engine.Value, limit Limit) bool {
+	if !limit.AllowsTwice(Len(v)) {
+		return false
+	}
+	size := 0
+	for name, value := range s.All(v) {
+		if size += s.size(name, value); !limit.Allows(max(len(name), len(value)), size) {
+			return false
+		}
 	}
 	return true
 }
@@ -223,4 +245,9 @@ func (Storage) MemoryUsage(v engine.Value, samples int) int {
 		return 0
 	}
 	return indexOf(&v).memoryUsage(v.Arena, samples)
+}
+
+// Compact implements engine.Movable.
+func (Storage) Compact(v engine.Value, at arena.Cursor) bool {
+	return v.Form != engine.Indexed || indexOf(&v).Compact(v.Arena, at, func(cell table.Cell) { cell.Move(v.Arena) })
 }

@@ -24,29 +24,34 @@ func (x *Index) Has(a *arena.Arena, name []byte) bool {
 }
 
 // Add puts in a name with no value, and reports whether it is new.
-func (x *Index) Add(a *arena.Arena, name []byte) bool { return x.put(a, Names, name, nil) }
+func (x *Index) Add(a *arena.Arena, name []byte) bool {
+	added, _ := x.put(a, Names, name, nil)
+	return added
+}
 
-func (x *Index) put(a *arena.Arena, shape Shape, name, value []byte) (added bool) {
+// put also returns the length of the value that it replaced.
+func (x *Index) put(a *arena.Arena, shape Shape, name, value []byte) (added bool, oldBytes int) {
 	hash, size := table.Hash(name), shape.size(name, value)
 	cell := x.Find(a, hash, name, EntryName)
 	if !cell.Found() {
 		ref := a.Alloc(size)
 		shape.write(a.Bytes(ref, 0, size), name, value)
 		x.Insert(a, hash, ref, EntryName)
-		return true
+		return true, 0
 	}
 	if shape == Names {
-		return false
+		return false, 0
 	}
 	block := Entry(a, cell.Ref())
-	if _, oldSize := Cut(block, Size(name)); arena.Round(size) == arena.Round(oldSize) {
+	old, oldSize := Cut(block, Size(name))
+	if arena.Round(size) == arena.Round(oldSize) {
 		Put(block[Size(name):], value)
-		return false
+		return false, len(old)
 	}
 	a.Free(cell.Ref())
 	cell.Set(a.Alloc(size))
 	shape.write(a.Bytes(cell.Ref(), 0, size), name, value)
-	return false
+	return false, len(old)
 }
 
 func (x *Index) remove(a *arena.Arena, name []byte) bool {

@@ -120,7 +120,9 @@ func putOrdered(k *engine.Key, field []byte, held content) (added bool) {
 	if added = orderOf(&k.Value).put(k.Arena, field, held); held.deadline != 0 {
 		k.NoteDue(held.deadline)
 	}
-	settle(k)
+	if settle(k); !added {
+		k.MayShrink()
+	}
 	return added
 }
 
@@ -136,6 +138,7 @@ func removeOrdered(k *engine.Key, field []byte) bool {
 	o.Delete(a, hash, cell, dict.EntryName)
 	a.Free(block)
 	settle(k)
+	k.MayShrink()
 	return true
 }
 

@@ -49,6 +49,9 @@ func putAll(c *engine.Call, k *engine.Key, pairs [][]byte, deadline int64, keepD
 			unpack(k)
 		}
 	}
+	if len(pairs)/2 > c.Limits.HashEntries {
+		k.MayShrink() // They may be few fields, named many times.
+	}
 	notifyPairs(c, k, "hset", pairs)
 	return added
 }

@@ -277,6 +277,22 @@ func (definition) MemoryUsage(v engine.Value, samples int) int {
 	return v.Arena.Size(l.directory) + bytes*int(l.count)/max(len(chunks), 1)
 }
 
+func (definition) Compact(v engine.Value, at arena.Cursor) bool {
+	if v.Form == packed {
+		return true
+	}
+	l, a := chainOf(&v), v.Arena
+	a.Move(&l.directory)
+	for chunks := l.chunks(a); at[0] < uint64(len(chunks)); {
+		a.Move(&chunks[at[0]].block)
+		if at[0]++; a.StepOver() {
+			return false
+		}
+	}
+	at[0] = 0
+	return true
+}
+
 func (definition) Save(b []byte, v engine.Value) []byte {
 	b = rdb.AppendLen(b, Len(&v))
 	for element := range Elements(&v, 0) {

@@ -3,7 +3,6 @@ package set
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 	"sort"
 
 	"github.com/shoal/shoal/engine"
@@ -51,9 +50,7 @@ func (s intset) search(n int64) (i int, found bool) {
 }
 
 // detached returns a copy that outlives a change of the key.
-func (s intset) detached() intset {
-	return intset{&engine.Value{Bytes: slices.Clone(s.Bytes), Form: s.Form}}
-}
+func (s intset) detached() intset { return intset{new(s.Detached())} }
 
 func insertInt(k *engine.Key, i int, n int64) {
 	s := intset{&k.Value}

@@ -39,6 +39,9 @@ func cmdSadd(c *engine.Call, k *engine.Key) {
 			expect(k, len(members), c.Limits)
 		}
 	}
+	if len(members) > min(c.Limits.SetEntries, c.Limits.IntsetEntries) {
+		k.MayShrink() // They may be few members, named many times.
+	}
 	if c.Reply.Int(added); added > 0 {
 		k.Notify(engine.SetEvent, "sadd")
 	}

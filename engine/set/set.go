@@ -52,9 +52,13 @@ func Members(v *engine.Value) iter.Seq[[]byte] {
 	}
 }
 
+func limitOf(limits *engine.Limits) dict.Limit {
+	return dict.Limit{Entries: limits.SetEntries, StringBytes: limits.SetValueBytes}
+}
+
 // add creates the set if need be, and reports whether the member is new.
 func add(k *engine.Key, member []byte, limits *engine.Limits) bool {
-	limit := dict.Limit{Entries: limits.SetEntries, StringBytes: limits.SetValueBytes}
+	limit := limitOf(limits)
 	if k.Exists() && !isIntset(&k.Value) {
 		return dict.Names.Put(k, member, nil, limit)
 	}
@@ -125,6 +129,35 @@ func (definition) Encoding(v engine.Value, _ *engine.Limits) string {
 		return "intset"
 	}
 	return dict.Encoding(&v)
+}
+
+func (definition) IsSmall(v engine.Value, limits *engine.Limits) bool {
+	return fitsIntset(&v, limits) || dict.Names.IsSmall(&v, limitOf(limits))
+}
+
+func fitsIntset(v *engine.Value, limits *engine.Limits) bool {
+	if 2*Len(v) >= limits.IntsetEntries {
+		return false
+	}
+	for member := range Members(v) {
+		if _, isInt := num.ParseInt(member); !isInt {
+			return false
+		}
+	}
+	return true
+}
+
+func (d definition) Shrink(k *engine.Key, limits *engine.Limits) {
+	old := k.Detached()
+	if fitsIntset(&old, limits) {
+		k.Reform(narrowest, 0)
+	} else {
+		dict.Clear(k)
+	}
+	for member := range Members(&old) {
+		add(k, member, limits)
+	}
+	d.Free(old)
 }
 
 func (definition) Save(b []byte, v engine.Value) []byte {

@@ -9,7 +9,7 @@ import (
 	"github.com/shoal/shoal/internal/piecewise"
 )
 
-// named is a block that holds a T and then a name. It stays where it is.
+// named is a block that holds a T and then a name. Only compaction moves it.
 type named[T any] struct {
 	body      T
 	block     arena.Ref

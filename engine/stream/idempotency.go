@@ -63,7 +63,8 @@ func (s stream) compareAge(block *arena.Ref, r *receipt) int {
 	if order := other.body.id.compare(r.body.id); order != 0 {
 		return order
 	}
-	return cmp.Or(bytes.Compare(other.name(s.a), r.name(s.a)), cmp.Compare(other.body.producer, r.body.producer))
+	return cmp.Or(bytes.Compare(other.name(s.a), r.name(s.a)),
+		compareName[producerState](s.a, other.body.producer, arena.At[producer](s.a, r.body.producer).name(s.a)))
 }
 
 func (s stream) expired(r *receipt, now int64) bool {
@@ -92,20 +93,28 @@ func (s stream) issue(p *producer, token []byte, id entryID) bool {
 		return false
 	}
 	r.body = receiptState{id, p.block}
-	age := func(block *arena.Ref) int { return s.compareAge(block, r) }
-	p.body.byAge.Insert(s.a, age, r.block)
-	s.receipts.byAge.Insert(s.a, age, r.block)
+	s.list(p, r)
 	if s.receipts.added++; p.body.tokens.Len() > int(s.receipts.entries) {
 		s.forget(s.receipt(p.body.byAge.First(s.a)))
 	}
 	return true
 }
 
-func (s stream) forget(r *receipt) {
-	p := arena.At[producer](s.a, r.body.producer)
+func (s stream) list(p *producer, r *receipt) {
+	age := func(block *arena.Ref) int { return s.compareAge(block, r) }
+	p.body.byAge.Insert(s.a, age, r.block)
+	s.receipts.byAge.Insert(s.a, age, r.block)
+}
+
+func (s stream) unlist(p *producer, r *receipt) {
 	age := func(block *arena.Ref) int { return s.compareAge(block, r) }
 	p.body.byAge.Remove(s.a, age)
 	s.receipts.byAge.Remove(s.a, age)
+}
+
+func (s stream) forget(r *receipt) {
+	p := arena.At[producer](s.a, r.body.producer)
+	s.unlist(p, r)
 	if p.body.tokens.drop(s.a, r); p.body.tokens.Len() == 0 {
 		s.receipts.producers.drop(s.a, p)
 	}

@@ -83,6 +83,7 @@ func cmdAdd(implied addFlags) func(*engine.Call) error {
 func add(c *engine.Call, k *engine.Key, flags addFlags, pairs [][]byte, scores []float64) error {
 	if len(scores) > max(1, c.Limits.SortedSetEntries) && (k.Exists() || flags&onlyOld == 0) {
 		unpack(k) // Redis goes by how many were offered.
+		k.MayShrink()
 	}
 	count, changed := 0, false
 	for i, score := range scores {

@@ -155,6 +155,7 @@ func remove(k *engine.Key, it item) {
 	default:
 		treeOf(&k.Value).remove(k.Arena, it.place, 1)
 		k.Changed()
+		k.MayShrink()
 	}
 }
 
@@ -171,6 +172,7 @@ func removeRanks(k *engine.Key, from, to int) {
 			to -= t.remove(k.Arena, t.at(k.Arena, from), to-from)
 		}
 		k.Changed()
+		k.MayShrink()
 	}
 }
 

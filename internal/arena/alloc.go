@@ -83,7 +83,13 @@ func (a *Arena) Free(ref Ref) {
 	if span.live == class.blocks {
 		a.link(head)
 	}
-	if span.live--; span.live == 0 {
+	if span.live--; span.live > 0 {
+		return
+	}
+	if span.prev == leaving {
+		span.prev = 0
+		a.pages.give(head, uint32(class.pages))
+	} else {
 		a.replaceSpare(head)
 	}
 }
@@ -100,7 +106,10 @@ func (a *Arena) Relocate(ref Ref) Ref {
 	if int(span.live) > int(class.blocks)*3/4 || head == a.open[span.class] {
 		return ref
 	}
-	size := int(class.size)
+	return a.copyAndFree(ref, int(class.size))
+}
+
+func (a *Arena) copyAndFree(ref Ref, size int) Ref {
 	moved := a.Alloc(size)
 	copy(a.Bytes(moved, 0, size), a.Bytes(ref, 0, size))
 	a.Free(ref)
@@ -161,7 +170,7 @@ func (a *Arena) allocLarge(size int) Ref {
 	mapping, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	must(err)
 	allowHugePages(mapping)
-	a.used += int64(size)
+	a.used, a.largeBytes = a.used+int64(size), a.largeBytes+int64(size)
 	if last := len(a.freeLarge) - 1; last >= 0 {
 		ref := a.freeLarge[last]
 		a.freeLarge = a.freeLarge[:last]
@@ -174,17 +183,14 @@ func (a *Arena) allocLarge(size int) Ref {
 
 func (a *Arena) freeMapping(ref Ref) {
 	mapping := a.large[ref-firstLargeRef]
-	a.used -= int64(len(mapping))
+	a.used, a.largeBytes = a.used-int64(len(mapping)), a.largeBytes-int64(len(mapping))
 	must(unix.Munmap(mapping))
 	a.large[ref-firstLargeRef] = nil
 	a.freeLarge = append(a.freeLarge, ref)
 }
 
-// Trim returns to the system the pages that have stayed free since the call
-// before.
-func (a *Arena) Trim() {
+func (a *Arena) closeSpares() {
 	for range a.spares.heads {
 		a.replaceSpare(0)
 	}
-	a.pages.trim()
 }

@@ -6,7 +6,7 @@
 // class get mappings of their own.
 //
 // Invariants:
-//   - A block stays where it is until it is freed or relocated.
+//   - A block stays where it is until it is freed or its owner moves it.
 //   - The reserved range stays readable until Close, whatever is freed, so
 //     Glance may be used without the owner's lock.
 //
@@ -47,8 +47,11 @@ type Arena struct {
 	open   [classCount]uint32
 	spares spares
 
-	large     [][]byte
-	freeLarge []Ref
+	large      [][]byte
+	freeLarge  []Ref
+	largeBytes int64
+
+	evacuation evacuation
 
 	reservation []byte
 }
@@ -80,8 +83,8 @@ func (a *Arena) Reset() {
 			must(unix.Munmap(mapping))
 		}
 	}
-	a.large, a.freeLarge, a.used = nil, nil, 0
-	a.open, a.spares = [classCount]uint32{}, spares{}
+	a.large, a.freeLarge, a.used, a.largeBytes = nil, nil, 0, 0
+	a.open, a.spares, a.evacuation = [classCount]uint32{}, spares{}, evacuation{}
 	a.pages.reset()
 }
 

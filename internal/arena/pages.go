@@ -32,6 +32,8 @@ type pageHeap struct {
 	// still take memory, and those of them that already did at the last trim.
 	free, resident, idle []uint64
 	firstFreeWord        int
+	// loose counts the resident pages, and untrimmed the chunks that a trim has yet to reach.
+	loose, untrimmed int
 	// noRunOf is a length that no free run reaches, or 0 if none is known.
 	noRunOf uint32
 
@@ -59,6 +61,7 @@ func (h *pageHeap) take(count uint32) uint32 {
 	for p := first; p < first+count; p++ {
 		bit := uint64(1) << (p % 64)
 		h.free[p/64] &^= bit
+		h.loose -= bits.OnesCount64(h.resident[p/64] & bit)
 		h.resident[p/64] &^= bit
 		h.idle[p/64] &^= bit
 	}
@@ -71,7 +74,7 @@ func (h *pageHeap) give(first, count uint32) {
 		h.free[p/64] |= 1 << (p % 64)
 		h.resident[p/64] |= 1 << (p % 64)
 	}
-	h.inUse -= count
+	h.inUse, h.loose = h.inUse-count, h.loose+int(count)
 	h.firstFreeWord = min(h.firstFreeWord, int(first/64))
 	h.noRunOf = 0
 }
@@ -129,12 +132,10 @@ func (h *pageHeap) openChunk() {
 	index := len(h.huge)
 	must(unix.Mprotect(h.chunk(index), unix.PROT_READ|unix.PROT_WRITE))
 	eager := index >= eagerHugeChunks || index > 0 && h.growing
+	var spare uint64
 	if eager {
 		faultHugePage(h.chunk(index))
-	}
-	var spare uint64
-	if eager && index < eagerHugeChunks {
-		spare = ^spare // Let trim take back what the growth did not reach.
+		spare, h.loose = ^spare, h.loose+chunkPages // Let a trim take back what the growth does not reach.
 	}
 	h.huge = append(h.huge, eager)
 	h.info = append(h.info, make([]page, chunkPages)...)
@@ -148,32 +149,6 @@ func (h *pageHeap) openChunk() {
 	}
 }
 
-// trim leaves a few free pages alone, since releasing one splits a huge page.
-func (h *pageHeap) trim() {
-	const chunkWords, worthSplitting = chunkPages / 64, chunkPages / 8
-	for index := range h.huge {
-		idle := h.idle[index*chunkWords:][:chunkWords]
-		resident := h.resident[index*chunkWords:][:chunkWords]
-		if !h.huge[index] || countBits(idle) >= worthSplitting {
-			for first, length := range runs(idle, 0) {
-				release(h.chunk(index)[first*pageBytes:][:length*pageBytes])
-				h.huge[index] = false
-			}
-			for w := range idle {
-				resident[w] &^= idle[w]
-			}
-		}
-		copy(idle, resident)
-	}
-}
-
-func countBits(bitmap []uint64) (count int) {
-	for _, word := range bitmap {
-		count += bits.OnesCount64(word)
-	}
-	return count
-}
-
 // ExpectGrowth has even a small arena grow by whole huge pages, which is quicker.
 func (a *Arena) ExpectGrowth(expect bool) { a.pages.growing = expect }
 
@@ -181,14 +156,14 @@ func (a *Arena) ExpectGrowth(expect bool) { a.pages.growing = expect }
 // page, or nil if there is none to move. The function takes about a
 // millisecond, and needs no lock so long as the arena is not closed.
 func (a *Arena) NextPromotion() func() {
-	const chunkWords = chunkPages / 64
 	h := &a.pages
 	for index, huge := range h.huge {
 		if huge {
 			continue
 		}
-		free, resident := h.free[index*chunkWords:][:chunkWords], h.resident[index*chunkWords:][:chunkWords]
-		if countBits(free) <= chunkPages/16 {
+		free, resident := wordsOf(h.free, index), wordsOf(h.resident, index)
+		if countBits(free) <= chunkPages/64 {
+			h.loose += countBits(free) - countBits(resident)
 			copy(resident, free)
 			h.huge[index] = true
 			chunk := h.chunk(index)

@@ -12,11 +12,8 @@ type Sizes struct {
 
 // Sizes measures the arena.
 func (a *Arena) Sizes() Sizes {
-	active := int64(a.pages.inUse) * pageBytes
-	for _, mapping := range a.large {
-		active += int64(len(mapping))
-	}
-	return Sizes{a.used, active, active + int64(countBits(a.pages.resident))*pageBytes}
+	active := int64(a.pages.inUse)*pageBytes + a.largeBytes
+	return Sizes{a.used, active, active + int64(a.pages.loose)*pageBytes}
 }
 
 // Add adds another arena's sizes.

@@ -84,3 +84,30 @@ func (t *Table) Random(a *arena.Arena, random *rand.Rand) Cell {
 		}
 	}
 }
+
+// Evacuate is Sweep that first offers the segment, and the directory, to arena.Move.
+func (t *Table) Evacuate(a *arena.Arena, cursor uint32, visit func(Cell)) uint32 {
+	if t.count == 0 {
+		return 0
+	}
+	if cursor == 0 || !t.hasDirectory() {
+		a.Move(&t.root.ref)
+	}
+	if t.hasDirectory() {
+		if run := t.run(a, cursor); a.Move(&run[0].ref) {
+			for i := range run {
+				run[i].ref = run[0].ref
+			}
+		}
+	}
+	return t.Sweep(a, cursor, false, visit)
+}
+
+// Compact evacuates until the arena's step is over, and reports whether it reached the end.
+func (t *Table) Compact(a *arena.Arena, at arena.Cursor, visit func(Cell)) bool {
+	for {
+		if at[0] = uint64(t.Evacuate(a, uint32(at[0]), visit)); at[0] == 0 || a.StepOver() {
+			return at[0] == 0
+		}
+	}
+}

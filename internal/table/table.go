@@ -84,6 +84,9 @@ func (c Cell) Ref() arena.Ref { return c.bucket.refs[c.index] }
 // Set points the cell at another block with the same key.
 func (c Cell) Set(ref arena.Ref) { c.bucket.refs[c.index] = ref }
 
+// Move is arena.Move for the cell's block.
+func (c Cell) Move(a *arena.Arena) bool { return a.Move(&c.bucket.refs[c.index]) }
+
 // Marked returns the owner's mark, which follows the key as the table grows.
 func (c Cell) Marked() bool { return c.bucket.marks>>c.index&1 != 0 }
 

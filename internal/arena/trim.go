@@ -1,0 +1,70 @@
+package arena
+
+import "math/bits"
+
+const chunkWords = chunkPages / 64
+
+// BeginTrim starts returning to the system the pages that have stayed free
+// since the trim before, unless that is still under way.
+func (a *Arena) BeginTrim() {
+	if a.closeSpares(); a.pages.untrimmed == 0 {
+		a.pages.untrimmed = len(a.pages.huge)
+	}
+}
+
+// TrimStep releases about a chunk's worth of pages, and reports whether the trim has more to do.
+func (a *Arena) TrimStep() bool {
+	// Releasing a page splits a huge one, so a few are left while they add up to little.
+	const worthSplitting, little = chunkPages / 8, 32
+	h := &a.pages
+	for released := 0; h.untrimmed > 0 && released < chunkPages/2; {
+		h.untrimmed--
+		index := h.untrimmed
+		idle := wordsOf(h.idle, index)
+		if !h.huge[index] || countBits(idle) >= worthSplitting || h.loose > int(h.inUse/little) {
+			released += h.releaseIdle(index)
+		}
+		copy(idle, wordsOf(h.resident, index))
+	}
+	return h.untrimmed > 0
+}
+
+// Trim is a whole trim at once.
+func (a *Arena) Trim() {
+	a.pages.untrimmed = 0
+	for a.BeginTrim(); a.TrimStep(); {
+	}
+}
+
+// Shed releases about a chunk's worth of the highest free pages without waiting
+// for them to stay free, if there are more than keepBytes. It reports whether there were.
+func (a *Arena) Shed(keepBytes int64) bool {
+	h, released := &a.pages, 0
+	for index := len(h.huge) - 1; index >= 0 && released < chunkPages/2 && int64(h.loose)*pageBytes > keepBytes; index-- {
+		copy(wordsOf(h.idle, index), wordsOf(h.resident, index))
+		released += h.releaseIdle(index)
+	}
+	return released > 0
+}
+
+func (h *pageHeap) releaseIdle(index int) (count int) {
+	idle, resident := wordsOf(h.idle, index), wordsOf(h.resident, index)
+	for first, length := range runs(idle, 0) {
+		release(h.chunk(index)[first*pageBytes:][:length*pageBytes])
+		h.huge[index], count = false, count+int(length)
+	}
+	for w := range idle {
+		resident[w], idle[w] = resident[w]&^idle[w], 0
+	}
+	h.loose -= count
+	return count
+}
+
+func wordsOf(bitmap []uint64, chunk int) []uint64 { return bitmap[chunk*chunkWords:][:chunkWords] }
+
+func countBits(bitmap []uint64) (count int) {
+	for _, word := range bitmap {
+		count += bits.OnesCount64(word)
+	}
+	return count
+}
