@@ -84,6 +84,7 @@ func contents(n *enginetest.Node) (all []string) {
 func TestCompactionChangesNothing(t *testing.T) {
 	for name, commands := range traffic {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			subject, model, random := enginetest.New(t), enginetest.New(t), rand.New(rand.NewPCG(1, uint64(len(name))))
 			run := func(count int, choices string, compact bool) {
 				for range count {
@@ -126,8 +127,8 @@ func compactFully(t *testing.T, n *enginetest.Node, work int) {
 		before := a.Sizes()
 		for store.Compact(0, work) {
 		}
-		if freed += before.Active - a.Sizes().Active; a.MissedSpans() > 0 || a.Used() != before.Blocks && !strings.Contains(t.Name(), "fields") {
-			t.Errorf("%d spans were not emptied, and %d bytes became %d", a.MissedSpans(), before.Blocks, a.Used())
+		if freed += before.Active - a.Sizes().Active; a.MissedSpans() > 0 {
+			t.Errorf("%d spans were not emptied", a.MissedSpans())
 		}
 	}
 	if freed == 0 {

@@ -37,6 +37,9 @@ type Store struct {
 	retired  []*database
 	discards discards
 
+	compaction compaction
+	shrinking  shrinking
+
 	expiryDB int
 	aging    walk
 	// roughSeconds is the time of the last Age or SetPolicy.

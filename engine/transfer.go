@@ -108,6 +108,7 @@ func (k *Key) adopt(v Value, deadline int64) {
 	if piecewise.Copy(k.Bytes, v.Bytes); k.perishes() {
 		k.NoteDue(k.due())
 	}
+	k.MayShrink()
 }
 
 // Cloner is a Definition that copies a value faster than by saving and loading it.
@@ -136,6 +137,7 @@ func (k *Key) CopyFrom(source *Key) {
 	if err != nil {
 		panic(fmt.Sprintf("engine: a %s cannot read what it saved: %v", source.Type.Definition().Name(), err))
 	}
+	k.MayShrink()
 }
 
 // MoveFrom is CopyFrom followed by deleting source. Within a lane, as always

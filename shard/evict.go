@@ -65,7 +65,9 @@ func (s *Session) OutOfRoom() bool {
 	if limit == 0 || s.replaying {
 		return false
 	}
-	s.release()
+	if s.release(); s.keyspace.owesCompaction(limit) {
+		s.compactNow(limit)
+	}
 	return s.keyspace.excess(limit) > 0 && s.makeRoom(limit, time.Duration(s.keyspace.eviction.patience.Load())) == stuck
 }
 

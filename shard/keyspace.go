@@ -67,8 +67,9 @@ type Keyspace struct {
 	roughlyUsed atomic.Int64
 	_           [64]byte
 
-	eviction eviction
-	_        [64]byte
+	eviction   eviction
+	compaction compaction
+	_          [64]byte
 
 	scripts       script.Engine
 	scriptRunning atomic.Bool

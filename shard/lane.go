@@ -22,6 +22,8 @@ type lane struct {
 	limited    bool
 	exactBytes atomic.Int64
 	freeing    atomic.Bool
+	// heldBytes is the lane's part of compaction.held. trimmedAtBytes is its size at the last trim.
+	heldBytes, trimmedAtBytes int64
 
 	watches  watches
 	listings []listener

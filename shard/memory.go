@@ -28,6 +28,7 @@ func (k *Keyspace) report(l *lane) {
 	}
 	if l.limited {
 		l.show(used)
+		k.showHeld(l)
 	}
 }
 

@@ -77,9 +77,8 @@ func (s *Session) tend(index int, trim bool) (more bool) {
 		}
 	}
 	more = store.FreeRetired() || more
-	if store.Age(s.call.Now()); trim {
-		store.Arena().Trim()
-	}
+	store.Age(s.call.Now())
+	more = s.compact(&s.keyspace.lanes[index], trim) || more
 	promote := store.Arena().NextPromotion()
 	s.unlock(1 << index)
 	s.owing = s.owing && owing // Only a deletion gives the log's readers work.

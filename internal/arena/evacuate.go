@@ -10,7 +10,7 @@ type evacuation struct {
 	spans []uint32
 	// stubborn is the slack that the last evacuation had no way to recover.
 	stubborn int64
-	missed int
+	missed   int
 
 	work, offeredBytes int
 }

@@ -277,10 +277,12 @@ func (p pair) encoding(c command) string {
 		meant = size <= 128 // Redis converts before an insertion that then does not happen.
 	case "listpackex listpack":
 		meant = int64(strings.Count(p.redis.content(key), "]-1")) == size // Redis converts whether or not a deadline is set.
-	case "hashtable listpack", "hashtable listpackex", "skiplist listpack":
-		meant = size < 64
-	case "hashtable intset":
-		meant = size < 256
+	case "hashtable listpack", "hashtable listpackex", "skiplist listpack", "hashtable intset":
+		// It may have shrunk back and grown since, as far as Redis keeps a fresh copy compact.
+		defer p.redis.do("DEL", scratchKey)
+		p.redis.must("RESTORE", scratchKey, "0", p.redis.must("DUMP", key).text, "REPLACE")
+		fresh := p.redis.must("OBJECT", "ENCODING", scratchKey).text
+		meant = fresh != want.text && (got.text == "intset" || size <= 128)
 	}
 	if meant {
 		return ""
