@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	suiteNames     = flag.String("suites", "core,cluster,memory,durable,extra,arrays,fields,scripts,clients,stalls", "suites to run")
+	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,scripts,clients,stalls", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
 	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for the others)")
@@ -45,6 +45,7 @@ var (
 var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
 	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "stalls": stallSuite,
+	"churn": churnSuite,
 }
 
 func main() {
@@ -97,6 +98,12 @@ func checkFlags() error {
 	}
 	for _, test := range clientTests {
 		known = append(known, test.name)
+	}
+	for _, c := range churns {
+		known = append(known, c.name)
+	}
+	for _, th := range thinnings {
+		known = append(known, th.name)
 	}
 	for _, s := range stalls {
 		known = append(known, s.name)
