@@ -52,6 +52,7 @@ type generator struct {
 	lines   [][]term // Each as often as its weight.
 	repeats int
 	wide    bool   // Draw from many members, to fill a large collection.
+	tag     string // Starts the drawn keys, to keep them in one slot.
 	payload string // The latest reply to DUMP.
 }
 

@@ -45,10 +45,16 @@ func (c *client) content(key string) string {
 func (c *client) keyspace() map[place]entry {
 	entries := map[place]entry{}
 	for db := range databases {
-		c.must("SELECT", strconv.Itoa(db))
-		for _, key := range c.must("KEYS", "*").items {
-			entries[place{db, key.text}] = entry{c.content(key.text), c.must("PEXPIRETIME", key.text).number()}
-		}
+		c.database(db, entries)
+	}
+	return entries
+}
+
+// database adds one database's keys to entries.
+func (c *client) database(db int, entries map[place]entry) map[place]entry {
+	c.must("SELECT", strconv.Itoa(db))
+	for _, key := range c.must("KEYS", "*").items {
+		entries[place{db, key.text}] = entry{c.content(key.text), c.must("PEXPIRETIME", key.text).number()}
 	}
 	return entries
 }

@@ -26,6 +26,10 @@ const stepsBetweenAudits = 500
 // start gives every server Shoal's thresholds, where Redis's own differ, short
 // timeouts on time, and no room for a mangled offset to make a huge string.
 func start(t *testing.T, binary string, args ...string) *launch.Server {
+	return startOn(t, 0, binary, args...)
+}
+
+func startOn(t *testing.T, port int, binary string, args ...string) *launch.Server {
 	var err error
 	if binary == "" {
 		if binary, err = launch.Shoal(); err != nil {
@@ -33,7 +37,7 @@ func start(t *testing.T, binary string, args ...string) *launch.Server {
 		}
 	}
 	args = append([]string{"--save", "", "--hz", "500", "--proto-max-bulk-len", "1mb", "--hash-max-listpack-entries", "128", "--list-max-listpack-size", "128"}, args...)
-	server, err := launch.Start(launch.Options{Binary: binary, Args: args, Env: []string{"LC_ALL=C"}})
+	server, err := launch.Start(launch.Options{Binary: binary, Port: port, Args: args, Env: []string{"LC_ALL=C"}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -40,7 +40,7 @@ func (g *generator) draw(word string) string {
 		if g.percent(4) {
 			return g.draw("$key")
 		}
-		return pick(g, keys...)
+		return g.tag + pick(g, keys...)
 	}
 	if draw := scriptValues[word]; draw != nil {
 		return draw(g)
@@ -50,7 +50,7 @@ func (g *generator) draw(word string) string {
 		if g.percent(4) {
 			return pick(g, "missing", "", "k\x00{\r\n}", strings.Repeat("K", 300))
 		}
-		return pick(g, keysByType[pick(g, "$str", "$hash", "$list", "$set", "$ints", "$zset", "$lex")]...)
+		return g.tag + pick(g, keysByType[pick(g, "$str", "$hash", "$list", "$set", "$ints", "$zset", "$lex")]...)
 	case "$member":
 		return g.member()
 	case "$value":
