@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"time"
 
@@ -75,7 +76,7 @@ func (c churn) peak(t *target) (samples, error) {
 		var err error
 		for ; err == nil && ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 			var resident int64
-			resident, err = sumMappings(t.primary().PID(), "Rss:")
+			resident, err = ownResidentBytes(t.primary().PID())
 			peak = max(peak, resident)
 		}
 		watched <- err
@@ -111,4 +112,14 @@ func (th thinning) percentLeft(t *target) (samples, error) {
 	time.Sleep(3 * time.Second)
 	left, err := residentBytes(t.primary().PID())
 	return samples{100 * float64(left-idle) / float64(full-idle)}, errors.Join(idleErr, fillErr, fullErr, removeErr, err)
+}
+
+// ownResidentBytes is cheap enough to ask often, since it walks no page tables.
+func ownResidentBytes(pid int) (int64, error) {
+	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
+	var size, pages int64
+	if err == nil {
+		_, err = fmt.Sscan(string(content), &size, &pages)
+	}
+	return pages * int64(os.Getpagesize()), err
 }

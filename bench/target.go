@@ -151,9 +151,9 @@ func eventually(try func() error) error {
 func (t *target) preload(w workload, items int) error {
 	for _, job := range []load.Job{
 		{Commands: []string{w.setup}, Items: *connections, Depth: 1, Once: true},
-		{Commands: []string{w.fill}, Items: items, CollectionSize: w.collectionSize, Depth: 64, Once: true},
+		{Commands: slices.DeleteFunc([]string{w.fill, w.then}, func(c string) bool { return c == "" }), Items: items, CollectionSize: w.collectionSize, Depth: 64, Once: true},
 	} {
-		if job.Commands[0] == "" {
+		if len(job.Commands) == 0 || job.Commands[0] == "" {
 			continue
 		}
 		if _, err := t.generator.Run(context.Background(), job); err != nil {

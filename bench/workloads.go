@@ -10,6 +10,7 @@ import (
 type workload struct {
 	name           string
 	fill           string // Run once for each item beforehand.
+	then           string // Run after each fill, on the same connection.
 	setup          string // Run once on each connection beforehand.
 	commands       []string
 	collectionSize int
@@ -80,4 +81,10 @@ var shapes = []workload{
 	{name: "intset-of-10000", fill: "SADD set:{key} {int}", collectionSize: 10_000},
 	{name: "one-zset", fill: "ZADD zst:{key} {score} mem:{item}"},
 	{name: "list-of-10000", fill: "RPUSH lst:{key} {random:20}", collectionSize: 10_000},
+	{name: "set-of-300", fill: "SADD set:{key} mem:{item}", collectionSize: 300},
+	{name: "zset-of-300", fill: "ZADD zst:{key} {score} mem:{item}", collectionSize: 300},
+	{name: "list-of-300", fill: "RPUSH lst:{key} {random:20}", collectionSize: 300},
+	{name: "stream", fill: "XADD str:{key} * field {random:20}"},
+	{name: "stream-pending", setup: "XGROUP CREATE str:{conn} group $ MKSTREAM", fill: "XADD str:{conn} * field {random:20}",
+		then: "XREADGROUP GROUP group worker COUNT 1 STREAMS str:{conn} >"},
 }
