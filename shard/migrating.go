@@ -110,7 +110,7 @@ func (s *Session) admitKeys(p plan, names [][]byte) error {
 func (s *Session) has(name []byte) bool {
 	c, mode := &s.call, s.call.Expiry
 	c.CloseAll()
-	c.Expiry = engine.Hide
+	c.Expiry, c.Located = engine.Hide, nil // It may point into a Lookahead that is now another session's.
 	exists := c.Exists(c.DB, name)
 	c.Expiry = mode
 	return exists
