@@ -18,11 +18,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shoal/shoal/bench/trace"
 	"github.com/shoal/shoal/internal/launch"
 )
 
 var (
-	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,scripts,clients,stalls", "suites to run")
+	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,scripts,clients,stalls,eviction", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
 	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for the others)")
@@ -44,7 +45,7 @@ var (
 
 var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
-	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "stalls": stallSuite,
+	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "eviction": evictionSuite, "stalls": stallSuite,
 	"churn": churnSuite,
 }
 
@@ -92,8 +93,8 @@ func checkFlags() error {
 			return fmt.Errorf("unknown suite %q", name)
 		}
 	}
-	var known []string
-	for _, w := range slices.Concat(workloads(), extraWorkloads(), arrayWorkloads(), fieldExpiryWorkloads(), scriptWorkloads(), shapes, arrayShapes, fieldExpiryShapes) {
+	known := slices.Clone(trace.Names)
+	for _, w := range slices.Concat(workloads(), extraWorkloads(), arrayWorkloads(), fieldExpiryWorkloads(), scriptWorkloads(), evictionWorkloads(), shapes, arrayShapes, fieldExpiryShapes) {
 		known = append(known, w.name)
 	}
 	for _, test := range clientTests {
