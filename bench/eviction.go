@@ -67,18 +67,20 @@ func compareMisses(products []product) error {
 
 // replay reads keys at full speed and writes those that miss. The first quarter is a warm-up.
 func (t *target) replay(requests []int, value string) (samples, error) {
-	const batchKeys = 100
+	const batchKeys = 500
 	ctx, client := context.Background(), t.primary().control
 	var done, counted, misses int
+	written := map[int]bool{}
 	for batch := range slices.Chunk(requests, batchKeys) {
 		var names, missing []string
 		for _, key := range batch {
 			names = append(names, fmt.Sprintf("key:%010d", key))
 		}
 		values, err := client.MGet(ctx, names...).Result()
+		clear(written)
 		for i, got := range values {
-			if got == nil && !slices.Contains(names[:i], names[i]) {
-				missing = append(missing, names[i], value)
+			if got == nil && !written[batch[i]] {
+				missing, written[batch[i]] = append(missing, names[i], value), true
 			}
 		}
 		if err == nil && len(missing) > 0 {

@@ -49,6 +49,7 @@ type tally struct {
 	hits *cohorts[uint32]
 	// keys is the store's part of learner.keys.
 	keys, untilTick int64
+	ghosts          ghosts
 }
 
 func newLearner(now int64) *learner {
@@ -119,7 +120,7 @@ func (s *Store) noteInsertion(hash uint64, now int64) header {
 		t.untilTick = s.shareKeyCount() / ticksPerTurnover
 		l.advance(now)
 	}
-	return adaptiveStamp(0, l.tick.Load())
+	return adaptiveStamp(t.ghosts.take(s.arena, hash), l.tick.Load())
 }
 
 // shareKeyCount returns about how many keys all the stores have.

@@ -59,7 +59,7 @@ type draw struct {
 
 const (
 	tieBits     = 16
-	maxPoolKeys = 256
+	maxPoolKeys = 512
 )
 
 // Next takes a candidate from the pool, or returns nil if it is empty.
@@ -84,7 +84,7 @@ func (e *Evictor) Count(s *Store) {
 
 // Plan sizes the round, and reports whether the policy has any key to evict.
 func (e *Evictor) Plan(random *rand.Rand) bool {
-	const poolShare, leastSamples, mostDraws, mostBuckets = 16, 32, 4096, 64
+	const poolShare, leastSamples, mostDraws, mostBuckets = 32, 32, 4096, 64
 	eligible, samples := e.census.Keys, e.policy.Samples
 	if e.policy.Volatile {
 		eligible = e.census.Volatile
@@ -94,6 +94,8 @@ func (e *Evictor) Plan(random *rand.Rand) bool {
 		return false
 	case e.policy.Order == Random:
 		samples = 1
+	case e.policy.Order == Adaptive:
+		samples *= 2 // Keys that are never read again then take a tenth of the room.
 	}
 	e.wanted, e.buckets = min(max(eligible/poolShare, 1), maxPoolKeys), min(e.census.Keys/eligible, mostBuckets)
 	drawKeys := e.buckets * table.UsualBucketKeys
@@ -223,6 +225,8 @@ func (e *Evictor) Evict(c *Call, candidate *Candidate) (hash uint64, evicted boo
 	}
 	// No client made the change, so even one that tracks with NOLOOP hears of it.
 	k.drop(nil, notify.Evicted, "evicted")
-	s.Stats.Evicted++
+	if s.Stats.Evicted++; s.policy.Order == Adaptive {
+		s.tally.ghosts.add(s.arena, k.hash, usesOf(r.header), int(s.tally.keys))
+	}
 	return k.hash, true
 }

@@ -1,0 +1,54 @@
+package engine
+
+import "github.com/shoal/shoal/internal/arena"
+
+// ghosts remembers how often lately evicted keys were used, in about a byte for
+// each live key. Without it, a key that is wanted a little less often than new
+// keys are kept would start from nothing every time.
+//
+// A byte has five bits of a key's hash above a count from 1 to 7. It has no
+// other place, so keys displace each other, and one new key in 32 is mistaken.
+type ghosts struct {
+	block arena.Ref
+	size  int
+}
+
+const ghostUsesMask = 7
+
+func (g *ghosts) at(a *arena.Arena, hash uint64) (ghost *byte, print byte) {
+	return &a.Bytes(g.block, int(hash>>32*uint64(g.size)>>32), 1)[0], byte(hash>>8) &^ ghostUsesMask
+}
+
+// add starts afresh if the number of live keys has changed much.
+func (g *ghosts) add(a *arena.Arena, hash uint64, uses, liveKeys int) {
+	const slack = 64
+	if g.size == 0 || g.size > 2*liveKeys+slack || g.size < liveKeys/2 {
+		g.free(a)
+		g.size = arena.Round(liveKeys + 1)
+		g.block = a.AllocZeroed(g.size)
+	}
+	// A much used key is only worn down by those of a scan.
+	if ghost, print := g.at(a, hash); int(*ghost&ghostUsesMask) > uses+1 {
+		*ghost--
+	} else {
+		*ghost = print | byte(min(uses+1, ghostUsesMask))
+	}
+}
+
+// take returns the count that a key starts with.
+func (g *ghosts) take(a *arena.Arena, hash uint64) (uses int) {
+	if g.size == 0 {
+		return 0
+	}
+	if ghost, print := g.at(a, hash); *ghost&^ghostUsesMask == print {
+		uses, *ghost = int(*ghost&ghostUsesMask), 0
+	}
+	return uses
+}
+
+func (g *ghosts) free(a *arena.Arena) {
+	if g.size != 0 {
+		a.Free(g.block)
+	}
+	*g = ghosts{}
+}
