@@ -21,6 +21,9 @@ const (
 	maxUses  = 15
 	// ticksPerTurnover pass while as many keys are inserted as there are.
 	ticksPerTurnover = 512
+	// Ticks slow down while there are no hits, since going unused through a scan
+	// says nothing about a key.
+	scanSlowdown, mostCredit = 16, 256
 	// oldestAge is where an age stops, well before it would wrap round.
 	oldestAge = 1 << (tickBits - 1)
 	ageSteps  = 2*(tickBits-1) + 1
@@ -40,8 +43,8 @@ type learner struct {
 	// The rest is the Evictor's. hits and sampled fade as time goes on.
 	hits, sampled cohorts[float32]
 	// worth is the rate of hits that keeping a key may yet bring.
-	worth        cohorts[float32]
-	freshSamples int
+	worth                 cohorts[float32]
+	freshSamples, lessons int
 }
 
 // tally is a store's share of the learning.
@@ -49,7 +52,8 @@ type tally struct {
 	hits *cohorts[uint32]
 	// keys is the store's part of learner.keys.
 	keys, untilTick int64
-	ghosts          ghosts
+	// credit is how many insertions the latest hits pay for.
+	credit int
 }
 
 func newLearner(now int64) *learner {
@@ -108,6 +112,7 @@ var oneIn = [maxUses]uint32{1, 1, 1, 1, 2, 2, 4, 4, 8, 16, 32, 64, 128, 256, 512
 func (s *Store) noteHit(h header, random *rand.Rand) header {
 	uses, tick := usesOf(h), s.policy.learner.tick.Load()
 	s.tally.hits[uses][ageStep(ageOf(h, tick))]++
+	s.tally.credit = min(s.tally.credit+2, mostCredit)
 	if uses < maxUses && (oneIn[uses] == 1 || random.Uint32N(oneIn[uses]) == 0) {
 		uses++
 	}
@@ -116,11 +121,14 @@ func (s *Store) noteHit(h header, random *rand.Rand) header {
 
 func (s *Store) noteInsertion(hash uint64, now int64) header {
 	l, t := s.policy.learner, &s.tally
-	if t.untilTick--; t.untilTick <= 0 {
-		t.untilTick = s.shareKeyCount() / ticksPerTurnover
+	if t.untilTick--; t.credit > 0 {
+		t.credit, t.untilTick = t.credit-1, t.untilTick-(scanSlowdown-1)
+	}
+	if t.untilTick <= 0 {
+		t.untilTick = s.shareKeyCount() * scanSlowdown / ticksPerTurnover
 		l.advance(now)
 	}
-	return adaptiveStamp(t.ghosts.take(s.arena, hash), l.tick.Load())
+	return adaptiveStamp(s.ghosts.take(s.arena, hash), l.tick.Load())
 }
 
 // shareKeyCount returns about how many keys all the stores have.
@@ -149,7 +157,8 @@ func (l *learner) noteSample(h header) {
 func (l *learner) due() bool { return l.freshSamples >= max(2048, int(l.keys.Load()/8)) }
 
 func (l *learner) collect(s *Store) {
-	for uses := range l.hits {
+	// The hits from before the first eviction have no samples to go with them.
+	for uses := 0; l.lessons > 1 && uses <= maxUses; uses++ {
 		for step, hits := range &s.tally.hits[uses] {
 			l.hits[uses][step] += float32(hits)
 		}
@@ -160,19 +169,22 @@ func (l *learner) collect(s *Store) {
 // learn works out each cohort's worth: the best rate of hits that its keys would
 // give if they were kept to any later age.
 func (l *learner) learn() {
-	const fade = 0.9
+	const fade, trust = 0.95, 0.125
 	allHits, allSampled := float32(1), float32(1)
 	for uses := range l.hits {
 		for step := range ageSteps {
 			allHits, allSampled = allHits+l.hits[uses][step], allSampled+l.sampled[uses][step]
 		}
 	}
+	var meanUses float32
 	for uses := range l.hits {
+		meanUses += float32(oneIn[max(uses-1, 0)])
 		var hits, sampled [ageSteps]float32
 		for step := range ageSteps {
-			// One made-up sample ranks a cohort that has no real ones by uses over age.
-			guess := allHits / allSampled * float32(uses+1) / float32(16+int(1)<<(step/2))
-			hits[step], sampled[step] = l.hits[uses][step]+guess, l.sampled[uses][step]+1
+			// A few made-up hits rank the cohorts that have no real ones by uses over age.
+			guess := allHits / allSampled * meanUses / float32(16+int(1)<<(step/2))
+			sampled[step] = l.sampled[uses][step] + 1
+			hits[step] = l.hits[uses][step] + trust*guess*sampled[step]
 			l.hits[uses][step] *= fade
 			l.sampled[uses][step] *= fade
 		}
@@ -185,5 +197,5 @@ func (l *learner) learn() {
 			l.worth[uses][step] = best
 		}
 	}
-	l.freshSamples = 0
+	l.freshSamples, l.lessons = 0, l.lessons+1
 }

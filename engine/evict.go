@@ -32,7 +32,7 @@ type Evictor struct {
 	learning bool
 
 	draws   []draw
-	sampled []table.Sampled
+	sampled []table.Place
 	urges   []uint64
 	name    []byte
 }
@@ -40,10 +40,9 @@ type Evictor struct {
 // Candidate is the place of a key that was fit to go.
 type Candidate struct {
 	// urge has random low bits, which settle ties.
-	urge  uint64
-	place table.Place
-	db    int32
-	slot  uint16
+	urge     uint64
+	place    table.Place
+	db, slot uint16
 }
 
 // Slot returns the candidate's hash slot.
@@ -63,11 +62,15 @@ const (
 )
 
 // Next takes a candidate from the pool, or returns nil if it is empty.
-func (e *Evictor) Next() *Candidate {
+func (e *Evictor) Next(stores []*Store) *Candidate {
+	const ahead = 3
 	if e.next == len(e.pool) {
 		return nil
 	}
-	e.next++
+	if e.next++; e.next+ahead < len(e.pool) {
+		c := &e.pool[e.next+ahead]
+		c.place.Prefetch(stores[c.Slot()&(len(stores)-1)].arena)
+	}
 	return &e.pool[e.next-1]
 }
 
@@ -131,7 +134,7 @@ func (e *Evictor) Draw(c *Call, lane int) {
 			}
 			if urge, ok := s.urge(&r, c.roughSeconds); ok {
 				tie += 0x9e3779b97f4a7c15
-				e.pool = append(e.pool, Candidate{urge<<tieBits | tie>>(64-tieBits), key.Place, int32(d.db), uint16(d.slot)})
+				e.pool = append(e.pool, Candidate{urge<<tieBits | tie>>(64-tieBits), key, uint16(d.db), uint16(d.slot)})
 			}
 		}
 		start = d.end
@@ -177,7 +180,14 @@ func (e *Evictor) Choose(unixSeconds int64) {
 	}
 	slices.Sort(e.urges)
 	least := e.urges[len(e.urges)-max(1, len(e.urges)*e.wanted/len(e.pool))]
-	e.pool = slices.DeleteFunc(e.pool, func(c Candidate) bool { return c.urge < least })
+	// Each is copied, kept or not, since a branch here could not be predicted.
+	kept := 0
+	for _, c := range e.pool {
+		if e.pool[kept] = c; c.urge >= least {
+			kept++
+		}
+	}
+	e.pool = e.pool[:kept]
 }
 
 // urge returns 48 bits that are higher for a key that should go sooner, and
@@ -207,7 +217,7 @@ func (e *Evictor) Evict(c *Call, candidate *Candidate) (hash uint64, evicted boo
 		return 0, false
 	}
 	t := s.tableOf(db.slots, candidate.Slot())
-	cell := t.At(s.arena, candidate.place)
+	cell := t.At(s.arena, &candidate.place)
 	if !cell.Found() {
 		return 0, false
 	}
@@ -223,10 +233,11 @@ func (e *Evictor) Evict(c *Call, candidate *Candidate) (hash uint64, evicted boo
 		Value: r.value(s.arena), record: r, deadline: r.deadline(s.arena), call: c, store: s, db: db, table: t,
 		name: e.name, hash: table.Hash(e.name), slot: candidate.Slot(), dbIndex: int(candidate.db), cell: cell, reshapes: s.reshapes,
 	}
+	s.ghosts.prefetch(s.arena, k.hash)
 	// No client made the change, so even one that tracks with NOLOOP hears of it.
 	k.drop(nil, notify.Evicted, "evicted")
 	if s.Stats.Evicted++; s.policy.Order == Adaptive {
-		s.tally.ghosts.add(s.arena, k.hash, usesOf(r.header), int(s.tally.keys))
+		s.ghosts.add(s.arena, k.hash, usesOf(r.header), int(s.tally.keys))
 	}
 	return k.hash, true
 }

@@ -88,7 +88,7 @@ func (s *Store) release(lazy bool) {
 		}
 		s.retired = nil
 		s.abandonDiscards()
-		s.tally.ghosts.free(s.arena)
+		s.ghosts.free(s.arena)
 		s.arena.Reset()
 		s.setDirectories(0)
 	}

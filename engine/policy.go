@@ -49,7 +49,7 @@ func SetPolicy(stores []*Store, p Policy, unixMillis int64) {
 	}
 	for _, s := range stores {
 		if p.learner != s.policy.learner {
-			s.tally.ghosts.free(s.arena)
+			s.ghosts.free(s.arena)
 			s.tally = tally{}
 			if p.learner != nil {
 				s.tally.hits = new(cohorts[uint32])

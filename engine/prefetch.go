@@ -60,8 +60,11 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 	}
 	for i := range batch {
 		p := &batch[i]
-		p.ref = p.probe.Candidate(p.arena)
-		p.arena.Prefetch(p.ref, 0)
+		if p.ref = p.probe.Candidate(p.arena); p.ref != 0 {
+			p.arena.Prefetch(p.ref, 0)
+		} else {
+			stores[p.Slot&(len(stores)-1)].ghosts.prefetch(p.arena, p.Hash)
+		}
 	}
 	var forms Form
 	anyTrail := false

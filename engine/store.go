@@ -24,6 +24,7 @@ type Store struct {
 	dbs []*database
 	// slotTables repeats each database's slots for those who hold no lock.
 	slotTables []atomic.Uint32
+	ghosts     ghosts
 
 	// Stats may be read and reset by whoever holds the lane.
 	Stats Stats

@@ -93,7 +93,7 @@ func (c *client) memoryDoctor([][]byte) error {
 	const notable = 16 << 20
 	r := newReport(c.server)
 	m := r.memoryUse()
-	_, goBytes := goHeap()
+	goBytes, _ := goHeap()
 	var advice strings.Builder
 	note := func(applies bool, bytes int64, text string) {
 		if applies {
@@ -123,7 +123,7 @@ func (c *client) memoryMallocStats([][]byte) error {
 		fmt.Fprintf(&text, "%4d %14d %14d %14d\n", i, sizes.Blocks, sizes.Active, sizes.Held)
 	}
 	objects, held := goHeap()
-	fmt.Fprintf(&text, "Go's heap has %d bytes of objects. Its runtime holds %d in all.\n", objects, held)
+	fmt.Fprintf(&text, "Go's heap has %d bytes of live objects. Its runtime holds %d in all.\n", objects, held)
 	c.reply.Verbatim(text.String())
 	return nil
 }

@@ -47,9 +47,9 @@ func (m *memoryUse) dataset() int64 { return m.UsedBytes - m.DirectoryBytes }
 
 func ratio(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
 
-// goHeap returns the bytes of Go's live or unswept objects, and all that its runtime holds.
+// goHeap returns the bytes of Go's objects that were live at its last collection, and all that its runtime holds.
 func goHeap() (objects, held int64) {
-	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64() - samples[2].Value.Uint64())
 }

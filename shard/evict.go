@@ -106,7 +106,8 @@ const (
 func (s *Session) makeRoom(limit int64, patience time.Duration) progress {
 	k := s.keyspace
 	k.eviction.Lock()
-	began, outcome := stopwatch.Now(), done
+	s.forgetTime()
+	began, outcome := s.lap, done
 	if k.excess(limit) > 0 {
 		// Going a little further lets the next writes pass on the rough size alone.
 		outcome = s.evictTo(limit-min(limit>>10, 2*k.doubt()), began, patience)
@@ -146,7 +147,7 @@ func (s *Session) evictTo(target int64, began, patience time.Duration) progress 
 			continue
 		}
 		before, goal := evicted, k.exactBytes()-target
-		for candidate := e.Next(); candidate != nil; candidate = e.Next() {
+		for candidate := e.Next(k.stores); candidate != nil; candidate = e.Next(k.stores) {
 			l := &k.lanes[k.laneOf(candidate.Slot())]
 			if l != s.held && !s.holdToEvict(l) {
 				return done

@@ -1,16 +1,21 @@
 package shard
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/shoal/shoal/bench/trace"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/enginetest"
+	"github.com/shoal/shoal/internal/rdb"
 )
 
 // cache is a keyspace whose clock stands until it is advanced.
@@ -56,7 +61,7 @@ func missPercent(t *testing.T, policy string, keys int, requests []int) float64 
 }
 
 func TestAdaptiveMatchesTheBetterPolicy(t *testing.T) {
-	const keys = 40_000
+	const keys = 25_000
 	for _, name := range trace.Names {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -66,6 +71,194 @@ func TestAdaptiveMatchesTheBetterPolicy(t *testing.T) {
 				t.Errorf("%.1f%% missed, against %.1f%% under LRU and %.1f%% under LFU", adaptive, lru, lfu)
 			}
 		})
+	}
+}
+
+// fill sets keys of a prefix, with any further arguments.
+func (c *cache) fill(prefix string, count int, more ...string) {
+	for i := range count {
+		c.do(append([]string{"SET", prefix + strconv.Itoa(i), filler}, more...)...)
+	}
+}
+
+func (c *cache) each(command, prefix string, count int) (found int) {
+	for i := range count {
+		if c.do(command, prefix+strconv.Itoa(i)).Text != "0" {
+			found++
+		}
+	}
+	return found
+}
+
+func TestPoliciesSpareWhatTheyShould(t *testing.T) {
+	const keys = 3000
+	read := func(c *cache, prefix string) { c.each("STRLEN", prefix, keys) }
+	write := func(c *cache, prefix string) { c.fill(prefix, keys, "EX", "9000") }
+	for order, favour := range map[string]func(c *cache, hot, cold string){
+		"lru":      func(c *cache, hot, _ string) { read(c, hot) },
+		"lfu":      func(c *cache, hot, _ string) { read(c, hot) },
+		"adaptive": func(c *cache, hot, _ string) { read(c, hot) },
+		"lrm":      func(c *cache, hot, cold string) { write(c, hot); c.advance(2); read(c, cold) },
+		"ttl":      func(c *cache, hot, _ string) { write(c, hot) },
+	} {
+		// With tags, each kind of key has one slot to itself.
+		for _, prefixes := range [][2]string{{"hot", "cold"}, {"{a}", "{b}"}} {
+			for _, policy := range []string{"allkeys-" + order, "volatile-" + order} {
+				if policy == "allkeys-ttl" || policy == "volatile-adaptive" {
+					continue
+				}
+				c, hot, cold := newCache(t, policy, 0), prefixes[0], prefixes[1]
+				c.fill(hot, keys, "EX", "1000")
+				c.fill(cold, keys, "EX", "1000")
+				c.advance(2)
+				favour(c, hot, cold)
+				limit := c.keyspace.Stats().UsedBytes - keys*100/2
+				c.keyspace.SetMemoryLimit(usualLimit(policy, limit))
+				c.OutOfRoom()
+				if hot, cold := c.each("EXISTS", hot, keys), c.each("EXISTS", cold, keys); hot < keys*99/100 || cold < keys/3 || c.keyspace.Stats().UsedBytes > limit {
+					t.Errorf("%s with %v left %d favoured keys and %d others", policy, prefixes, hot, cold)
+				}
+			}
+		}
+	}
+}
+
+func TestVolatilePoliciesFindTheFewAndThenRefuse(t *testing.T) {
+	for _, policy := range []string{"volatile-random", "volatile-ttl"} {
+		c := newCache(t, policy, 0)
+		c.fill("{tag}", 20_000)
+		c.fill("kept", 20_000)
+		c.do("HSETEX", "hash", "EX", "100", "FIELDS", "1", "f", "v")
+		enginetest.Converse(t, c.do, "SET {tag}x v EX 100 -> OK\nSELECT 3 -> OK\nSET y v EX 100 -> OK")
+		c.keyspace.SetMemoryLimit(usualLimit(policy, 1))
+		if got := c.do("SET", "z", "v").Text; got != string(ErrOOM) || c.keyspace.KeyCount() != 40_001 {
+			t.Errorf("%s: SET gave %s, and %d keys are left", policy, got, c.keyspace.KeyCount())
+		}
+		c.advance(3)
+		if current, total := c.keyspace.OverLimitFor(); current != 3*time.Second || total != current {
+			t.Errorf("over the limit for %v, and %v in all", current, total)
+		}
+	}
+}
+
+func TestFrequencyGrowsAndDecays(t *testing.T) {
+	for factor, wants := range map[int][3]int{0: {104, 255, 255}, 1: {18, 49, 255}, 10: {10, 18, 142}, 100: {8, 11, 49}} {
+		c, limit := newCache(t, "allkeys-lfu", 0), usualLimit("allkeys-lfu", 0)
+		limit.Policy.LogFactor = factor
+		c.keyspace.SetMemoryLimit(limit)
+		c.call.Random = rand.New(rand.NewPCG(1, 2))
+		c.do("SET", "k", "0")
+		frequency := func() int {
+			n, _ := strconv.Atoi(c.do("OBJECT", "FREQ", "k").Text)
+			return n
+		}
+		hits := 1
+		for i, upTo := range []int{100, 1000, 100_000} {
+			for ; hits < upTo; hits++ {
+				c.do("INCR", "k")
+			}
+			if got := frequency(); got < wants[i]*4/5-1 || got > wants[i]*6/5+1 {
+				t.Errorf("factor %d: the counter is %d after %d hits, want about %d", factor, got, hits, wants[i])
+			}
+		}
+		before := frequency()
+		if c.advance(180); frequency() != before-3 {
+			t.Errorf("three minutes took the counter from %d to %d", before, frequency())
+		}
+	}
+}
+
+func TestSnapshotsKeepIdleTimesAndCounters(t *testing.T) {
+	for policy, test := range map[string][2]string{"allkeys-lru": {"IDLETIME", "77"}, "volatile-lfu": {"FREQ", "200"}} {
+		from, to := newCache(t, policy, 0), newCache(t, policy, 0)
+		from.do("SET", "k", "v")
+		from.do("RESTORE", "k", "0", from.do("DUMP", "k").Text, "REPLACE", test[0], test[1])
+		from.copyTo(t, to.keyspace)
+		enginetest.Converse(t, to.do, "OBJECT "+test[0]+" k -> "+test[1])
+	}
+}
+
+func (c *cache) copyTo(t *testing.T, to *Keyspace) {
+	var file bytes.Buffer
+	snapshot := c.keyspace.BeginSnapshot(func() {})
+	defer snapshot.Close()
+	if err := rdb.WriteFile(&file, snapshot); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := rdb.NewReader(&file)
+	if err == nil {
+		err = to.Load(reader)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestFollowerEndsEqualAndEvictsNothing(t *testing.T) {
+	for _, policy := range []string{"allkeys-lru", "allkeys-adaptive", "volatile-random"} {
+		const limit = 2*EmptyBytes + 20<<10
+		primary, follower, journal := newCache(t, policy, limit).keyspace, newCache(t, policy, 1).keyspace, &memoryJournal{}
+		primary.SetRole(Role{Journal: journal})
+		follower.SetRole(Role{Follower: true})
+		var writers sync.WaitGroup
+		for seed := range uint64(3) {
+			writers.Go(func() {
+				u, random := newUser(primary), rand.New(rand.NewPCG(seed, 0))
+				for range 10_000 {
+					u.do(randomWrite(random)...)
+				}
+			})
+		}
+		writers.Wait()
+		primary.SetPaused(true)
+		if _, err := follower.NewApplier(0).Apply(journal.log, 0); err != nil {
+			t.Fatal(err)
+		}
+		newUser(follower).EvictFirst()
+		if !maps.Equal(contents(primary), contents(follower)) || primary.Stats().Evicted == 0 || follower.Stats().Evicted != 0 {
+			t.Errorf("%s: the primary evicted %d and has %d keys; the follower %d and %d", policy,
+				primary.Stats().Evicted, primary.KeyCount(), follower.Stats().Evicted, follower.KeyCount())
+		}
+	}
+}
+
+func TestLargeValuesAreFreedBetweenOtherWrites(t *testing.T) {
+	c := newCache(t, "allkeys-lru", 0)
+	c.do("SET", "kept", "v")
+	before := c.keyspace.Stats().UsedBytes
+	build := func() {
+		for i := range 6000 {
+			n := strconv.Itoa(i)
+			for _, words := range [][]string{
+				{"HSETEX", "{t}hash", "EX", "100", "FIELDS", "1", n, n}, {"SADD", "{t}set", "m" + n}, {"ZADD", "{t}zset", n, n},
+				{"RPUSH", "{t}list", filler}, {"XADD", "{t}stream", "*", "f", n}, {"ARSET", "{t}array", n + "00", filler + filler},
+			} {
+				c.do(words...)
+			}
+			if i%500 == 0 {
+				c.keyspace.eachLane(func(l *lane) { l.store.FreeRetired() })
+			}
+		}
+	}
+	const deleteAll = "DEL {t}hash {t}set {t}zset {t}list {t}stream {t}array -> 6"
+	build()
+	enginetest.Converse(t, c.do, deleteAll)
+	build()
+	enginetest.Converse(t, c.do, "ZSCORE {t}zset 77 -> \"77\"\n"+deleteAll)
+	// What is pending makes room before any live key does.
+	c.keyspace.SetMemoryLimit(usualLimit("allkeys-lru", before+1000))
+	c.OutOfRoom()
+	c.keyspace.Purge()
+	if s := c.keyspace.Stats(); s.UsedBytes != before || s.LazilyFreed != 12 || s.PendingFrees != 0 || s.Evicted != 0 {
+		t.Errorf("%d bytes became %+v", before, s)
+	}
+	c.keyspace.SetMemoryLimit(MemoryLimit{})
+	build()
+	enginetest.Converse(t, c.do, deleteAll)
+	c.keyspace.eachLane(func(l *lane) { l.store.FreeRetired() })
+	enginetest.Converse(t, c.do, "FLUSHALL -> OK\nSET kept v -> OK")
+	if s := c.keyspace.Stats(); s.UsedBytes != before || s.PendingFrees != 0 {
+		t.Errorf("after a flush in the middle of freeing, %d bytes became %+v", before, s)
 	}
 }
 

@@ -8,12 +8,13 @@ import (
 )
 
 // Names lists the traces.
-var Names = []string{"zipf", "zipf-scans", "drifting", "shifting", "recency"}
+var Names = []string{"zipf", "zipf-scans", "long-scans", "drifting", "shifting", "recency"}
 
 // New returns a trace over about that many keys, made for a cache of a tenth of them.
 //
 //	zipf        popularity falls as 1/rank^0.99, and never changes
 //	zipf-scans  the same, but a sixth of the requests are runs through other keys, none read twice
+//	long-scans  the same, but each run is twice as long as the cache rather than half
 //	drifting    the same popularity, but a new key takes the top rank every 20 requests
 //	shifting    the same popularity, but all ranks go to other keys after each keys/2 requests
 //	recency     one request in ten is for a new key, and the rest for one that is
@@ -29,9 +30,10 @@ func New(name string, keys, length int) []int {
 		return at
 	}
 	requests, fresh := make([]int, length), keys
+	scan := map[string]int{"zipf-scans": keys / 20, "long-scans": keys / 5}[name]
 	for i := range requests {
-		switch scan := keys / 20; {
-		case name == "zipf-scans" && i/scan%6 == 5, name == "recency" && random.IntN(10) == 0:
+		switch {
+		case scan > 0 && i/scan%6 == 5, name == "recency" && random.IntN(10) == 0:
 			fresh++
 			requests[i] = fresh
 		case name == "recency":

@@ -12,22 +12,24 @@ const UsualBucketKeys = 8
 // Place names a cell in a way that is safe to keep. After changes to the table
 // it may name another key, or none.
 type Place struct {
-	position    uint32
-	step, index uint8
+	// Ref is what the cell held when it was sampled.
+	Ref, segment  arena.Ref
+	position      uint32
+	bucket, index uint8
 }
 
-// Sampled is a key that Sample has drawn.
-type Sampled struct {
-	Ref   arena.Ref
-	Place Place
+// Prefetch prepares for At, and for reading the block. It needs no lock.
+func (p *Place) Prefetch(a *arena.Arena) {
+	a.Prefetch(p.segment, uint32(p.bucket)*bucketBytes)
+	a.Prefetch(p.Ref, 0)
 }
 
-// Sample appends the keys, or only the marked ones, of some buckets from the
+// Sample appends the places of the keys, or only the marked ones, of some buckets from the
 // home of hash on. It prefetches their blocks. The table must not be empty.
-func (t *Table) Sample(a *arena.Arena, hash uint64, buckets int, onlyMarked bool, to []Sampled) []Sampled {
+func (t *Table) Sample(a *arena.Arena, hash uint64, buckets int, onlyMarked bool, to []Place) []Place {
 	s := *t.segmentAt(a, position(hash))
 	at := s.home(position(hash))
-	for step := range min(buckets, int(s.buckets)) {
+	for range min(buckets, int(s.buckets)) {
 		b := s.bucket(a, at)
 		cells := uint(b.marks)
 		if !onlyMarked {
@@ -36,7 +38,7 @@ func (t *Table) Sample(a *arena.Arena, hash uint64, buckets int, onlyMarked bool
 		for ; cells != 0; cells &= cells - 1 {
 			i := bits.TrailingZeros(cells)
 			a.Prefetch(b.refs[i], 0)
-			to = append(to, Sampled{b.refs[i], Place{position(hash), uint8(step), uint8(i)}})
+			to = append(to, Place{b.refs[i], s.ref, position(hash), uint8(at), uint8(i)})
 		}
 		at = s.after(at)
 	}
@@ -44,12 +46,12 @@ func (t *Table) Sample(a *arena.Arena, hash uint64, buckets int, onlyMarked bool
 }
 
 // At returns the cell at a place, if a key is there.
-func (t *Table) At(a *arena.Arena, place Place) Cell {
+func (t *Table) At(a *arena.Arena, place *Place) Cell {
 	if t.count == 0 {
 		return Cell{}
 	}
 	s := *t.segmentAt(a, place.position)
-	b := s.bucket(a, (s.home(place.position)+int(place.step))%int(s.buckets))
+	b := s.bucket(a, min(int(place.bucket), int(s.buckets)-1))
 	if b.tags[place.index] == 0 {
 		return Cell{}
 	}
