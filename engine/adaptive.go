@@ -23,7 +23,7 @@ const (
 	ticksPerTurnover = 512
 	// Ticks slow down while there are no hits, since going unused through a scan
 	// says nothing about a key.
-	scanSlowdown, mostCredit = 16, 256
+	scanSlowdown, mostCredit = 16, 48
 	// oldestAge is where an age stops, well before it would wrap round.
 	oldestAge = 1 << (tickBits - 1)
 	ageSteps  = 2*(tickBits-1) + 1
@@ -107,20 +107,25 @@ func (l *learner) keepTime(now int64) {
 }
 
 // oneIn is the odds against a use raising each count. The first few are exact.
-var oneIn = [maxUses]uint32{1, 1, 1, 1, 2, 2, 4, 4, 8, 16, 32, 64, 128, 256, 512}
+// A new key has a count of 1, or 0 if it comes in a run with no hits.
+var oneIn = [maxUses]uint32{1, 1, 1, 1, 1, 2, 2, 4, 4, 8, 16, 32, 64, 128, 256}
 
 func (s *Store) noteHit(h header, random *rand.Rand) header {
 	uses, tick := usesOf(h), s.policy.learner.tick.Load()
 	s.tally.hits[uses][ageStep(ageOf(h, tick))]++
 	s.tally.credit = min(s.tally.credit+2, mostCredit)
 	if uses < maxUses && (oneIn[uses] == 1 || random.Uint32N(oneIn[uses]) == 0) {
-		uses++
+		uses = max(uses, 1) + 1
 	}
 	return adaptiveStamp(uses, tick)
 }
 
 func (s *Store) noteInsertion(hash uint64, now int64) header {
 	l, t := s.policy.learner, &s.tally
+	uses := s.ghosts.take(s.arena, hash)
+	if uses > 0 || t.credit > 0 {
+		uses++
+	}
 	if t.untilTick--; t.credit > 0 {
 		t.credit, t.untilTick = t.credit-1, t.untilTick-(scanSlowdown-1)
 	}
@@ -128,7 +133,7 @@ func (s *Store) noteInsertion(hash uint64, now int64) header {
 		t.untilTick = s.shareKeyCount() * scanSlowdown / ticksPerTurnover
 		l.advance(now)
 	}
-	return adaptiveStamp(s.ghosts.take(s.arena, hash), l.tick.Load())
+	return adaptiveStamp(uses, l.tick.Load())
 }
 
 // shareKeyCount returns about how many keys all the stores have.
@@ -176,9 +181,11 @@ func (l *learner) learn() {
 			allHits, allSampled = allHits+l.hits[uses][step], allSampled+l.sampled[uses][step]
 		}
 	}
-	var meanUses float32
+	meanUses := float32(1)
 	for uses := range l.hits {
-		meanUses += float32(oneIn[max(uses-1, 0)])
+		if uses > 1 {
+			meanUses += float32(oneIn[uses-1])
+		}
 		var hits, sampled [ageSteps]float32
 		for step := range ageSteps {
 			// A few made-up hits rank the cohorts that have no real ones by uses over age.

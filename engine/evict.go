@@ -237,7 +237,7 @@ func (e *Evictor) Evict(c *Call, candidate *Candidate) (hash uint64, evicted boo
 	// No client made the change, so even one that tracks with NOLOOP hears of it.
 	k.drop(nil, notify.Evicted, "evicted")
 	if s.Stats.Evicted++; s.policy.Order == Adaptive {
-		s.ghosts.add(s.arena, k.hash, usesOf(r.header), int(s.tally.keys))
+		s.ghosts.add(s.arena, k.hash, max(1, usesOf(r.header)), int(s.tally.keys))
 	}
 	return k.hash, true
 }

@@ -44,14 +44,14 @@ func (g *ghosts) add(a *arena.Arena, hash uint64, uses, liveKeys int) {
 		g.size.Store(uint32(size))
 	}
 	// A much used key is only worn down by those of a scan.
-	if ghost, print := g.at(a, hash); int(*ghost&ghostUsesMask) > uses+1 {
+	if ghost, print := g.at(a, hash); int(*ghost&ghostUsesMask) > uses {
 		*ghost--
 	} else {
-		*ghost = print | byte(min(uses+1, ghostUsesMask))
+		*ghost = print | byte(min(uses, ghostUsesMask))
 	}
 }
 
-// take returns the count that a key starts with.
+// take returns the count that a key had, or 0.
 func (g *ghosts) take(a *arena.Arena, hash uint64) (uses int) {
 	if g.size.Load() == 0 {
 		return 0
