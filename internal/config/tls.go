@@ -52,7 +52,7 @@ var tlsTable = []*param{
 	declare("tls-replication", "no", mutable, boolean(func(c *Config) *bool { return &c.TLS.Replication }),
 		"A standalone replica reaches its primary over TLS."),
 	declare("tls-cluster", "no", immutable, boolean(func(c *Config) *bool { return &c.TLS.Cluster }),
-		"Insist that the bus is encrypted, and count its default port from `tls-port`."),
+		"Insist that the bus is encrypted, count its default port from `tls-port`, and have MIGRATE use TLS."),
 	declare("cluster-announce-tls-port", "0", immutable, port(func(c *Config) *int { return &c.ClusterAnnounceTLSPort }),
 		"TLS port to announce; 0 means `tls-port`."),
 	inertSwitch("tls-prefer-server-ciphers", "no", mutable),
