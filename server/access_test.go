@@ -30,6 +30,20 @@ func TestRulesHoldInPipelinesAndTransactions(t *testing.T) {
 	}
 }
 
+func TestRulesCoverTheLastOfSeveralDestinations(t *testing.T) {
+	n := start(t, "--user", "app", "on", "nopass", "~a*", "~store*", "+@all")
+	n.converse(n.dial(), `
+		AUTH app x                                          -> OK
+		GEOADD a 1 1 m                                      -> 1
+		GEORADIUS a 1 1 5 km STORE a1 STORE b               -> -NOPERM No permissions to access a key
+		GEORADIUSBYMEMBER a m 5 km STOREDIST a1 STOREDIST b -> -NOPERM No permissions to access a key
+		GEORADIUS a 1 1 5 km STORE storedist ASC            -> 1
+		GEORADIUS a 1 1 5 km STORE a1 STORE a2              -> 1
+		ZCARD a1                                            -> 0
+		ZCARD a2                                            -> 1
+	`)
+}
+
 func TestRevokingEndsWhatHasBegun(t *testing.T) {
 	n := start(t, "--user", "app", "on", "nopass", "~*", "&*", "+@all")
 	admin, blocked, subscribed, monitor, idle := n.dial(), n.dial(), n.dial(), n.dial(), n.dial()

@@ -110,7 +110,7 @@ func (q *query) searchOption(args [][]byte) (taken int, err error) {
 }
 
 func (q *query) storeOption(args [][]byte) (taken int, err error) {
-	if len(args) < 2 || !engine.Is(args[0], "store") && !engine.Is(args[0], "storedist") {
+	if len(args) < 2 || !isStoreOption(args[0]) {
 		return 0, nil
 	}
 	q.destination, q.storeDistance = append([]byte{}, args[1]...), engine.Is(args[0], "storedist")

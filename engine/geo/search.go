@@ -8,7 +8,6 @@ import (
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
 	"github.com/shoal/shoal/engine/zset"
-	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/num"
 )
 
@@ -17,14 +16,29 @@ const (
 	detailSyntax = " [WITHCOORD] [WITHDIST] [WITHHASH]"
 	radiusSyntax = " radius " + units + detailSyntax + " [COUNT count [ANY]] [ASC|DESC]"
 	storeSyntax  = " [STORE key|STOREDIST key]"
-	// A repeated STORE names a key that the key specs do not find.
-	storesAnywhere = collection.Grows | engine.AnyKey
 )
 
 func storesAfter(first int) []engine.KeySpec {
-	const stores = engine.OW | engine.Update
-	return []engine.KeySpec{collection.Accesses[0], {Flags: stores, First: first, Keyword: "store"}, {Flags: stores, First: first, Keyword: "storedist"}}
+	return []engine.KeySpec{collection.Accesses[0], destinationAfter(first, "store"), destinationAfter(first, "storedist")}
 }
+
+// destinationAfter finds the key of an option's last use, which is the one that counts.
+func destinationAfter(first int, option string) engine.KeySpec {
+	return engine.KeySpec{Flags: engine.OW | engine.Update, First: first, Keyword: option, Range: func(args [][]byte) (int, int) {
+		at := 0
+		for i := first; i+1 < len(args); i++ {
+			if engine.Is(args[i], option) {
+				at = i + 1
+			}
+			if isStoreOption(args[i]) {
+				i++
+			}
+		}
+		return max(at, 1), at
+	}}
+}
+
+func isStoreOption(word []byte) bool { return engine.Is(word, "store") || engine.Is(word, "storedist") }
 
 var searchCommands = []engine.Command{
 	{Name: "geosearch", Arity: -7, Flags: collection.Reads, Keys: collection.Accesses, Run: cmdGeosearch,
@@ -32,11 +46,11 @@ var searchCommands = []engine.Command{
 	{Name: "geosearchstore", Arity: -8, Flags: collection.Grows, Run: cmdGeosearch,
 		Keys:   []engine.KeySpec{engine.KeyAt(1, engine.OW|engine.Update), engine.KeyAt(2, engine.RO|engine.Access)},
 		Syntax: "destination source " + areaSyntax + " [STOREDIST]", Summary: "Stores the result of GEOSEARCH."},
-	{Name: "georadius", Arity: -6, Flags: storesAnywhere, Keys: storesAfter(6), Run: cmdGeoradius(false),
+	{Name: "georadius", Arity: -6, Flags: collection.Grows, Keys: storesAfter(6), Run: cmdGeoradius(false),
 		Syntax: "key longitude latitude" + radiusSyntax + storeSyntax, Summary: "The old form of GEOSEARCH FROMLONLAT BYRADIUS."},
 	{Name: "georadius_ro", Arity: -6, Flags: collection.Reads, Keys: collection.Accesses, Run: cmdGeoradius(false),
 		Syntax: "key longitude latitude" + radiusSyntax, Summary: "GEORADIUS without STORE, which a replica can run."},
-	{Name: "georadiusbymember", Arity: -5, Flags: storesAnywhere, Keys: storesAfter(5), Run: cmdGeoradius(true),
+	{Name: "georadiusbymember", Arity: -5, Flags: collection.Grows, Keys: storesAfter(5), Run: cmdGeoradius(true),
 		Syntax: "key member" + radiusSyntax + storeSyntax, Summary: "The old form of GEOSEARCH FROMMEMBER BYRADIUS."},
 	{Name: "georadiusbymember_ro", Arity: -5, Flags: collection.Reads, Keys: collection.Accesses, Run: cmdGeoradius(true),
 		Syntax: "key member" + radiusSyntax, Summary: "GEORADIUSBYMEMBER without STORE, which a replica can run."},
@@ -87,9 +101,6 @@ func cmdGeoradius(byMember bool) func(*engine.Call) error {
 		}
 		if err != nil {
 			return err
-		}
-		if c.Clustered && q.destination != nil && hashslot.Of(q.destination) != hashslot.Of(c.Args[1]) {
-			return engine.ErrCrossSlot
 		}
 		return q.run(c)
 	}
