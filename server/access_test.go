@@ -44,6 +44,18 @@ func TestRulesCoverTheLastOfSeveralDestinations(t *testing.T) {
 	`)
 }
 
+func TestRulesCoverTheStreamsOfAConsumerCalledStreams(t *testing.T) {
+	n := start(t, "--user", "app", "on", "nopass", "~a*", "~STREAMS", "+@all")
+	n.converse(n.dial(), `
+		XGROUP CREATE a g 0 MKSTREAM                   -> OK
+		XGROUP CREATE b g 0 MKSTREAM                   -> OK
+		XADD a 1-1 f v                                 -> "1-1"
+		AUTH app x                                     -> OK
+		XREADGROUP COUNT 1 GROUP g streams STREAMS b > -> -NOPERM No permissions to access a key
+		XREADGROUP COUNT 1 GROUP g streams streams a > -> [["a" [["1-1" ["f" "v"]]]]]
+	`)
+}
+
 func TestRevokingEndsWhatHasBegun(t *testing.T) {
 	n := start(t, "--user", "app", "on", "nopass", "~*", "&*", "+@all")
 	admin, blocked, subscribed, monitor, idle := n.dial(), n.dial(), n.dial(), n.dial(), n.dial()

@@ -10,7 +10,20 @@ import (
 )
 
 func keysAfterStreams(from int) []engine.KeySpec {
-	return []engine.KeySpec{{Flags: engine.RO | engine.Access, First: from, Keyword: "streams", Parts: 2}}
+	return []engine.KeySpec{{Flags: engine.RO | engine.Access, First: from, Keyword: "streams", Parts: 2, Range: streamsIn}}
+}
+
+// streamsIn passes over GROUP's names, wherever it comes, since either may be "streams".
+func streamsIn(args [][]byte) (first, last int) {
+	for i := 1; i < len(args); i++ {
+		if engine.Is(args[i], "streams") {
+			return i + 1, i + (len(args)-i-1)/2
+		}
+		if engine.Is(args[i], "group") {
+			i += 2
+		}
+	}
+	return 1, 0
 }
 
 var readCommands = []engine.Command{
