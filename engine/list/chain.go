@@ -118,20 +118,37 @@ func (l *chain) push(a *arena.Arena, e end, element []byte) {
 	l.length, l.bytes = l.length+1, l.bytes+int64(size)
 }
 
-// extend adds an empty chunk, with room for at least one entry, at one end.
+// extend makes room for at least one entry in the chunk at one end, or in a new one.
 func (l *chain) extend(a *arena.Arena, e end, entryBytes int) *chunk {
-	size := max(chunkBytes, entryBytes*max(1, min(8, maxChunkBytes/entryBytes)))
-	next := chunk{block: a.Alloc(size), size: uint32(size)}
-	if e == head {
-		next.start, next.stop = next.size, next.size
-	}
+	const leastSpareBytes, spareShare = 192, 32
+	full := max(chunkBytes, entryBytes*max(1, min(8, maxChunkBytes/entryBytes)))
+	// In a short list a whole chunk of room would be much, so it comes in steps.
+	room := entryBytes + max(leastSpareBytes, int(l.bytes/spareShare))
+	var position int64
 	if l.count > 0 {
 		last := l.at(a, e)
+		if run := last.run(a); len(run)+entryBytes <= full-full/8 {
+			old := last.block
+			*last = roomyChunk(a, e, run, min(full, len(run)+room), last.elements, last.position)
+			a.Free(old)
+			return last
+		}
 		last.tighten(a)
-		next.position = last.position + int64(e)*int64(last.elements)
+		position = last.position + int64(e)*int64(last.elements)
 	}
 	c := l.open(a, int(e)*int(l.count))
-	*c = next
+	*c = roomyChunk(a, e, nil, min(full, room), 0, position)
+	return c
+}
+
+// roomyChunk copies a run into a block of at least size bytes, with the room at one end.
+func roomyChunk(a *arena.Arena, e end, run []byte, size int, elements uint32, position int64) chunk {
+	size = arena.Round(size)
+	c := chunk{position: position, block: a.Alloc(size), size: uint32(size), stop: uint32(len(run)), elements: elements}
+	if e == head {
+		c.start, c.stop = c.size-c.stop, c.size
+	}
+	copy(c.run(a), run)
 	return c
 }
 

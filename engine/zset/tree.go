@@ -101,12 +101,60 @@ func (t *tree) link(a *arena.Arena, entry arena.Ref, member []byte, score float6
 	for n := nodeAt(a, ref); n.height > 0; n = nodeAt(a, ref) {
 		ref = branchAt(a, ref).children[max(n.countBefore(a, score, member)-1, 0)]
 	}
-	ref, i := t.open(a, ref, nodeAt(a, ref).countBefore(a, score, member))
+	i := nodeAt(a, ref).countBefore(a, score, member)
+	if nodeAt(a, ref).n == fanout {
+		ref, i = spill(a, ref, i)
+	}
+	ref, i = t.open(a, ref, i)
 	leaf := nodeAt(a, ref)
 	leaf.entries[i], leaf.scores[i], *leafRefOf(a, entry) = entry, score, ref
 	if addToSizes(a, leaf, 1); i == 0 {
 		publishFirst(a, leaf)
 	}
+}
+
+// spill moves some items of a full leaf to a neighbour that has room, and returns
+// where an index of the leaf now is. Splits alone would leave leaves a third empty.
+func spill(a *arena.Arena, ref arena.Ref, i int) (arena.Ref, int) {
+	const leastRoom = 6
+	n := nodeAt(a, ref)
+	if n.parent == 0 {
+		return ref, i
+	}
+	parent, at := branchAt(a, n.parent), int(n.place)
+	roomIn := func(at int) int {
+		if at < 0 || at == int(parent.n) {
+			return 0
+		}
+		return fanout - int(parent.sizes[at])
+	}
+	before, after := roomIn(at-1), roomIn(at+1)
+	count := max(before, after) / 2
+	switch {
+	case max(before, after) < leastRoom:
+		return ref, i
+	case before > after:
+		leftRef := parent.children[at-1]
+		left := nodeAt(a, leftRef)
+		moveItems(a, leftRef, int(left.n), ref, 0, count)
+		moveItems(a, ref, 0, ref, count, fanout-count)
+		left.n, n.n = left.n+uint8(count), n.n-uint8(count)
+		adopt(a, n.parent, at-1, leftRef)
+		if adopt(a, n.parent, at, ref); i <= count {
+			return leftRef, int(left.n) - count + i
+		}
+		return ref, i - count
+	}
+	rightRef := parent.children[at+1]
+	right := nodeAt(a, rightRef)
+	moveItems(a, rightRef, count, rightRef, 0, int(right.n))
+	moveItems(a, rightRef, 0, ref, fanout-count, count)
+	n.n, right.n = n.n-uint8(count), right.n+uint8(count)
+	adopt(a, n.parent, at, ref)
+	if adopt(a, n.parent, at+1, rightRef); i > int(n.n) {
+		return rightRef, i - int(n.n)
+	}
+	return ref, i
 }
 
 // open makes a gap at an index of a node, splitting the node if it is full,

@@ -22,10 +22,4 @@ func collapseHugePage(chunk []byte) {
 	forbidHugePages(chunk)
 }
 
-// release does nothing where the system's pages are larger than ours, since the
-// kernel would round the range up into live data.
-func release(memory []byte) {
-	if unix.Getpagesize() <= pageBytes {
-		_ = unix.Madvise(memory, unix.MADV_DONTNEED)
-	}
-}
+func release(memory []byte) { _ = unix.Madvise(memory, unix.MADV_DONTNEED) }

@@ -19,8 +19,13 @@ type class struct {
 
 var classes = func() (all [classCount]class) {
 	for size := 4; size <= maxClassBytes; size = Round(size + 1) {
-		pages := (size + pageBytes - 1) / pageBytes
-		for pages*pageBytes%size > pages*pageBytes/64 {
+		// Each class in use leaves a span partly empty, so large blocks put up with
+		// more waste at its end to keep it short.
+		pages, wasteShare := (size+pageBytes-1)/pageBytes, 64
+		if size > 1024 {
+			wasteShare = 24
+		}
+		for pages*pageBytes%size > pages*pageBytes/wasteShare {
 			pages++
 		}
 		all[classOf(size)] = class{uint32(size), uint16(pages * pageBytes / size), uint16(pages)}

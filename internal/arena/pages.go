@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	pageShift    = 14
+	pageShift    = 13
 	pageBytes    = 1 << pageShift
 	pageRefShift = pageShift - unitShift
 	maxPages     = uint32(Capacity >> pageShift)

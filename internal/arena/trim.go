@@ -1,6 +1,9 @@
 package arena
 
-import "math/bits"
+import (
+	"math/bits"
+	"os"
+)
 
 const chunkWords = chunkPages / 64
 
@@ -50,7 +53,11 @@ func (a *Arena) Shed(keepBytes int64) bool {
 func (h *pageHeap) releaseIdle(index int) (count int) {
 	idle, resident := wordsOf(h.idle, index), wordsOf(h.resident, index)
 	for first, length := range runs(idle, 0) {
-		release(h.chunk(index)[first*pageBytes:][:length*pageBytes])
+		// The system's pages may be larger than ours, and it would round outward into live data.
+		unit := uint32(os.Getpagesize())
+		if from, to := (first*pageBytes+unit-1)&-unit, (first+length)*pageBytes&-unit; from < to {
+			release(h.chunk(index)[from:to])
+		}
 		h.huge[index], count = false, count+int(length)
 	}
 	for w := range idle {
