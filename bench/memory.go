@@ -2,9 +2,13 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
+	"time"
 )
+
+var restTime = flag.Duration("rest", 0, "wait between loading and measuring memory, in which free pages may go back to the system")
 
 func memorySuite(products []product) error {
 	return compareMemory("Growth in resident bytes per item, persistence off", products, shapes)
@@ -31,6 +35,7 @@ func compareMemory(title string, products []product, shapes []workload) error {
 func bytesPerItem(t *target, shape workload) (samples, error) {
 	idle, idleErr := residentBytes(t.primary().PID())
 	loadErr := t.preload(shape, *itemCount)
+	time.Sleep(*restTime)
 	full, err := residentBytes(t.primary().PID())
 	return samples{float64(full-idle) / float64(*itemCount)}, errors.Join(idleErr, loadErr, err)
 }

@@ -57,6 +57,7 @@ func extraWorkloads() []workload {
 		{name: "lrange-100", fill: "RPUSH lst:{key} " + value, commands: []string{"LRANGE lst:{key} 0 99"}, collectionSize: 1000},
 		{name: "zrange-10", fill: "ZADD zst:{key} {score} mem:{item}", commands: []string{"ZRANGE zst:{key} {field}e2 +inf BYSCORE LIMIT 0 10 WITHSCORES"}},
 		{name: "xadd", fill: xadd, commands: []string{xadd}},
+		{name: "sadd-integers", fill: "SADD set:{key} {int}", commands: []string{"SREM set:{key} {int}", "SADD set:{key} {int}"}},
 		{name: "setbit", fill: setbit, commands: []string{setbit}},
 		{name: "pfadd", fill: pfadd, commands: []string{pfadd}},
 		{name: "geosearch", fill: "GEOADD geo:{key} {field}e-4 {score}e-6 mem:{item}", commands: []string{"GEOSEARCH geo:{key} FROMMEMBER mem:{item} BYRADIUS 2 km ASC"}},

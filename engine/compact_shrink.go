@@ -39,8 +39,12 @@ func (k *Key) MayShrink() {
 	if k.Form&Indexed == 0 {
 		return
 	}
-	l, s := k.call.Limits, &k.store.shrinking
-	if 2*arena.View[table.Table](k.Bytes).Len() < max(l.HashEntries, l.SetEntries, l.IntsetEntries, l.SortedSetEntries) {
+	l, s, count := k.call.Limits, &k.store.shrinking, arena.View[table.Table](k.Bytes).Len()
+	if k.Form == Numbered {
+		parts := arena.View[[3]table.Table](k.Bytes)
+		count += parts[NaturalPart].Len() + parts[NegativePart].Len()
+	}
+	if 2*count < max(l.HashEntries, l.SetEntries, l.IntsetEntries, l.SortedSetEntries) {
 		s.note(k.slot >> k.store.laneShift)
 		recent := &s.recent[uint8(k.hash)]
 		recent.hash, recent.round = uint32(k.hash>>32), s.round

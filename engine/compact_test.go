@@ -20,7 +20,7 @@ var traffic = map[string]struct{ grow, cut string }{
 	"string": {"SET {a}M V|SET kM V PXAT T|APPEND kM V", "DEL {a}M kM|GET kM"},
 	"hash":   {"HSET K M V M V|HSET hM a V", "HDEL K M M M M|HGET K M|DEL hM"},
 	"fields": {"HSETEX K PXAT T FIELDS 2 M V M V|HSET K M V", "HDEL K M M M M|HPERSIST K FIELDS 1 M|HPEXPIRETIME K FIELDS 1 M"},
-	"set":    {"SADD K mM V|SADD iK M -M M 9999M", "SREM K mM mM mM|SREM iK M -M M M|SISMEMBER iK M"},
+	"set":    {"SADD K mM V|SADD iK M -M M 9999999M", "SREM K mM mM mM|SREM iK M -M M M|SISMEMBER iK M"},
 	"zset":   {"ZADD K M mM 1 V M M", "ZREM K mM M M|ZRANK K mM|ZREMRANGEBYSCORE K M 40|ZREVRANGE K 50 60|ZPOPMIN K"},
 	"list":   {"RPUSH K V V V|LPUSH K V", "LPOP K 3|LSET K M V|LINDEX K M|LREM K 1 V"},
 	"array":  {"ARSET K M V M|ARSET K M0000000M V", "ARDEL K M M M|ARGET K M"},

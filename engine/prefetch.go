@@ -80,6 +80,7 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 		}
 		if t, form := l.header.kind(); form&Indexed != 0 {
 			p.form, forms, p.table = form, forms|form, arena.Glance[table.Table](p.arena, p.ref, uint32(l.valueAt()))
+			p.trail.Offset = uint32(l.valueAt())
 		} else if p.follower = followers[t&typeMask]; p.follower != nil {
 			p.trail, anyTrail = Trail{Arena: p.arena, Ref: p.ref, Offset: uint32(l.valueAt())}, true
 		}
@@ -98,7 +99,16 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 
 func warmMembers(batch []Prefetch, forms Form) {
 	for i := range batch {
-		if p := &batch[i]; p.form != 0 {
+		p := &batch[i]
+		if p.form == Numbered {
+			p.form = Indexed
+			if part, word := PartOf(p.Member); part != TextPart {
+				p.table = arena.Glance[table.Table](p.arena, p.ref, p.trail.Offset+uint32(part*arena.SizeOf[table.Table]()))
+				p.probe.Start(p.arena, p.table, table.HashWord(word))
+				p.form = 0
+			}
+		}
+		if p.form != 0 {
 			p.probe.Start(p.arena, p.table, table.Hash(p.Member))
 		}
 	}

@@ -96,6 +96,18 @@ func Sample(random *rand.Rand, length, count int) iter.Seq[int] {
 	}
 }
 
+// Choice picks Wanted of Left items as they pass, each with equal chance.
+type Choice struct{ Wanted, Left int }
+
+// Takes reports whether the next item is one of them.
+func (c *Choice) Takes(random *rand.Rand) bool {
+	taken := c.Wanted >= c.Left || random.IntN(c.Left) < c.Wanted
+	if c.Left--; taken {
+		c.Wanted--
+	}
+	return taken
+}
+
 // StartPairs starts a reply of n members, each with a value if paired. RESP3
 // nests the pairs: call StartPair before each.
 func StartPairs(c *engine.Call, n int, paired bool) {

@@ -196,7 +196,7 @@ func (s Shape) Delete(k *engine.Key, name []byte) bool {
 		}
 		k.Splice(at, end-at, 0)
 		binary.NativeEndian.PutUint16(k.Bytes, uint16(Len(&k.Value)-1))
-	} else if !indexOf(&k.Value).remove(k.Arena, name) {
+	} else if !indexOf(&k.Value).Remove(k.Arena, name) {
 		return false
 	}
 	if k.Changed(); Len(&k.Value) == 0 {
@@ -206,14 +206,14 @@ func (s Shape) Delete(k *engine.Key, name []byte) bool {
 	return true
 }
 
-// IsSmall reports whether an indexed dict is within a limit, with under half its entries.
-func (s Shape) IsSmall(v *engine.Value, limit Limit) bool {
-	if !limit.AllowsTwice(Len(v)) {
+// FindsSmall reports whether count entries are within the limit, and under half of those that it allows.
+func (l Limit) FindsSmall(count int, entries iter.Seq2[[]byte, []byte]) bool {
+	if !l.AllowsTwice(count) {
 		return false
 	}
 	size := 0
-	for name, value := range s.All(v) {
-		if size += s.size(name, value); !limit.Allows(max(len(name), len(value)), size) {
+	for name, value := range entries {
+		if size += Pairs.size(name, value); !l.Allows(max(len(name), len(value)), size) {
 			return false
 		}
 	}

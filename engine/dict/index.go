@@ -54,7 +54,8 @@ func (x *Index) put(a *arena.Arena, shape Shape, name, value []byte) (added bool
 	return false, len(old)
 }
 
-func (x *Index) remove(a *arena.Arena, name []byte) bool {
+// Remove reports whether the name was there.
+func (x *Index) Remove(a *arena.Arena, name []byte) bool {
 	hash := table.Hash(name)
 	cell := x.Find(a, hash, name, EntryName)
 	if cell.Found() {

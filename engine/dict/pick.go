@@ -68,13 +68,11 @@ func (s Shape) Sample(v *engine.Value, random *rand.Rand, count int, visit func(
 	left := Len(v)
 	switch {
 	case count > left/4:
-		// Each entry is taken with the chance that it is among those still wanted.
+		choice := collection.Choice{Wanted: count, Left: left}
 		for name, value := range s.All(v) {
-			if count >= left || random.IntN(left) < count {
+			if choice.Takes(random) {
 				visit(name, value)
-				count--
 			}
-			left--
 		}
 	case v.Form == Packed:
 		offsets := s.offsets(v)

@@ -30,7 +30,7 @@ func (o *order) move(a *arena.Arena, cell table.Cell) {
 }
 
 func (definition) IsSmall(v engine.Value, limits *engine.Limits) bool {
-	return dict.Pairs.IsSmall(&v, limitOf(limits))
+	return limitOf(limits).FindsSmall(length(&v), dict.Pairs.All(&v))
 }
 
 func (d definition) Shrink(k *engine.Key, limits *engine.Limits) {

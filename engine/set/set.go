@@ -9,12 +9,13 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/dict"
+	"github.com/shoal/shoal/internal/arena"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/rdb"
 )
 
-// Type is an intset, or a dict of dict.Names. The functions that take a Value
-// also take that of a key which does not exist.
+// Type is an intset, numbered, or a dict of dict.Names. The functions that take
+// a Value also take that of a key which does not exist.
 var Type = engine.Register(definition{})
 
 // Commands are all of the package's.
@@ -25,12 +26,17 @@ func Len(v *engine.Value) int {
 	if isIntset(v) {
 		return intset{v}.len()
 	}
+	if isNumbered(v) {
+		return numberedOf(v).len()
+	}
 	return dict.Len(v)
 }
 
 // Has reports whether member is in the set.
 func Has(v *engine.Value, member []byte) (found bool) {
-	if !isIntset(v) {
+	if isNumbered(v) {
+		found = numberedOf(v).has(member)
+	} else if !isIntset(v) {
 		_, found = dict.Names.Get(v, member)
 	} else if n, ok := num.ParseInt(member); ok {
 		_, found = intset{v}.search(n)
@@ -42,6 +48,10 @@ func Has(v *engine.Value, member []byte) (found bool) {
 // the set.
 func Members(v *engine.Value) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
+		if isNumbered(v) {
+			numberedOf(v).all(yield)
+			return
+		}
 		if !isIntset(v) {
 			dict.Names.All(v)(func(member, _ []byte) bool { return yield(member) })
 			return
@@ -60,7 +70,7 @@ func limitOf(limits *engine.Limits) dict.Limit {
 func add(k *engine.Key, member []byte, limits *engine.Limits) bool {
 	limit := limitOf(limits)
 	if k.Exists() && !isIntset(&k.Value) {
-		return dict.Names.Put(k, member, nil, limit)
+		return put(k, member, limit)
 	}
 	n, isInt := num.ParseInt(member)
 	if !k.Exists() {
@@ -80,17 +90,31 @@ func add(k *engine.Key, member []byte, limits *engine.Limits) bool {
 			limit.Entries = 0
 		}
 	}
-	toDict(k, limit)
-	return dict.Names.Put(k, member, nil, limit)
+	leaveIntset(k, limit, isInt)
+	return put(k, member, limit)
 }
 
-func toDict(k *engine.Key, limit dict.Limit) {
+// put is add for a set that exists and is no intset.
+func put(k *engine.Key, member []byte, limit dict.Limit) (added bool) {
+	if !isNumbered(&k.Value) {
+		return dict.Names.Put(k, member, nil, limit)
+	}
+	if added = numberedOf(&k.Value).add(member); added {
+		k.Changed()
+	}
+	return added
+}
+
+// leaveIntset makes room for a member that the intset cannot take.
+func leaveIntset(k *engine.Key, limit dict.Limit, isInt bool) {
 	ints := intset{&k.Value}.detached()
-	if dict.Clear(k); ints.len() >= limit.Entries {
-		dict.Names.Unpack(k)
+	if ints.len() >= limit.Entries && (isInt || ints.len() > 0) {
+		clear(k.Reform(engine.Numbered, arena.SizeOf[parts]()))
+	} else {
+		dict.Clear(k)
 	}
 	for member := range Members(ints.Value) {
-		dict.Names.Put(k, member, nil, limit)
+		put(k, member, limit)
 	}
 }
 
@@ -99,12 +123,15 @@ func expect(k *engine.Key, count int, limits *engine.Limits) {
 	if !isIntset(&k.Value) && count > limits.SetEntries {
 		dict.Names.Unpack(k)
 	} else if isIntset(&k.Value) && count > limits.IntsetEntries {
-		toDict(k, dict.Limit{})
+		leaveIntset(k, dict.Limit{}, true)
 	}
 }
 
 // remove deletes the key with its last member.
 func remove(k *engine.Key, member []byte) bool {
+	if isNumbered(&k.Value) {
+		return removeNumbered(k, member)
+	}
 	if !isIntset(&k.Value) {
 		return dict.Names.Delete(k, member)
 	}
@@ -119,7 +146,19 @@ func remove(k *engine.Key, member []byte) bool {
 	return true
 }
 
-type definition struct{ dict.Storage }
+func removeNumbered(k *engine.Key, member []byte) bool {
+	s := numberedOf(&k.Value)
+	if !s.remove(member) {
+		return false
+	}
+	if k.Changed(); s.len() == 0 {
+		k.Delete()
+	}
+	k.MayShrink()
+	return true
+}
+
+type definition struct{}
 
 func (definition) Name() string   { return "set" }
 func (definition) Kind() rdb.Kind { return rdb.Set }
@@ -132,7 +171,10 @@ func (definition) Encoding(v engine.Value, _ *engine.Limits) string {
 }
 
 func (definition) IsSmall(v engine.Value, limits *engine.Limits) bool {
-	return fitsIntset(&v, limits) || dict.Names.IsSmall(&v, limitOf(limits))
+	entries := func(yield func(name, value []byte) bool) {
+		Members(&v)(func(member []byte) bool { return yield(member, nil) })
+	}
+	return fitsIntset(&v, limits) || limitOf(limits).FindsSmall(Len(&v), entries)
 }
 
 func fitsIntset(v *engine.Value, limits *engine.Limits) bool {

@@ -89,3 +89,43 @@ func TestMatchesMaps(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeSetOfIntegers(t *testing.T) {
+	n, random, model := enginetest.New(t), rand.New(rand.NewPCG(1, 1)), map[string]bool{}
+	expect := func(what string, got []string) {
+		t.Helper()
+		if slices.Sort(got); !slices.Equal(got, slices.Sorted(maps.Keys(model))) {
+			t.Fatalf("%s gave %d members, want %d", what, len(got), len(model))
+		}
+	}
+	for step := range 30000 {
+		member := strconv.Itoa([]int{0, 1 << 31, 1 << 32, -1 << 32}[random.IntN(4)] + random.IntN(1000) - 500)
+		if step > 5000 && random.IntN(10) == 0 {
+			member = []string{"0", "+", "-0", "x"}[random.IntN(4)] + member
+		}
+		command, had := []string{"SADD", "SADD", "SREM", "SISMEMBER"}[random.IntN(4)], model[member]
+		if got := n.Do(command, "s", member).Text == "1"; got != (had != (command == "SADD")) {
+			t.Fatalf("step %d: %s %s gave %v", step, command, member, got)
+		}
+		if command == "SADD" {
+			model[member] = true
+		} else if command == "SREM" {
+			delete(model, member)
+		}
+	}
+	expect("SMEMBERS", n.Do("SMEMBERS", "s").Texts())
+	var found []string
+	for cursor := ""; cursor != "0"; {
+		reply := n.Do("SSCAN", "s", "0"+cursor)
+		cursor, found = reply.Items[0].Text, append(found, reply.Items[1].Texts()...)
+	}
+	expect("SSCAN", found)
+	expect("SRANDMEMBER", slices.Compact(slices.Sorted(slices.Values(n.Do("SRANDMEMBER", "s", "-100000").Texts()))))
+	n.Do("COPY", "s", "copy")
+	found = slices.Concat(n.Do("SPOP", "s", "100").Texts(), n.Do("SPOP", "s", "2000").Texts())
+	for reply := n.Do("SPOP", "s"); !reply.Null; reply = n.Do("SPOP", "s") {
+		found = append(found, reply.Text)
+	}
+	expect("SPOP", found)
+	expect("COPY", n.Do("SMEMBERS", "copy").Texts())
+}
