@@ -48,6 +48,9 @@ func (a *Applier) Apply(data []byte, offset int64) (used int, err error) {
 		length, atomic, err := a.parse(data[used:])
 		if err == nil && length > 0 {
 			a.session.appliedEnd, a.reply.Buf = offset+int64(used+length), a.reply.Buf[:0]
+			if limit := a.session.keyspace.maxMemory.Load(); limit != 0 && a.session.keyspace.owesCompaction(limit) {
+				a.session.compactNow(limit)
+			}
 			if atomic {
 				err = a.session.runOnLanes(a.requests, &a.ahead)
 			} else {
