@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shoal/shoal/internal/arena"
 	"github.com/shoal/shoal/internal/stopwatch"
 )
 
@@ -42,6 +43,14 @@ func (k *Keyspace) overheld(limit int64) int64 {
 
 func (k *Keyspace) owesCompaction(limit int64) bool {
 	return k.overheld(limit) > k.compaction.grace.Load()
+}
+
+// nextPromotion makes no huge page near the margin, since writers would split it again.
+func (k *Keyspace) nextPromotion(a *arena.Arena) func() {
+	if limit := k.maxMemory.Load(); limit != 0 && k.overheld(limit) > -limit/32 {
+		return nil
+	}
+	return a.NextPromotion()
 }
 
 // compactNow works for a moment at what is owed. The session must hold no lanes.

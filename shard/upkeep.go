@@ -79,7 +79,7 @@ func (s *Session) tend(index int, trim bool) (more bool) {
 	more = store.FreeRetired() || more
 	store.Age(s.call.Now())
 	more = s.compact(&s.keyspace.lanes[index], trim) || more
-	promote := store.Arena().NextPromotion()
+	promote := s.keyspace.nextPromotion(store.Arena())
 	s.unlock(1 << index)
 	s.owing = s.owing && owing // Only a deletion gives the log's readers work.
 	if promote != nil {

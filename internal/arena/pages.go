@@ -162,8 +162,9 @@ func (a *Arena) NextPromotion() func() {
 			continue
 		}
 		free, resident := wordsOf(h.free, index), wordsOf(h.resident, index)
-		if countBits(free) <= chunkPages/64 {
-			h.loose += countBits(free) - countBits(resident)
+		// The free pages become resident, and must not be so many that a trim would undo this.
+		if loose := h.loose + countBits(free) - countBits(resident); countBits(free) <= chunkPages/16 && h.areFew(loose) {
+			h.loose = loose
 			copy(resident, free)
 			h.huge[index] = true
 			chunk := h.chunk(index)

@@ -18,19 +18,21 @@ func (a *Arena) BeginTrim() {
 // TrimStep releases about a chunk's worth of pages, and reports whether the trim has more to do.
 func (a *Arena) TrimStep() bool {
 	// Releasing a page splits a huge one, so a few are left while they add up to little.
-	const worthSplitting, little = chunkPages / 8, 32
+	const worthSplitting = chunkPages / 8
 	h := &a.pages
 	for released := 0; h.untrimmed > 0 && released < chunkPages/2; {
 		h.untrimmed--
 		index := h.untrimmed
 		idle := wordsOf(h.idle, index)
-		if !h.huge[index] || countBits(idle) >= worthSplitting || h.loose > int(h.inUse/little) {
+		if !h.huge[index] || countBits(idle) >= worthSplitting || !h.areFew(h.loose) {
 			released += h.releaseIdle(index)
 		}
 		copy(idle, wordsOf(h.resident, index))
 	}
 	return h.untrimmed > 0
 }
+
+func (h *pageHeap) areFew(pages int) bool { return pages <= int(h.inUse/32) }
 
 // Trim is a whole trim at once.
 func (a *Arena) Trim() {
