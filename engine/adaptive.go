@@ -67,10 +67,7 @@ func newLearner(now int64) *learner {
 
 // ageStep has two steps to each doubling.
 func ageStep(age uint32) int {
-	if age < 4 {
-		return int(age)
-	}
-	shift := bits.Len32(age) - 2
+	shift := bits.Len32(age|2) - 2
 	return 2*shift + int(age>>(shift&31))
 }
 
@@ -148,14 +145,14 @@ func (s *Store) shareKeyCount() int64 {
 }
 
 // urge ranks a key for eviction: by its cohort, and within that by age.
-func (l *learner) urge(h header) uint64 {
+func (l *learner) urge(h header, isSample bool) uint64 {
 	age := ageOf(h, l.tick.Load())
-	return uint64(^math.Float32bits(l.worth[usesOf(h)][ageStep(age)]))<<tickBits | uint64(age)
-}
-
-func (l *learner) noteSample(h header) {
-	l.sampled[usesOf(h)][ageStep(ageOf(h, l.tick.Load()))]++
-	l.freshSamples++
+	uses, step := usesOf(h), ageStep(age)
+	if isSample {
+		l.sampled[uses][step]++
+		l.freshSamples++
+	}
+	return uint64(^math.Float32bits(l.worth[uses][step]))<<tickBits | uint64(age)
 }
 
 // due reports whether there are enough new samples to learn from.

@@ -128,11 +128,7 @@ func (e *Evictor) Draw(c *Call, lane int) {
 	start, tie := 0, c.Random.Uint64()
 	for _, d := range e.draws {
 		for _, key := range e.sampled[start:d.end] {
-			r := readRecord(s.arena, key.Ref)
-			if e.policy.Order == Adaptive {
-				e.policy.learner.noteSample(r.header)
-			}
-			if urge, ok := s.urge(&r, c.roughSeconds); ok {
+			if urge, ok := s.urge(key.Ref, c.roughSeconds, true); ok {
 				tie += 0x9e3779b97f4a7c15
 				e.pool = append(e.pool, Candidate{urge<<tieBits | tie>>(64-tieBits), key, uint16(d.db), uint16(d.slot)})
 			}
@@ -192,20 +188,21 @@ func (e *Evictor) Choose(unixSeconds int64) {
 
 // urge returns 48 bits that are higher for a key that should go sooner, and
 // whether the policy lets it go.
-func (s *Store) urge(r *record, now int64) (urge uint64, eligible bool) {
+func (s *Store) urge(ref arena.Ref, now int64, isSample bool) (urge uint64, eligible bool) {
 	const most = 1<<(64-tieBits) - 1
-	p := &s.policy
+	p, h := &s.policy, *arena.At[header](s.arena, ref)
 	switch p.Order {
 	case NearestDeadline:
+		r := readRecord(s.arena, ref)
 		urge = most - uint64(min(max(r.deadline(s.arena), 0), most))
 	case LeastRecent, LeastModified:
-		urge = uint64(r.header.idleSeconds(now))
+		urge = uint64(h.idleSeconds(now))
 	case LeastFrequent:
-		urge = most - uint64(p.frequency(r.header, now))
+		urge = most - uint64(p.frequency(h, now))
 	case Adaptive:
-		urge = p.learner.urge(r.header)
+		urge = p.learner.urge(h, isSample)
 	}
-	return urge, p.Order != NoEviction && (!p.Volatile || r.header.hasDeadline())
+	return urge, p.Order != NoEviction && (!p.Volatile || h.hasDeadline())
 }
 
 // Evict deletes the key at a candidate's place, unless it has become less fit to
@@ -221,10 +218,10 @@ func (e *Evictor) Evict(c *Call, candidate *Candidate) (hash uint64, evicted boo
 	if !cell.Found() {
 		return 0, false
 	}
-	r := readRecord(s.arena, cell.Ref())
-	if urge, ok := s.urge(&r, c.roughSeconds); !ok || urge < candidate.urge>>tieBits {
+	if urge, ok := s.urge(cell.Ref(), c.roughSeconds, false); !ok || urge < candidate.urge>>tieBits {
 		return 0, false
 	}
+	r := readRecord(s.arena, cell.Ref())
 	if cap(e.name) > largeValueBytes {
 		e.name = nil
 	}

@@ -22,6 +22,7 @@ type Place struct {
 func (p *Place) Prefetch(a *arena.Arena) {
 	a.Prefetch(p.segment, uint32(p.bucket)*bucketBytes)
 	a.Prefetch(p.Ref, 0)
+	a.Prefetch(p.Ref, 28) // A short name may end in the next line.
 }
 
 // Sample appends the places of the keys, or only the marked ones, of some buckets from the
