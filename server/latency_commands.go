@@ -125,9 +125,10 @@ func (c *client) latencyGraph(args [][]byte) error {
 }
 
 var latencyAdvice = map[string]string{
-	"command":      "SLOWLOG GET names the commands. Look for those that go through a whole large key.",
-	"fast-command": "These commands do little work, so look for very large values, swapping, or too few processors.",
-	"expire-cycle": "Very large keys are expiring. Split them, so that each is freed quickly.",
+	"command":        "SLOWLOG GET names the commands. Look for those that go through a whole large key.",
+	"fast-command":   "These commands do little work, so look for very large values, swapping, or too few processors.",
+	"expire-cycle":   "Very large strings are expiring, or there are too few processors.",
+	"eviction-cycle": "Writes are waiting for keys to be evicted. Lower maxmemory-eviction-tenacity, or raise maxmemory.",
 }
 
 func (c *client) latencyDoctor([][]byte) error {
