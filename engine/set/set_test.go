@@ -107,9 +107,10 @@ func TestLargeSetOfIntegers(t *testing.T) {
 		if got := n.Do(command, "s", member).Text == "1"; got != (had != (command == "SADD")) {
 			t.Fatalf("step %d: %s %s gave %v", step, command, member, got)
 		}
-		if command == "SADD" {
+		switch command {
+		case "SADD":
 			model[member] = true
-		} else if command == "SREM" {
+		case "SREM":
 			delete(model, member)
 		}
 	}
