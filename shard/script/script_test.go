@@ -157,6 +157,9 @@ func TestARunawayGetsAnError(t *testing.T) {
 		`return cmsgpack.unpack("\221\255\255\255\255")`:                                "Missing bytes",
 		`return select(2, loadstring(("("):rep(1e5)))`:                                  "too many syntax levels",
 		`return select(2, loadstring("return 1" .. ("+a"):rep(1e5)))`:                   "too complex",
+		`return select(2, loadstring("x = ((a" .. (("+a"):rep(9e3) .. ")"):rep(2)))`:    "too complex",
+		`return select(2, loadstring("x = ((a" .. ((".a"):rep(9e3) .. ")"):rep(2)))`:    "too complex",
+		`return type(loadstring(("x = a" .. ("+a"):rep(9e3) .. ";"):rep(3)))`:           "function",
 		`return string.find(("a"):rep(1e4), ("a?"):rep(1e4))`:                           "pattern too complex",
 	} {
 		e := newEngine(32 << 20)

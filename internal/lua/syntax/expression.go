@@ -35,7 +35,7 @@ func (p *parser) expressions() (list []Expr) {
 
 func (p *parser) tighterThan(limit int) Expr {
 	p.deepen()
-	links := p.links
+	defer p.endChain(p.beginChain())
 	e := p.operand()
 	for left, right := power(p.kind); left > limit; left, right = power(p.kind) {
 		b := &Binary{Op: p.kind, Left: e}
@@ -44,7 +44,7 @@ func (p *parser) tighterThan(limit int) Expr {
 		b.Right = p.tighterThan(right)
 		e, b.Line = b, p.lastLine
 	}
-	p.levels, p.links = p.levels-1, links
+	p.levels--
 	return e
 }
 
@@ -81,6 +81,7 @@ func (p *parser) operand() Expr {
 
 // suffixed parses a name or a parenthesis, and the indexes and calls after it.
 func (p *parser) suffixed() Expr {
+	defer p.endChain(p.beginChain())
 	var e Expr
 	switch line := p.line; {
 	case p.kind == nameToken:
@@ -91,7 +92,7 @@ func (p *parser) suffixed() Expr {
 	default:
 		p.fail("unexpected symbol")
 	}
-	for links := p.links; ; p.lengthen() {
+	for ; ; p.lengthen() {
 		switch {
 		case p.accept("."):
 			key := &String{Value: p.name()}
@@ -105,7 +106,6 @@ func (p *parser) suffixed() Expr {
 		case p.kind == "(" || p.kind == "{" || p.kind == stringToken:
 			e = p.call(e, "")
 		default:
-			p.links = links
 			return e
 		}
 	}

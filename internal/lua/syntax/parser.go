@@ -17,8 +17,10 @@ type parser struct {
 	scanner
 	scope
 	// visible has the declarations in force for each name, the innermost last.
-	visible       map[string][]*Variable
-	levels, links int
+	visible map[string][]*Variable
+	levels  int
+	// links is the height so far of the current chain, with that of its highest part.
+	links int
 }
 
 // scope is the function being parsed.
@@ -97,6 +99,15 @@ func (p *parser) deepen() {
 		panic(&Error{p.line, "chunk has too many syntax levels"})
 	}
 }
+
+// beginChain returns what endChain takes.
+func (p *parser) beginChain() (outer int) {
+	outer, p.links = p.links, 0
+	return outer
+}
+
+// endChain leaves the chain's height to the outer one, whose later links lie on top of it.
+func (p *parser) endChain(outer int) { p.links = max(p.links, outer) }
 
 func (p *parser) lengthen() {
 	if p.links++; p.links > maxLinks {

@@ -118,14 +118,14 @@ func (p *parser) forLoop(line int) Stmt {
 }
 
 func (p *parser) namedFunction(line int) Stmt {
-	target, isMethod, links := p.reference(), false, p.links
+	target, isMethod, links := p.reference(), false, p.beginChain()
 	for !isMethod && (p.kind == "." || p.kind == ":") {
 		isMethod = p.kind == ":"
 		p.lengthen()
 		p.next()
 		target = &Index{Table: target, Key: &String{Value: p.name()}, Line: line}
 	}
-	p.links = links
+	p.endChain(links)
 	return &Assign{Targets: []Expr{p.target(target)}, Values: []Expr{p.functionBody(line, isMethod)}, Line: line}
 }
 
