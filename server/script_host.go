@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/lua"
 	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/shard"
 	"github.com/shoal/shoal/shard/script"
@@ -53,6 +55,18 @@ func (h *scriptHost) Call(args [][]byte, resp3 bool) (reply []byte, took time.Du
 	}
 	defer c.server.dieOfPanic()
 	resp3, c.reply.RESP3 = c.reply.RESP3, resp3
+	const framingBytes = 32 // A string of just the limit's size has a header too.
+	room := min(c.server.keyspace.Scripts().MemoryBytes.Load(), math.MaxInt64/2) + framingBytes
+	if !c.reply.Within(int64(c.script.mark)+room, func() { c.runFromScript(r) }) {
+		r.Err = lua.ErrMemory
+	}
+	c.record(*r)
+	reply = c.reply.Buf[c.script.mark:]
+	c.reply.Buf, c.reply.RESP3 = c.reply.Buf[:c.script.mark], resp3
+	return reply, r.Took, r.Err
+}
+
+func (c *client) runFromScript(r *shard.Request) {
 	switch {
 	case r.Command.Run != nil:
 		c.session.RunFromScript(r)
@@ -61,10 +75,6 @@ func (h *scriptHost) Call(args [][]byte, resp3 bool) (reply []byte, took time.Du
 	default:
 		c.session.Aside(func() { c.handle(r) })
 	}
-	c.record(*r)
-	reply = c.reply.Buf[c.script.mark:]
-	c.reply.Buf, c.reply.RESP3 = c.reply.Buf[:c.script.mark], resp3
-	return reply, r.Took, r.Err
 }
 
 // dieOfPanic keeps a broken invariant from passing for an error in a script,

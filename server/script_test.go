@@ -142,6 +142,16 @@ func TestAScriptCannotFillTheNode(t *testing.T) {
 	n.converse(c, "EXISTS 1 1000 -> 1")
 }
 
+func TestACommandsReplyCountsAsTheScriptsMemory(t *testing.T) {
+	n := start(t, "--lua-memory-limit", "16mb")
+	c := n.dial()
+	n.converse(c, "SETRANGE big 999999 x -> 1000000")
+	// The script ignores the reply, so only the command itself can be stopped.
+	n.send(c, "EVAL \"local t = {} for i = 1, 17 do t[i] = 'big' end redis.pcall('mget', unpack(t))\" 0\r\n")
+	n.expectPrefix(c, "-ERR not enough memory: the script is past lua-memory-limit")
+	n.converse(c, `EVAL "return #redis.call('get', 'big')" 0 -> 1000000`)
+}
+
 // A pipeline of scripts keeps the lanes, which must not show.
 func TestAWaiterIsServedBetweenPipelinedScripts(t *testing.T) {
 	n := start(t)

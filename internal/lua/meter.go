@@ -169,16 +169,16 @@ func (c Call) check(moreBytes int64) {
 	}
 	s.checked = now
 	if err := s.Watch(); err != nil {
-		c.abort(err)
+		c.Abort(err)
 	}
 	if !s.fits(moreBytes) {
-		c.abort(ErrMemory)
+		c.Abort(ErrMemory)
 	}
 }
 
-// abort ends the program with an error that it cannot catch: a table whose
+// Abort ends the program with an error that it cannot catch: a table whose
 // field err is the message.
-func (c Call) abort(cause error) {
+func (c Call) Abort(cause error) {
 	c.state.fatal = Tagged("err", String(cause.Error()))
 	c.Throw(c.state.fatal)
 }

@@ -60,6 +60,17 @@ func (w *Writer) bulkWithPause(value []byte) {
 // Overflowed reports whether a string has been left out. Buf is then useless.
 func (w *Writer) Overflowed() bool { return w.cut }
 
+// Within gives write its own MaxBytes, and reports whether that was enough. If
+// not, only what write added is useless.
+func (w *Writer) Within(maxBytes int64, write func()) (fits bool) {
+	outerMax, outerCut := w.MaxBytes, w.cut
+	w.MaxBytes, w.cut = maxBytes, false
+	write()
+	fits = !w.cut
+	w.MaxBytes, w.cut = outerMax, outerCut
+	return fits
+}
+
 // OK writes +OK.
 func (w *Writer) OK() { w.Buf = redcon.AppendOK(w.Buf) }
 

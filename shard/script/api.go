@@ -3,6 +3,7 @@ package script
 import (
 	"crypto/sha1"
 	"encoding/hex"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -41,6 +42,9 @@ func (m *machine) caller(how manner) lua.Native {
 				return 0
 			} else if err == nil {
 				return c.Return(m.valueOf(c, reply))
+			}
+			if errors.Is(err, lua.ErrMemory) {
+				c.Abort(err)
 			}
 			failure = errorOf(err.Error())
 			failure.RawSetString(countedField, lua.Bool(true))
