@@ -206,6 +206,36 @@ func (c Call) SetInt(t *Table, at int, value Value) {
 	}
 }
 
+// InsertAt moves the positions from at on up by one, and puts a value there.
+func (c Call) InsertAt(t *Table, at int, value Value) {
+	last := t.Len()
+	if c.writable(t) == nil && at >= 1 && at <= last && last+1 < vm.MaxArrayIndex {
+		c.Spend((last - at) / movesPerStep)
+		t.Insert(at, value)
+		return
+	}
+	for ; last >= at; last-- {
+		c.Spend(1)
+		c.SetInt(t, last+1, GetInt(t, last))
+	}
+	c.SetInt(t, at, value)
+}
+
+// RemoveAt moves the positions after at down by one. at is from 1 to the table's length.
+func (c Call) RemoveAt(t *Table, at int) (removed Value) {
+	last := t.Len()
+	if c.Spend((last - at) / movesPerStep); c.writable(t) == nil && at < last {
+		return t.Remove(at)
+	}
+	for removed = t.RawGetInt(at); at < last; at++ {
+		t.RawSetInt(at, t.RawGetInt(at+1))
+	}
+	c.SetInt(t, last, Nil)
+	return removed
+}
+
+const movesPerStep = 8
+
 func (tr *traits) set(t *Table, at int, value Value) {
 	switch {
 	case at <= tr.dense:

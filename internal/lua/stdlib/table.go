@@ -34,19 +34,14 @@ func concat(c lua.Call) int {
 
 func insert(c lua.Call) int {
 	t := c.Table(1)
-	at := t.Len() + 1
 	switch c.Count() {
 	case 2:
+		c.SetInt(t, t.Len()+1, c.Arg(2))
 	case 3:
-		for wanted := c.Int(2); at > wanted; at-- {
-			c.Spend(1)
-			c.SetInt(t, at, lua.GetInt(t, at-1))
-		}
-		at = c.Int(2)
+		c.InsertAt(t, c.Int(2), c.Arg(3))
 	default:
 		c.Errorf("wrong number of arguments to 'insert'")
 	}
-	c.SetInt(t, at, c.Arg(-1))
 	return 0
 }
 
@@ -57,12 +52,7 @@ func remove(c lua.Call) int {
 	if at < 1 || at > last {
 		return 0
 	}
-	removed := t.RawGetInt(at)
-	for c.Spend((last - at) / 8); at < last; at++ {
-		t.RawSetInt(at, t.RawGetInt(at+1)) // No read-only table has positions.
-	}
-	c.SetInt(t, last, lua.Nil)
-	return c.Return(removed)
+	return c.Return(c.RemoveAt(t, at))
 }
 
 // sortList sorts a copy, so that a comparison which changes the table, or
