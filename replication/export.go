@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/replication/backlog"
 	"github.com/shoal/shoal/replication/folder"
@@ -26,6 +28,8 @@ type Export struct {
 	SnapshotOnly bool
 	// Announce starts with PSYNC's reply.
 	Announce bool
+	// Portable rewrites a logged command into one that Redis takes, or nil for none.
+	Portable func(args [][]byte) [][]byte
 }
 
 // ServeExport sends a snapshot and then the committed log as Redis would, and
@@ -88,7 +92,7 @@ func (e *export) run(asked Export) error {
 		return err
 	}
 	file.Discard()
-	return e.stream(from)
+	return e.stream(from, &translator{portable: asked.Portable, parser: resp.Parser{MaxBulkBytes: math.MaxInt32}})
 }
 
 func (e *export) snapshot(to io.Writer, pin func(int64)) (origin, error) {
@@ -136,7 +140,7 @@ func (n *Node) dropExports() {
 	n.exporting.Wait()
 }
 
-func (e *export) stream(from origin) error {
+func (e *export) stream(from origin, t *translator) error {
 	n := e.n
 	if _, err := e.Write(resp.AppendCommand(nil, "SELECT", []byte(strconv.Itoa(from.DB)))); err != nil {
 		return err
@@ -150,7 +154,7 @@ func (e *export) stream(from origin) error {
 		case ended:
 			return errRoleChanged
 		case len(data) > 0:
-			if _, err := e.Write(data); err != nil {
+			if err := t.pass(e, data); err != nil {
 				return err
 			}
 			e.cursor.Skip(len(data))
@@ -166,4 +170,37 @@ func (e *export) stream(from origin) error {
 		}
 	}
 	return nil
+}
+
+// translator takes the log in pieces of any size.
+type translator struct {
+	portable func(args [][]byte) [][]byte
+	parser   resp.Parser
+	// pending is the start of a command.
+	pending []byte
+}
+
+// pass writes the commands that data completes.
+func (t *translator) pass(to io.Writer, data []byte) error {
+	rest := piecewise.Append(t.pending, data)
+	var out []byte
+	var args [][]byte
+	for {
+		parsed, length, err := t.parser.Parse(rest, args[:0])
+		if err != nil {
+			return fmt.Errorf("reading the log: %w", err)
+		}
+		if length == 0 {
+			break
+		}
+		args, rest = parsed, rest[length:]
+		if command := t.portable(args); command != nil {
+			out = resp.AppendCommand(out, string(command[0]), command[1:]...)
+		}
+	}
+	if t.pending = rest; len(rest) == 0 {
+		t.pending = nil
+	}
+	_, err := to.Write(out)
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/stream"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/replication"
@@ -207,7 +208,7 @@ func (c *client) export(args [][]byte) error {
 	if len(args) > 3 {
 		return engine.Error("ERR a Redis server cannot take over from Shoal with FAILOVER")
 	}
-	asked := replication.Export{SnapshotOnly: c.snapshotOnly, Announce: len(args) > 1}
+	asked := replication.Export{SnapshotOnly: c.snapshotOnly, Announce: len(args) > 1, Portable: stream.Portable}
 	c.handOver, c.closing = func(conn net.Conn) { c.server.replication.ServeExport(conn, asked) }, true
 	return nil
 }

@@ -91,7 +91,7 @@ func (r *addition) parseID(arg []byte) (err error) {
 	if arg, r.autoSequence = bytes.CutSuffix(arg, []byte("-*")); r.autoSequence && bytes.IndexByte(arg, '-') >= 0 {
 		return errID
 	}
-	if r.id, err = parseID(arg, 0); err == nil && r.producer != nil {
+	if r.id, err = parseID(arg, 0); err == nil && r.producer != nil && r.logged == 0 {
 		return engine.Error("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs")
 	}
 	return err
@@ -142,7 +142,9 @@ func cmdXAdd(c *engine.Call) error {
 		if id, found := s.recall(r.producer, token, r.now(c)); found {
 			s.receipts.duplicates++
 			k.Changed()
-			logWithTime(c, "XADD", 2, r.now(c))
+			if c.Logging {
+				r.log(c, s, []byte("*"), token, false)
+			}
 			id.reply(c.Reply)
 			return nil
 		}
@@ -190,11 +192,7 @@ func (r *addition) log(c *engine.Call, s stream, id, token []byte, trimmed bool)
 	if trimmed {
 		e.addTrim(r.policy, s.length)
 	}
-	if r.producer != nil {
-		e.addWord("*")
-	} else {
-		e.addCopy(id)
-	}
+	e.addCopy(id)
 	e.add(r.fields...)
 	e.log(c, "XADD")
 }
