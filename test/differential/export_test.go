@@ -42,3 +42,25 @@ func TestRedisTakesABackupAndFollows(t *testing.T) {
 	shoal.must("RPUSH", "list", "after")
 	await(redis, `["before" "after"]`, "LRANGE", "list", "0", "-1")
 }
+
+func TestRedisTakesEveryWriteThatItFollows(t *testing.T) {
+	needRedis(t)
+	primary := start(t, *binary)
+	writer, auditor, redis := connect(t, primary), connect(t, primary), connect(t, start(t, "redis-server"))
+	redis.must("REPLICAOF", "127.0.0.1", strconv.Itoa(primary.Port))
+	await(t, primary, "Redis to attach", func() bool {
+		return strings.Contains(redis.do("INFO", "replication").text, "master_link_status:up")
+	})
+	g := newGenerator(everyCommand, 0)
+	for range *steps {
+		c := g.next()
+		if r := writer.do(c...); c.name() == "DUMP" && r.isString() {
+			g.payload = r.text
+		}
+	}
+	auditor.must("SET", "mark", "end")
+	await(t, primary, "Redis to catch up", func() bool { return redis.do("GET", "mark").text == "end" })
+	if stats := redis.do("INFO", "errorstats").text; strings.Contains(stats, "errorstat_") {
+		t.Errorf("seed %d: Redis refused writes: %s\n%s", *seed, stats, redis.server.LogTail())
+	}
+}
