@@ -24,7 +24,14 @@ func (s *Server) loadUsers(cfg *config.Config) (err error) {
 			return fmt.Errorf("aclfile: %w", err)
 		}
 	}
-	return s.users.Replace(declared, cfg.RequirePass)
+	if err := s.users.Replace(declared, cfg.RequirePass); err != nil {
+		return err
+	}
+	if rules := s.users.Default.Rules(); cfg.RequirePass != "" && rules.Enabled &&
+		(rules.Open() || s.users.Authenticate([]byte(acl.DefaultName), []byte(cfg.RequirePass)) == nil) {
+		s.log.Warn("the password from requirepass or SHOAL_PASSWORD does not guard the default user, since a `user default` line overrides it")
+	}
+	return nil
 }
 
 // become makes the client a user's. Only its own goroutine may call it.

@@ -5,6 +5,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/server/acl"
 )
 
 func TestRulesHoldInPipelinesAndTransactions(t *testing.T) {
@@ -94,6 +100,22 @@ func TestUsersSurviveARestartInEitherFile(t *testing.T) {
 			`+save+` -> OK`)
 		if got, want := start(t, flags...).dial().Do("ACL", "LIST").String(), c.Do("ACL", "LIST").String(); got != want {
 			t.Errorf("after %s: got %s, want %s", save, got, want)
+		}
+	}
+}
+
+func TestAnOverriddenPasswordIsReported(t *testing.T) {
+	t.Setenv("SHOAL_PASSWORD", "new")
+	commands, _ := commandTable()
+	for rules, want := range map[string]int{"on >old": 1, "on nopass": 1, "on >old >new": 0, "off": 0} {
+		cfg, err := config.FromArgs(strings.Fields("--user default " + rules))
+		if err != nil {
+			t.Fatal(err)
+		}
+		core, logged := observer.New(zap.WarnLevel)
+		s := &Server{log: zap.New(core), users: acl.NewUsers(commands)}
+		if err := s.loadUsers(cfg); err != nil || logged.Len() != want {
+			t.Errorf("%s: %d warnings, want %d; error %v", rules, logged.Len(), want, err)
 		}
 	}
 }
