@@ -24,12 +24,18 @@ func (s *Server) loadUsers(cfg *config.Config) (err error) {
 			return fmt.Errorf("aclfile: %w", err)
 		}
 	}
+	// A saved line may hold an earlier value's hash, which must not outlive it.
+	i := slices.IndexFunc(declared, func(u config.User) bool { return u.Name == acl.DefaultName })
+	if i >= 0 && cfg.PasswordFromEnvironment() {
+		declared = slices.Clone(declared)
+		declared[i].Rules = slices.Concat(declared[i].Rules, []string{"resetpass", ">" + cfg.RequirePass})
+	}
 	if err := s.users.Replace(declared, cfg.RequirePass); err != nil {
 		return err
 	}
 	if rules := s.users.Default.Rules(); cfg.RequirePass != "" && rules.Enabled &&
 		(rules.Open() || s.users.Authenticate([]byte(acl.DefaultName), []byte(cfg.RequirePass)) == nil) {
-		s.log.Warn("the password from requirepass or SHOAL_PASSWORD does not guard the default user, since a `user default` line overrides it")
+		s.log.Warn("requirepass does not guard the default user, since a `user default` line overrides it")
 	}
 	return nil
 }

@@ -105,10 +105,9 @@ func TestUsersSurviveARestartInEitherFile(t *testing.T) {
 }
 
 func TestAnOverriddenPasswordIsReported(t *testing.T) {
-	t.Setenv("SHOAL_PASSWORD", "new")
 	commands, _ := commandTable()
 	for rules, want := range map[string]int{"on >old": 1, "on nopass": 1, "on >old >new": 0, "off": 0} {
-		cfg, err := config.FromArgs(strings.Fields("--user default " + rules))
+		cfg, err := config.FromArgs(strings.Fields("--requirepass new --user default " + rules))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -117,5 +116,17 @@ func TestAnOverriddenPasswordIsReported(t *testing.T) {
 		if err := s.loadUsers(cfg); err != nil || logged.Len() != want {
 			t.Errorf("%s: %d warnings, want %d; error %v", rules, logged.Len(), want, err)
 		}
+	}
+}
+
+func TestPasswordFromTheEnvironmentReplacesASavedOne(t *testing.T) {
+	t.Setenv("SHOAL_PASSWORD", "new")
+	for _, saved := range []string{">old", "nopass"} {
+		n := start(t, "--user", "default", "on", saved, "+ping")
+		n.converse(n.dial(), `
+			AUTH old  -> -WRONGPASS invalid username-password pair or user is disabled.
+			AUTH new  -> OK
+			TIME      -> -NOPERM User default has no permissions to run the 'time' command
+		`)
 	}
 }

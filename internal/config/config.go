@@ -216,6 +216,9 @@ func (c *Config) Origin(name string) string {
 	return ""
 }
 
+// PasswordFromEnvironment reports whether RequirePass is SHOAL_PASSWORD's.
+func (c *Config) PasswordFromEnvironment() bool { return c.origins["requirepass"] == passwordVariable }
+
 // WithPrimary returns a copy that says whom the node follows now.
 func (c *Config) WithPrimary(primary Endpoint) *Config {
 	next := *c
