@@ -22,9 +22,11 @@ type MemoryLimit struct {
 // eviction is done by one session at a time. Writers that find the node over
 // its limit wait their turn, which keeps them from outrunning it.
 type eviction struct {
-	// The mutex comes before any lane, and guards evictor.
+	// The mutex comes before any lane, and guards evictor and limit.
 	sync.Mutex
 	evictor engine.Evictor
+	// limit is the one being evicted to, which may have been changed since.
+	limit int64
 
 	patience atomic.Int64 // a time.Duration
 	// overSince is the Unix millisecond from which the node has been left over
@@ -106,6 +108,7 @@ const (
 func (s *Session) makeRoom(limit int64, patience time.Duration) progress {
 	k := s.keyspace
 	k.eviction.Lock()
+	k.eviction.limit = limit
 	s.forgetTime()
 	began, outcome := s.lap, done
 	if k.excess(limit) > 0 {
@@ -139,7 +142,7 @@ func (s *Session) evictTo(target int64, began, patience time.Duration) progress 
 		}
 		if l := k.laneFreeing(); l != nil {
 			// What was deleted already comes before any live key.
-			if s.hold(l, nil) != nil {
+			if !s.holdUnderLimit(l) {
 				return done
 			}
 			l.store.FreeRetired()
@@ -180,9 +183,14 @@ func (k *Keyspace) laneFreeing() *lane {
 	return nil
 }
 
+// holdUnderLimit reports whether the session has the lane, and the limit still stands.
+func (s *Session) holdUnderLimit(l *lane) bool {
+	return s.hold(l, nil) == nil && s.keyspace.maxMemory.Load() == s.keyspace.eviction.limit
+}
+
 // holdToEvict reports whether the session has the lane and may delete from it.
 func (s *Session) holdToEvict(l *lane) bool {
-	return s.hold(l, nil) == nil && s.call.Expiry == engine.Reap && s.gate.writeErr == nil
+	return s.holdUnderLimit(l) && s.call.Expiry == engine.Reap && s.gate.writeErr == nil
 }
 
 // evict logs each key as an entry of its own, so that only reads of that key wait for it.

@@ -262,6 +262,20 @@ func TestLargeValuesAreFreedBetweenOtherWrites(t *testing.T) {
 	}
 }
 
+func TestEvictionEndsWithItsLimit(t *testing.T) {
+	const keys = 20_000
+	for _, next := range []int64{0, 1 << 30} {
+		c := newCache(t, "allkeys-random", 0)
+		k := c.keyspace
+		c.fill("k", keys)
+		// This writer read a low limit, and got its turn only after that was lifted.
+		k.SetMemoryLimit(usualLimit("allkeys-random", next))
+		if outcome := c.makeRoom(EmptyBytes+1<<20, time.Minute); outcome != done || k.KeyCount() != keys {
+			t.Errorf("under a limit of %d, eviction ended with %d and left %d keys", next, outcome, k.KeyCount())
+		}
+	}
+}
+
 func BenchmarkEviction(b *testing.B) {
 	const items = 1_000_000
 	for _, policy := range []string{"allkeys-lru", "allkeys-adaptive"} {
