@@ -94,8 +94,16 @@ func (s *Store) PendingFrees() int {
 	return count
 }
 
-// CanFree reports whether FreeRetired has work.
-func (s *Store) CanFree() bool { return len(s.discards.values) > 0 || s.nextRetired() >= 0 }
+// CanFree reports whether FreeForRoom has work.
+func (s *Store) CanFree() bool { return len(s.discards.values) > 0 || len(s.retired) > 0 }
+
+// FreeForRoom is FreeRetired that does not wait for a snapshot to reach a
+// flushed database, but saves its keys as a writer would.
+func (s *Store) FreeForRoom() {
+	if !s.FreeRetired() && len(s.retired) > 0 {
+		s.freeKeys(s.retired[0], true)
+	}
+}
 
 // FreeRetired frees part of a discarded value or of a flushed database, and
 // reports whether it found any work.

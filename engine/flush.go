@@ -97,37 +97,46 @@ func (s *Store) release(lazy bool) {
 	}
 }
 
-// nextRetired returns the index of a retired database that no snapshot needs, or -1.
-func (s *Store) nextRetired() int {
-	return slices.IndexFunc(s.retired, func(db *database) bool { return db.snapshotAs < 0 })
+// freeFlushed frees some keys of a flushed database that no snapshot needs, and
+// reports whether it found any work.
+func (s *Store) freeFlushed(lazily bool) bool {
+	i := slices.IndexFunc(s.retired, func(db *database) bool { return db.snapshotAs < 0 })
+	if i >= 0 {
+		s.freeKeys(s.retired[i], lazily)
+	}
+	return i >= 0
 }
 
-// freeFlushed frees some keys of a flushed database, and reports whether it
-// found any work.
-func (s *Store) freeFlushed(lazily bool) bool {
+func (s *Store) freeKeys(db *database, lazily bool) {
 	const stepKeys = 512
-	i := s.nextRetired()
-	if i < 0 {
-		return false
+	for until := db.keys - stepKeys; db.keys > until && s.freeSegment(db, lazily); {
 	}
-	db := s.retired[i]
-	for until := db.keys - stepKeys; db.keys > until; {
-		if !s.step(db, &db.sweep, func(cell table.Cell) {
-			r := readRecord(s.arena, cell.Ref())
-			if !s.discard(r.value(s.arena)) && lazily {
-				s.Stats.LazilyFreed++
-			}
-			s.arena.Free(r.ref)
-			db.keys--
-		}) {
-			for index := range s.slotCount() {
-				s.tableAt(db.slots, index).Free(s.arena)
-			}
-			s.arena.Free(db.slots)
-			s.setDirectories(s.directories - 1)
-			s.retired = slices.Delete(s.retired, i, i+1)
-			break
+}
+
+// freeSegment frees the next segment of a retired database, having saved what a
+// snapshot needs of it. If none is left, it frees the database and returns false.
+func (s *Store) freeSegment(db *database, lazily bool) (more bool) {
+	if s.step(db, &db.sweep, func(cell table.Cell) {
+		r := readRecord(s.arena, cell.Ref())
+		if r.header&parityBit != db.parity {
+			s.save(db, &r)
 		}
+		if !s.discard(r.value(s.arena)) && lazily {
+			s.Stats.LazilyFreed++
+		}
+		s.arena.Free(r.ref)
+		db.keys--
+	}) {
+		return true
 	}
-	return true
+	if db.snapshotAs >= 0 {
+		s.snapshot.finish(db)
+	}
+	for index := range s.slotCount() {
+		s.tableAt(db.slots, index).Free(s.arena)
+	}
+	s.arena.Free(db.slots)
+	s.setDirectories(s.directories - 1)
+	s.retired = slices.DeleteFunc(s.retired, func(other *database) bool { return other == db })
+	return false
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/shoal/shoal/internal/rdb"
 	"github.com/shoal/shoal/internal/table"
 )
@@ -60,13 +62,17 @@ func (s *Store) SnapshotStep(spare []byte) (saved []byte, done bool) {
 	}
 	for keys, enough := 0, len(snap.saved)+stepBytes; len(snap.dbs) > 0 && keys < stepKeys && len(snap.saved) < enough; {
 		db := snap.dbs[0]
-		if !s.step(db, &snap.at, func(cell table.Cell) {
+		if before := db.keys; slices.Contains(s.retired, db) {
+			// Its freeing may have begun, and so takes the walk's place.
+			s.freeSegment(db, true)
+			keys += before - db.keys
+		} else if !s.step(db, &snap.at, func(cell table.Cell) {
 			keys++
 			if r := readRecord(s.arena, cell.Ref()); r.header&parityBit != db.parity {
 				s.save(db, &r)
 			}
 		}) {
-			db.snapshotAs, snap.dbs, snap.at = -1, snap.dbs[1:], walk{}
+			snap.finish(db)
 		}
 	}
 	saved, snap.saved = snap.saved, spare[:0]
@@ -74,6 +80,14 @@ func (s *Store) SnapshotStep(spare []byte) (saved []byte, done bool) {
 		s.snapshot = nil
 	}
 	return saved, s.snapshot == nil
+}
+
+// finish follows the saving of a database's last key.
+func (snap *snapshot) finish(db *database) {
+	i := slices.Index(snap.dbs, db)
+	if db.snapshotAs, snap.dbs = -1, slices.Delete(snap.dbs, i, i+1); i == 0 {
+		snap.at = walk{}
+	}
 }
 
 // preserve saves the key if a snapshot still needs it.

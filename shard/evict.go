@@ -145,7 +145,7 @@ func (s *Session) evictTo(target int64, began, patience time.Duration) progress 
 			if !s.holdUnderLimit(l) {
 				return done
 			}
-			l.store.FreeRetired()
+			l.store.FreeForRoom()
 			evicted++
 			continue
 		}

@@ -179,8 +179,11 @@ func TestSnapshotsKeepIdleTimesAndCounters(t *testing.T) {
 }
 
 func (c *cache) copyTo(t *testing.T, to *Keyspace) {
+	loadSnapshot(t, c.keyspace.BeginSnapshot(func() {}), to)
+}
+
+func loadSnapshot(t *testing.T, snapshot *Snapshot, to *Keyspace) {
 	var file bytes.Buffer
-	snapshot := c.keyspace.BeginSnapshot(func() {})
 	defer snapshot.Close()
 	if err := rdb.WriteFile(&file, snapshot); err != nil {
 		t.Fatal(err)
@@ -272,6 +275,30 @@ func TestEvictionEndsWithItsLimit(t *testing.T) {
 		k.SetMemoryLimit(usualLimit("allkeys-random", next))
 		if outcome := c.makeRoom(EmptyBytes+1<<20, time.Minute); outcome != done || k.KeyCount() != keys {
 			t.Errorf("under a limit of %d, eviction ended with %d and left %d keys", next, outcome, k.KeyCount())
+		}
+	}
+}
+
+func TestFlushMakesRoomDuringASnapshot(t *testing.T) {
+	const keys = 20_000
+	for _, policy := range []string{"noeviction", "allkeys-lru"} {
+		c, loaded := newCache(t, policy, 0), newCache(t, policy, 0)
+		k := c.keyspace
+		c.fill("kept", 100)
+		c.do("SELECT", "1")
+		c.fill("old", keys)
+		for i := range 5000 {
+			c.do("HSET", "hash", strconv.Itoa(i), filler)
+		}
+		k.SetMemoryLimit(usualLimit(policy, k.Stats().UsedBytes))
+		want, snapshot := contents(k), k.BeginSnapshot(func() {})
+		c.do("FLUSHDB")
+		c.fill("new", keys/2)
+		if got := k.KeyCount(); got != 100+keys/2 {
+			t.Errorf("%s: %d keys are left", policy, got)
+		}
+		if loadSnapshot(t, snapshot, loaded.keyspace); !maps.Equal(contents(loaded.keyspace), want) {
+			t.Errorf("%s: the snapshot has %d keys, of %d", policy, loaded.keyspace.KeyCount(), len(want))
 		}
 	}
 }

@@ -57,6 +57,7 @@ func (s *Snapshot) writeKeys(w io.Writer) (written int64, err error) {
 			if saved, done = l.store.SnapshotStep(saved); done {
 				left &^= 1 << i
 			}
+			s.keyspace.report(l)
 			l.Unlock()
 			if len(saved) == 0 {
 				continue
