@@ -130,6 +130,9 @@ func (c *Call) ScanOptions(args [][]byte) (ScanOptions, error) {
 				return options, ErrSyntax
 			}
 		case Is(args[0], "match"):
+			if err := CheckPattern(args[1]); err != nil {
+				return options, err
+			}
 			if options.pattern = append([]byte{}, args[1]...); string(args[1]) == "*" {
 				options.pattern = nil
 			}
@@ -155,4 +158,12 @@ func (c *Call) ScanReply(mark int, cursor uint64, count int) {
 		c.Reply.BulkInt(int64(cursor))
 		c.Reply.Array(count)
 	})
+}
+
+// CheckPattern refuses a glob that could take very long to match.
+func CheckPattern(pattern []byte) error {
+	if glob.Costly(pattern) {
+		return Errorf("ERR the pattern has more than %d bytes in a row after a *", glob.MaxRunBytes)
+	}
+	return nil
 }

@@ -28,7 +28,8 @@ type Command struct {
 	KeyPattern func(args [][]byte) string
 
 	// Lists, if set, says that Run replies with the database's names for which
-	// the function it returns holds, so that they can be gathered in steps.
+	// the function it returns holds, so that they can be gathered in steps. It
+	// returns nil for a request that Run refuses.
 	Lists func(args [][]byte) func(name []byte) bool
 
 	// ID is its place in the All of the Index that has numbered it.

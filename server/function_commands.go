@@ -83,6 +83,9 @@ func (c *client) functionList(args [][]byte) error {
 		}
 	}
 	all, err := c.libraries()
+	if err := engine.CheckPattern(pattern); err != nil {
+		return err
+	}
 	all = slices.DeleteFunc(all, func(l *script.Library) bool { return !glob.MatchFold(pattern, []byte(l.Name)) })
 	c.reply.Array(len(all))
 	for _, library := range all {

@@ -103,6 +103,9 @@ func (c *client) subscribe(kind relay.Kind, args [][]byte) error {
 	if err := c.routeChannels(kind, args[1:]); err != nil {
 		return err
 	}
+	if i := slices.IndexFunc(args, glob.Costly); i > 0 && kind == relay.Pattern {
+		return engine.CheckPattern(args[i])
+	}
 	if c.subscriber == nil {
 		c.mu.Lock()
 		c.subscriber = &pubsub.Subscriber{Mailbox: mailbox{c}}
@@ -169,6 +172,9 @@ func (c *client) publishMessage(kind relay.Kind, args [][]byte) error {
 func (c *client) pubsubChannels(kind relay.Kind, args [][]byte) error {
 	if len(args) > 3 {
 		return errSubcommandArgs(args)
+	}
+	if err := engine.CheckPattern(args[len(args)-1]); err != nil {
+		return err
 	}
 	c.replyStrings(slices.DeleteFunc(c.server.registry.Names(kind), func(name string) bool {
 		return len(args) == 3 && !glob.Match(args[2], []byte(name))

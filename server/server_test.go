@@ -306,3 +306,17 @@ func TestStrangerThatNeverReadsIsDropped(t *testing.T) {
 	}
 	t.Error("the connection stayed open")
 }
+
+func TestCostlyPatternsAreRefused(t *testing.T) {
+	n := start(t, "--enable-debug-command", "yes")
+	c, long := n.dial(), strings.Repeat("a", 100_000)
+	c.Do("DEBUG", "POPULATE", "5000")
+	c.Do("ARSET", "array", "0", long)
+	c.Do("SET", long, "v")
+	for _, request := range []string{"KEYS", "SCAN 0 MATCH", "PSUBSCRIBE", "PUBSUB CHANNELS", "FUNCTION LIST LIBRARYNAME", "ARGREP array 0 1 GLOB"} {
+		n.match(c.Do(append(strings.Fields(request), "*"+long[:50_000]+"b")...).String(), "^-ERR the pattern has more than 1024 bytes")
+	}
+	if got := c.Do("KEYS", long[:50_000]+"*a").String(); !strings.Contains(got, long) {
+		t.Errorf("a long prefix gave %.50s", got)
+	}
+}

@@ -43,12 +43,13 @@ func (s *Session) runListing(r *Request) error {
 	if err := s.enter(all); err != nil {
 		return err
 	}
-	if c.KeyCount() <= fewKeys {
+	matches := r.Command.Lists(r.Args)
+	if matches == nil || c.KeyCount() <= fewKeys {
 		_ = s.runHeld(r) // Its error is its reply.
 		s.unlock(all.lanes)
 		return nil
 	}
-	list := &listing{db: c.DB, matches: r.Command.Lists(r.Args), replaced: make([]bool, len(k.lanes)), exists: map[string]bool{}}
+	list := &listing{db: c.DB, matches: matches, replaced: make([]bool, len(k.lanes)), exists: map[string]bool{}}
 	for i := range k.lanes {
 		l := &k.lanes[i]
 		list.changed, l.listings = append(list.changed, map[string]struct{}{}), append(l.listings, listener{list, i})

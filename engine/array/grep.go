@@ -134,7 +134,11 @@ func (q *query) compile() error {
 				return engine.Errorf("ERR %v", err)
 			}
 			steps -= p.expression.Steps
-		case p.kind != wildcard && q.noCase:
+		case p.kind == wildcard:
+			if err := engine.CheckPattern(p.pattern); err != nil {
+				return err
+			}
+		case q.noCase:
 			p.pattern = appendLower(nil, p.pattern)
 		}
 	}

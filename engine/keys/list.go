@@ -17,6 +17,9 @@ var listCommands = []engine.Command{
 }
 
 func keysMatcher(args [][]byte) func(name []byte) bool {
+	if glob.Costly(args[1]) {
+		return nil
+	}
 	if string(args[1]) == "*" {
 		return func([]byte) bool { return true }
 	}
@@ -24,6 +27,9 @@ func keysMatcher(args [][]byte) func(name []byte) bool {
 }
 
 func cmdKeys(c *engine.Call) error {
+	if err := engine.CheckPattern(c.Args[1]); err != nil {
+		return err
+	}
 	mark, count, matches := c.Reply.Mark(), 0, keysMatcher(c.Args)
 	for slot := range hashslot.Count {
 		for name := range c.SlotKeys(slot) {

@@ -10,6 +10,26 @@
 // Matching allocates nothing and takes at most len(pattern)*len(text) steps.
 package glob
 
+// MaxRunBytes bounds the stretch between a star and the next one. Each byte of
+// a text may be tried against all of such a stretch.
+const MaxRunBytes = 1024
+
+// Costly reports whether a pattern passes MaxRunBytes.
+func Costly(pattern []byte) bool {
+	for p, runStart := 0, -1; p < len(pattern); {
+		if pattern[p] == '*' {
+			p++
+			runStart = p
+			continue
+		}
+		width, _ := matchElement(pattern[p:], 0, false)
+		if p += width; runStart >= 0 && p-runStart > MaxRunBytes {
+			return true
+		}
+	}
+	return false
+}
+
 // Match reports whether the whole of text matches pattern.
 func Match(pattern, text []byte) bool { return match(pattern, text, false) }
 
