@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
+
+	"github.com/shoal/shoal/internal/remote"
 )
 
 // Command returns the health subcommand.
@@ -41,11 +41,7 @@ func Connect(address string) *redis.Client { return ConnectWith(address, os.Gete
 
 // ConnectWith returns a client that fails fast.
 func ConnectWith(address, password string) *redis.Client {
-	logging.Disable()
-	return redis.NewClient(&redis.Options{
-		Addr: address, Password: password, Protocol: 2, DisableIdentity: true,
-		MaxRetries: -1, DialerRetries: 1, DialTimeout: time.Second, ReadTimeout: 2 * time.Second,
-	})
+	return remote.Server{Address: address, Password: password}.Connect()
 }
 
 // Check returns why the node is not ready, or nil.

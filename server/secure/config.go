@@ -15,6 +15,7 @@ import (
 	"github.com/youmark/pkcs8"
 
 	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/internal/remote"
 )
 
 // Configs are a node's sides of TLS. Each is nil unless it is in use: Client is
@@ -56,27 +57,13 @@ func Load(cfg *config.Config) (configs Configs, err error) {
 		if t.Client.CertFile != "" {
 			own, err = loadPair(cfg, "tls-client-", t.Client)
 		}
-		configs.Migration = trustingChain(base, own, authorities)
+		configs.Migration = remote.TrustChain(base.Clone(), authorities)
+		configs.Migration.Certificates = []tls.Certificate{own}
 	}
 	if t.Replication {
 		configs.Client = configs.Migration
 	}
 	return configs, err
-}
-
-// trustingChain checks who signed a server's certificate but, as Redis does, not its name.
-func trustingChain(base *tls.Config, own tls.Certificate, authorities *x509.CertPool) *tls.Config {
-	client := base.Clone()
-	client.Certificates, client.InsecureSkipVerify = []tls.Certificate{own}, true
-	client.VerifyConnection = func(state tls.ConnectionState) error {
-		options := x509.VerifyOptions{Roots: authorities, Intermediates: x509.NewCertPool()}
-		for _, certificate := range state.PeerCertificates[1:] {
-			options.Intermediates.AddCert(certificate)
-		}
-		_, err := state.PeerCertificates[0].Verify(options)
-		return err
-	}
-	return client
 }
 
 // readPEM takes a file with a byte order mark or any line ends.
