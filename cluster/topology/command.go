@@ -33,6 +33,7 @@ type Command struct {
 	AddSlots       *AddSlots       `json:",omitempty"`
 	DelSlots       *DelSlots       `json:",omitempty"`
 	SetConfigEpoch *SetConfigEpoch `json:",omitempty"`
+	Define         *Define         `json:",omitempty"`
 	BumpEpoch      *BumpEpoch      `json:",omitempty"`
 	SetSlot        *SetSlot        `json:",omitempty"`
 	EndMove        *EndMove        `json:",omitempty"`
@@ -79,6 +80,8 @@ func (c Command) apply(t *Topology) error {
 		return c.DelSlots.apply(t)
 	case c.SetConfigEpoch != nil:
 		return c.SetConfigEpoch.apply(t)
+	case c.Define != nil:
+		return c.Define.apply(t)
 	case c.BumpEpoch != nil:
 		return c.BumpEpoch.apply(t)
 	case c.SetSlot != nil:

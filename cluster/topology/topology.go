@@ -63,6 +63,9 @@ type Topology struct {
 	Shards   map[ShardID]Shard
 	// Moves is in order of slot.
 	Moves []Move `json:",omitempty"`
+	// Definitions holds what every node shares besides, such as users.
+	Definitions map[Kind]Definitions `json:",omitempty"`
+	Recoveries  []Recovery           `json:",omitempty"`
 	// Forgotten lists the nodes removed most recently.
 	Forgotten []NodeID
 	// Requests lists the latest commands by id, so that each runs only once.
