@@ -60,8 +60,10 @@ type Call struct {
 
 	changed, rewritten bool
 	keys               [4]Key
-	openKeys           int
-	digits             [20]byte
+	// spelt holds the digits of the binary integers that the command has met.
+	spelt    []byte
+	openKeys int
+	digits   [20]byte
 }
 
 // ExpiryMode says what a lookup does with a key whose deadline has passed.
@@ -100,7 +102,7 @@ func (c *Call) ForgetNow(roughUnixSeconds int64) {
 // reports whether the command itself is an effect, to follow those in Effects.
 func (c *Call) Run(command *Command, args [][]byte) (verbatim bool, err error) {
 	c.Command, c.Args = command, args
-	c.changed, c.rewritten, c.openKeys = false, false, 0
+	c.changed, c.rewritten, c.openKeys, c.spelt = false, false, 0, c.spelt[:0]
 	start := len(c.Reply.Buf)
 	if err = command.Run(c); err != nil {
 		c.Reply.Buf = c.Reply.Buf[:start]

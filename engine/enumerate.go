@@ -56,7 +56,7 @@ func (c *Call) SlotKeys(slot int) iter.Seq2[[]byte, Value] {
 		}
 		for cell := range t.All(s.arena) {
 			r := readRecord(s.arena, cell.Ref())
-			if !c.Expired(r.deadline(s.arena)) && !yield(r.name(s.arena), r.value(s.arena)) {
+			if !c.Expired(r.deadline(s.arena)) && !yield(r.name(s.arena), r.shownValue(s.arena)) {
 				return
 			}
 		}

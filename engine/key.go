@@ -73,7 +73,9 @@ func (k *Key) Create(t Type, form Form, size int) []byte {
 
 // SetString replaces whatever the key holds. value must not lie in its record.
 func (k *Key) SetString(value []byte, deadline int64) {
-	k.freeValue()
+	if k.freeValue(); len(value) > 4 && len(value) <= maxDigits && value[0] <= '9' && k.setDigits(value, deadline) {
+		return
+	}
 	k.reshape(String, 0, 0, 0, len(value), deadline)
 	piecewise.Copy(k.Bytes, value)
 }
@@ -101,6 +103,9 @@ func (k *Key) Splice(at, remove, insert int) []byte {
 
 // SetDeadline makes an existing key expire, or with 0 persist.
 func (k *Key) SetDeadline(deadline int64) {
+	if k.isSpelt() && k.setDigits(k.Bytes, deadline) {
+		return
+	}
 	k.reshape(k.Type, k.Form, len(k.Bytes), 0, 0, deadline)
 }
 
@@ -168,7 +173,7 @@ func (k *Key) reshape(t Type, form Form, head, tail, gap int, deadline int64) {
 	}
 	next.header |= stamp | k.db.parity
 	size := next.size()
-	inPlace := old.ref != 0 && next.nameAt == old.nameAt && arena.Round(size) == arena.Round(old.size())
+	inPlace := old.ref != 0 && next.nameAt == old.nameAt && arena.Round(size) == arena.Round(old.size()) && (head == 0 || !k.isSpelt())
 	if !inPlace {
 		next.ref = a.Alloc(size)
 	}

@@ -104,7 +104,9 @@ func (k *Key) use(t Type) error {
 	return nil
 }
 
-func (c *Call) find(db int, name []byte) *Key {
+func (c *Call) find(db int, name []byte) *Key { return c.open(db, name, true) }
+
+func (c *Call) open(db int, name []byte, spell bool) *Key {
 	var hash uint64
 	var slot int
 	switch {
@@ -141,6 +143,8 @@ func (c *Call) find(db int, name []byte) *Key {
 			k.Bytes = s.arena.Bytes(k.record.ref, k.record.valueAt(), int(k.record.valueBytes))
 			if k.deadline = k.record.deadline(s.arena); c.Expired(k.deadline) {
 				k.expire()
+			} else if k.isBinary() && spell {
+				k.spell(c.roomForDigits())
 			}
 			return k
 		}

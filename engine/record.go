@@ -11,9 +11,10 @@ import (
 //	short: header | name | value
 //	long:  header | lengths | deadline, if any | name | value
 //
-// A string with no deadline whose name and value are under 32 bytes each is
-// short, and has both lengths in its header. A long record's lengths take one
-// 32-bit word (12 bits and 20), or two if it is wide.
+// A string with no deadline, a name under 32 bytes and a value under 30 is short,
+// and has both lengths in its header. The value lengths 30 and 31 stand for a
+// binary integer of 4 and 8 bytes. A long record's lengths take one 32-bit word
+// (12 bits and 20), or two if it is wide.
 //
 // A header is, from the low bit: a stamp for the Policy (20 bits), the snapshot
 // parity, the long bit, and then either the two lengths (5 bits each) or the
@@ -33,6 +34,7 @@ const (
 	lowFieldShift, highFieldShift = 22, 27
 
 	shortLengthMask = 31
+	shortInteger    = 30
 	typeMask        = 31
 	formMask        = 7
 	nameLengthBits  = 12
@@ -48,9 +50,15 @@ type layout struct {
 
 func newLayout(t Type, form Form, nameBytes, valueBytes int, hasDeadline bool) layout {
 	l := layout{nameAt: 4, nameBytes: uint32(nameBytes), valueBytes: uint32(valueBytes)}
-	if t == String && form == 0 && !hasDeadline && nameBytes|valueBytes <= shortLengthMask {
-		l.header = header(nameBytes<<lowFieldShift | valueBytes<<highFieldShift)
-		return l
+	if t == String && !hasDeadline && nameBytes <= shortLengthMask && valueBytes < shortInteger {
+		switch form {
+		case 0:
+			l.header = header(nameBytes<<lowFieldShift | valueBytes<<highFieldShift)
+			return l
+		case binaryInteger:
+			l.header = header(nameBytes<<lowFieldShift | (shortInteger+valueBytes/8)<<highFieldShift)
+			return l
+		}
 	}
 	l.header, l.nameAt = longBit|header(t)<<lowFieldShift|header(form)<<highFieldShift, 8
 	if nameBytes>>nameLengthBits|valueBytes>>valueLengthBits != 0 {
@@ -65,7 +73,11 @@ func newLayout(t Type, form Form, nameBytes, valueBytes int, hasDeadline bool) l
 func readLayout(words *[3]uint32) layout {
 	h := header(words[0])
 	if h&longBit == 0 {
-		return layout{h, 4, uint32(h>>lowFieldShift) & shortLengthMask, uint32(h >> highFieldShift)}
+		valueBytes := uint32(h >> highFieldShift)
+		if valueBytes >= shortInteger {
+			valueBytes = 4 << (valueBytes & 1)
+		}
+		return layout{h, 4, uint32(h>>lowFieldShift) & shortLengthMask, valueBytes}
 	}
 	deadlineBytes := uint32(h&deadlineBit) >> 27
 	if h&wideBit == 0 {
@@ -95,10 +107,13 @@ func (l layout) valueAt() int { return int(l.nameAt) + int(l.nameBytes) }
 func (l layout) size() int    { return l.valueAt() + int(l.valueBytes) }
 
 func (h header) kind() (Type, Form) {
-	if h&longBit == 0 {
-		return String, 0
+	switch {
+	case h&longBit != 0:
+		return Type(h >> lowFieldShift & typeMask), Form(h >> highFieldShift & formMask)
+	case h>>highFieldShift >= shortInteger:
+		return String, binaryInteger
 	}
-	return Type(h >> lowFieldShift & typeMask), Form(h >> highFieldShift & formMask)
+	return String, 0
 }
 
 func (h header) hasDeadline() bool { return h&(longBit|deadlineBit) == longBit|deadlineBit }
@@ -114,6 +129,9 @@ func readRecord(a *arena.Arena, ref arena.Ref) record {
 }
 
 func recordName(a *arena.Arena, ref arena.Ref) []byte {
+	if h := *arena.At[header](a, ref); h&longBit == 0 {
+		return a.Bytes(ref, 4, int(h>>lowFieldShift&shortLengthMask))
+	}
 	l := readLayout(arena.At[[3]uint32](a, ref))
 	return a.Bytes(ref, int(l.nameAt), int(l.nameBytes))
 }
@@ -123,6 +141,16 @@ func (r *record) name(a *arena.Arena) []byte { return a.Bytes(r.ref, int(r.nameA
 func (r *record) value(a *arena.Arena) Value {
 	t, form := r.header.kind()
 	return Value{Bytes: a.Bytes(r.ref, r.valueAt(), int(r.valueBytes)), Arena: a, Type: t, Form: form}
+}
+
+// shownValue is value for those outside the package, who never see a binary
+// integer. Its digits are valid until the next call for the arena.
+func (r *record) shownValue(a *arena.Arena) Value {
+	v := r.value(a)
+	if v.isBinary() {
+		v.spell(a.Scratch[:0])
+	}
+	return v
 }
 
 func (r *record) deadline(a *arena.Arena) int64 {

@@ -116,7 +116,7 @@ func (s *Store) save(db *database, r *record) {
 	case LeastFrequent:
 		b = rdb.AppendFrequency(b, uint8(p.frequency(r.header, s.roughSeconds)))
 	}
-	v := r.value(s.arena)
+	v := r.shownValue(s.arena)
 	definition := v.Type.Definition()
 	snap.saved = definition.Save(rdb.AppendString(rdb.AppendKind(b, v.kind()), r.name(s.arena)), v)
 }

@@ -41,7 +41,8 @@ const LinkedBytes = 640
 type Value struct {
 	// Bytes lie in the key's record, and are valid until the key is resized
 	// or deleted. They may be moved, so nothing may point into them. They may
-	// hold references to other blocks of Arena.
+	// hold references to other blocks of Arena. Those of a string that is an
+	// integer may be a copy, unless its form is Edited.
 	Bytes []byte
 	Arena *arena.Arena
 	Type  Type

@@ -42,8 +42,14 @@ func (k *Keyspace) keepUp() {
 		if trim {
 			trimmed = started
 		}
+		// Lanes fill their chunks at about the same time, and to promote one in each would stall a core.
+		var promotion func()
 		for i := range k.lanes {
-			more = s.tend(i, trim) || more
+			more = s.tend(i, trim, &promotion) || more
+		}
+		if promotion != nil {
+			promotion()
+			more = true
 		}
 		more = s.evictInBackground() || more
 		s.passOn()
@@ -65,8 +71,9 @@ func (s *Session) passOn() {
 	s.keyspace.events.nudge()
 }
 
-// tend reports whether the lane has more work that should not wait.
-func (s *Session) tend(index int, trim bool) (more bool) {
+// tend reports whether the lane has more work that should not wait. It
+// looks for a chunk to promote unless another lane has one.
+func (s *Session) tend(index int, trim bool, promotion *func()) (more bool) {
 	store, owing := s.keyspace.stores[index], s.owing
 	s.lock(1 << index)
 	if s.call.Expiry == engine.Reap && !s.keyspace.onlyLazyExpiry.Load() {
@@ -79,11 +86,10 @@ func (s *Session) tend(index int, trim bool) (more bool) {
 	more = store.FreeRetired() || more
 	store.Age(s.call.Now())
 	more = s.compact(&s.keyspace.lanes[index], trim) || more
-	promote := s.keyspace.nextPromotion(store.Arena())
+	if *promotion == nil {
+		*promotion = s.keyspace.nextPromotion(store.Arena())
+	}
 	s.unlock(1 << index)
 	s.owing = s.owing && owing // Only a deletion gives the log's readers work.
-	if promote != nil {
-		promote()
-	}
-	return more || promote != nil
+	return more
 }

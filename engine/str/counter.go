@@ -50,22 +50,11 @@ func intValue(k *engine.Key) (int64, error) {
 }
 
 func add(c *engine.Call, by int64) error {
-	k, err := c.Write(c.Args[1], engine.String)
+	k, sum, err := c.Increment(c.Args[1], by)
 	if err != nil {
 		return err
 	}
-	value, err := intValue(k)
-	if err != nil {
-		return err
-	}
-	sum, ok := num.Add(value, by)
-	if !ok {
-		return engine.ErrOverflow
-	}
-	// The reply has the digits, between its colon and its line's end.
-	mark := c.Reply.Mark()
 	c.Reply.Int64(sum)
-	k.SetString(c.Reply.Buf[mark+1:len(c.Reply.Buf)-2], k.Deadline())
 	k.Notify(engine.StringEvent, "incrby")
 	return nil
 }

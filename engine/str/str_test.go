@@ -113,3 +113,34 @@ func TestLCSLengthMatchesPlainTable(t *testing.T) {
 		}
 	})
 }
+
+func TestIntegersReadAsTheirDigits(t *testing.T) {
+	enginetest.Script(t, `
+		MSET a 1234567 b -98765432101 c 0012345 -> OK
+		MGET a b c                              -> ["1234567" "-98765432101" "0012345"]
+		OBJECT ENCODING b                       -> "int"
+		STRLEN b                                -> 12
+		BITOP OR d a b                          -> 12
+		GET d                                   -> "=;;777732101"
+		INCRBY a 2146249080                     -> 2147483647
+		INCR a                                  -> 2147483648
+		DECRBY a 2147483641                     -> 7
+		INCRBY a 99993                          -> 100000
+		EXPIRE a 100                            -> 1
+		INCR a                                  -> 100001
+		TTL a                                   -> 100
+		PERSIST a                               -> 1
+		COPY a e                                -> 1
+		APPEND a 5                              -> 7
+		INCR a                                  -> 1000016
+		SETRANGE a 0 2                          -> 7
+		SETBIT e 7 0                            -> 1
+		MGET a e                                -> ["2000016" "000001"]
+		INCRBYFLOAT b 1                         -> "-98765432100"
+		INCR b                                  -> -98765432099
+		SET b 9223372036854775807               -> OK
+		INCR b                                  -> -ERR increment or decrement would overflow
+		RENAME b c                              -> OK
+		GETDEL c                                -> "9223372036854775807"
+	`)
+}

@@ -41,8 +41,8 @@ type Arena struct {
 	used int64
 	// BeforeFree, if set, is called as each Free begins, and may use the arena.
 	BeforeFree func()
-	// Scratch is for a callback that must return bytes which lie in no block.
-	Scratch [4]byte
+	// Scratch is for a function that must return a number's bytes, which lie in no block.
+	Scratch [20]byte
 
 	pages pageHeap
 	// open starts each class's list of spans with room, by their first pages.

@@ -1,8 +1,12 @@
 package table
 
-import "github.com/shoal/shoal/internal/arena"
+import (
+	"sync"
 
-// Most tables have no more buckets than this, and need not clear a large buffer.
+	"github.com/shoal/shoal/internal/arena"
+)
+
+// smallBuckets is the size up to which Reserve rebuilds a table.
 const smallBuckets = 8
 
 // mergeBelow is the combined count under which two halves become one again.
@@ -14,6 +18,12 @@ type moving struct {
 	ref    arena.Ref
 	marked bool
 }
+
+// A buffer takes a segment's keys. On the stack, it would enlarge that of every
+// connection that ever made a table grow.
+type buffer [maxBuckets * bucketCells]moving
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // drain appends a segment's keys to keys and frees it.
 func drain(a *arena.Arena, s segment, keys []moving, keyOf KeyFunc) []moving {
@@ -51,21 +61,17 @@ func (t *Table) install(a *arena.Arena, position uint32, s segment, keys []movin
 func (t *Table) Reserve(a *arena.Arena, count int, keyOf KeyFunc) {
 	buckets := min(maxBuckets, count/(capacity(maxBuckets)/maxBuckets)+1)
 	if t.count > 0 && !t.hasDirectory() && t.root.buckets <= smallBuckets && buckets > int(t.root.buckets) {
-		var buffer [smallBuckets * bucketCells]moving
-		keys := drain(a, t.root, buffer[:0], keyOf)
+		room := buffers.Get().(*buffer)
+		defer buffers.Put(room)
+		keys := drain(a, t.root, room[:0], keyOf)
 		t.install(a, 0, newSegment(a, buckets, 0), keys)
 	}
 }
 
 func (t *Table) grow(a *arena.Arena, at uint32, keyOf KeyFunc) {
-	s := *t.segmentAt(a, at)
-	if s.buckets <= smallBuckets {
-		var buffer [smallBuckets * bucketCells]moving
-		t.build(a, at, s.depth, drain(a, s, buffer[:0], keyOf))
-		return
-	}
-	var buffer [maxBuckets * bucketCells]moving
-	keys := drain(a, s, buffer[:0], keyOf)
+	s, room := *t.segmentAt(a, at), buffers.Get().(*buffer)
+	defer buffers.Put(room)
+	keys := drain(a, s, room[:0], keyOf)
 	if s.buckets < maxBuckets {
 		t.build(a, at, s.depth, keys)
 		return
@@ -98,8 +104,9 @@ func (t *Table) shrink(a *arena.Arena, at uint32, keyOf KeyFunc) {
 	if len(merged) == 0 && bucketsFor(count)*2 > int(s.buckets) {
 		return
 	}
-	var buffer [mergeBelow]moving
-	keys := drain(a, s, buffer[:0], keyOf)
+	room := buffers.Get().(*buffer)
+	defer buffers.Put(room)
+	keys := drain(a, s, room[:0], keyOf)
 	for _, half := range merged {
 		keys = drain(a, half, keys, keyOf)
 	}

@@ -13,7 +13,7 @@ type Words struct{ Table }
 // WordKey is the KeyFunc of Words.
 func WordKey(a *arena.Arena, word arena.Ref) []byte {
 	binary.NativeEndian.PutUint32(a.Scratch[:], uint32(word))
-	return a.Scratch[:]
+	return a.Scratch[:4]
 }
 
 // HashWord is Hash for a word.
