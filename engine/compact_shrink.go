@@ -39,10 +39,9 @@ func (k *Key) MayShrink() {
 	if k.Form&Indexed == 0 {
 		return
 	}
-	l, s, count := k.call.Limits, &k.store.shrinking, arena.View[table.Table](k.Bytes).Len()
-	if k.Form == Numbered {
-		parts := arena.View[[3]table.Table](k.Bytes)
-		count += parts[NaturalPart].Len() + parts[NegativePart].Len()
+	l, s, count := k.call.Limits, &k.store.shrinking, int(*arena.View[uint32](k.Bytes))
+	if k.Form != Counted {
+		count = arena.View[table.Table](k.Bytes).Len()
 	}
 	if 2*count < max(l.HashEntries, l.SetEntries, l.IntsetEntries, l.SortedSetEntries) {
 		s.note(k.slot >> k.store.laneShift)

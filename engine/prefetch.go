@@ -23,8 +23,9 @@ type Prefetch struct {
 
 // Follower is a Definition that prefetches its members by itself, since they lie in no table.
 type Follower interface {
-	// Follow is called for stages 0, 1 and 2. It holds no lock, and may only glance at memory.
-	Follow(t *Trail, stage int, member []byte)
+	// Follow is called for stages 0, 1 and 2, while it asks for more. It holds no
+	// lock, and may only glance at memory.
+	Follow(t *Trail, stage int, member []byte) (more bool)
 }
 
 // Trail is how far a Follower has come. It starts at the value's bytes.
@@ -32,6 +33,7 @@ type Trail struct {
 	Arena  *arena.Arena
 	Ref    arena.Ref
 	Offset uint32
+	Form   Form
 	Goal   uint64 // for the Follower's own use
 }
 
@@ -78,17 +80,16 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 		if p.form, p.follower = 0, nil; p.Member == nil {
 			continue
 		}
-		if t, form := l.header.kind(); form&Indexed != 0 {
+		if t, form := l.header.kind(); form&Indexed != 0 && form != Counted {
 			p.form, forms, p.table = form, forms|form, arena.Glance[table.Table](p.arena, p.ref, uint32(l.valueAt()))
-			p.trail.Offset = uint32(l.valueAt())
 		} else if p.follower = followers[t&typeMask]; p.follower != nil {
-			p.trail, anyTrail = Trail{Arena: p.arena, Ref: p.ref, Offset: uint32(l.valueAt())}, true
+			p.trail, anyTrail = Trail{Arena: p.arena, Ref: p.ref, Offset: uint32(l.valueAt()), Form: form}, true
 		}
 	}
 	for stage := 0; stage < 3 && anyTrail; stage++ {
 		for i := range batch {
-			if p := &batch[i]; p.follower != nil {
-				p.follower.Follow(&p.trail, stage, p.Member)
+			if p := &batch[i]; p.follower != nil && !p.follower.Follow(&p.trail, stage, p.Member) {
+				p.follower = nil
 			}
 		}
 	}
@@ -99,16 +100,7 @@ func Warm(stores []*Store, db int, batch []Prefetch) {
 
 func warmMembers(batch []Prefetch, forms Form) {
 	for i := range batch {
-		p := &batch[i]
-		if p.form == Numbered {
-			p.form = Indexed
-			if part, word := PartOf(p.Member); part != TextPart {
-				p.table = arena.Glance[table.Table](p.arena, p.ref, p.trail.Offset+uint32(part*arena.SizeOf[table.Table]()))
-				p.probe.Start(p.arena, p.table, table.HashWord(word))
-				p.form = 0
-			}
-		}
-		if p.form != 0 {
+		if p := &batch[i]; p.form != 0 {
 			p.probe.Start(p.arena, p.table, table.Hash(p.Member))
 		}
 	}

@@ -27,6 +27,9 @@ const (
 	// Linked is set beside Indexed if each member's block starts with the
 	// reference of another, of LinkedBytes, that is worth prefetching too.
 	Linked Form = 2
+	// Counted is the one form with Indexed set whose bytes start with only a
+	// uint32, the number of members. Its type may be a Follower.
+	Counted Form = 7
 	// Edited is the form of a string that has been changed in place.
 	Edited Form = 1
 	// Decimal is the form of a whole number that was computed as a float, which

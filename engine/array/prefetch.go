@@ -8,7 +8,7 @@ import (
 
 // Follow prefetches the root, then the leaf, then the element. Forks are few,
 // and likely to be in the cache. Whatever it reads may be torn.
-func (definition) Follow(t *engine.Trail, stage int, member []byte) {
+func (definition) Follow(t *engine.Trail, stage int, member []byte) (more bool) {
 	switch stage {
 	case 0:
 		index, _ := num.ParseInt(member)
@@ -31,4 +31,7 @@ func (definition) Follow(t *engine.Trail, stage int, member []byte) {
 		t.Arena.Prefetch(t.Ref, uint32(offset))
 		t.Arena.Prefetch(t.Ref, uint32(offset+l.size(rank)))
 	}
+	return true
 }
+
+var _ engine.Follower = definition{}

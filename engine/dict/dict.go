@@ -1,8 +1,8 @@
-// Package dict stores distinct names, with or without values. Hashes and sets
-// are made of it.
+// Package dict stores distinct names, with or without values. Hashes and small
+// sets are made of it.
 //
 // A small dict is Packed in its key's record: a 16-bit count, then the entries
-// in the order they were added. A large one is engine.Indexed.
+// in the order they were added. A large one is engine.Indexed, and always has values.
 //
 // Names and values that it returns lie in the arena, and are valid until the
 // dict changes. Those passed in must not lie in the same dict.
@@ -141,46 +141,48 @@ func Create(k *engine.Key, t engine.Type) { clear(k.Create(t, Packed, CountBytes
 // value referred to is not freed.
 func Clear(k *engine.Key) { clear(k.Reform(Packed, CountBytes)) }
 
-// Unpack makes a dict indexed, if it is not.
-func (s Shape) Unpack(k *engine.Key) {
+// Unpack makes a dict of Pairs indexed, if it is not.
+func Unpack(k *engine.Key) {
 	if k.Form != Packed {
 		return
 	}
 	var index Index
-	for name, value := range s.All(&k.Value) {
-		index.put(k.Arena, s, name, value)
+	for name, value := range Pairs.All(&k.Value) {
+		index.put(k.Arena, name, value)
 	}
 	*arena.View[Index](k.Reform(engine.Indexed, arena.SizeOf[Index]())) = index
 }
 
-// Put sets an entry of an existing dict, and reports whether the name is new.
-func (s Shape) Put(k *engine.Key, name, value []byte, limit Limit) (added bool) {
-	if k.Form == Packed {
-		old, at, end := s.find(k.Bytes, name)
-		size, count := s.size(name, value), Len(&k.Value)
-		switch {
-		case at != 0 && s == Names:
-			return false
-		case !limit.Allows(max(len(name), len(value)), len(k.Bytes)+size):
-		case at != 0 && len(old) == len(value):
-			copy(old, value)
-			k.Changed()
-			return false
-		case at != 0:
-			s.write(k.Splice(at, end-at, size), name, value)
-			return false
-		case limit.AllowsEntries(count + 1):
-			s.write(k.Splice(len(k.Bytes), 0, size), name, value)
-			binary.NativeEndian.PutUint16(k.Bytes, uint16(count+1))
-			return true
-		}
-		s.Unpack(k)
-	}
-	added, oldBytes := indexOf(&k.Value).put(k.Arena, s, name, value)
-	if added || s == Pairs {
+// PutPacked sets an entry of a packed dict, unless it does not fit. It reports whether the name is new.
+func (s Shape) PutPacked(k *engine.Key, name, value []byte, limit Limit) (added, fits bool) {
+	old, at, end := s.find(k.Bytes, name)
+	size, count := s.size(name, value), Len(&k.Value)
+	switch {
+	case at != 0 && s == Names:
+	case !limit.Allows(max(len(name), len(value)), len(k.Bytes)+size), at == 0 && !limit.AllowsEntries(count+1):
+		return false, false
+	case at == 0:
+		s.write(k.Splice(len(k.Bytes), 0, size), name, value)
+		binary.NativeEndian.PutUint16(k.Bytes, uint16(count+1))
+	case len(old) == len(value):
+		copy(old, value)
 		k.Changed()
+	default:
+		s.write(k.Splice(at, end-at, size), name, value)
 	}
-	if oldBytes > limit.StringBytes && len(value) <= limit.StringBytes {
+	return at == 0, true
+}
+
+// PutPair sets an entry of an existing dict of Pairs, and reports whether the name is new.
+func PutPair(k *engine.Key, name, value []byte, limit Limit) (added bool) {
+	if k.Form == Packed {
+		if added, fits := Pairs.PutPacked(k, name, value, limit); fits {
+			return added
+		}
+		Unpack(k)
+	}
+	added, oldBytes := indexOf(&k.Value).put(k.Arena, name, value)
+	if k.Changed(); oldBytes > limit.StringBytes && len(value) <= limit.StringBytes {
 		k.MayShrink()
 	}
 	return added

@@ -5,7 +5,7 @@ import (
 	"github.com/shoal/shoal/internal/table"
 )
 
-// Index is a table of blocks, each holding a stored name and perhaps a stored
+// Index is a table of blocks, each holding a stored name and a stored
 // value. The zero value is empty.
 type Index struct{ table.Table }
 
@@ -18,29 +18,15 @@ func EntryName(a *arena.Arena, ref arena.Ref) []byte {
 	return name
 }
 
-// Has reports whether the index has a name.
-func (x *Index) Has(a *arena.Arena, name []byte) bool {
-	return x.Find(a, table.Hash(name), name, EntryName).Found()
-}
-
-// Add puts in a name with no value, and reports whether it is new.
-func (x *Index) Add(a *arena.Arena, name []byte) bool {
-	added, _ := x.put(a, Names, name, nil)
-	return added
-}
-
-// put also returns the length of the value that it replaced.
-func (x *Index) put(a *arena.Arena, shape Shape, name, value []byte) (added bool, oldBytes int) {
-	hash, size := table.Hash(name), shape.size(name, value)
+// put reports whether the name is new, and returns the length of the value that it replaced.
+func (x *Index) put(a *arena.Arena, name, value []byte) (added bool, oldBytes int) {
+	hash, size := table.Hash(name), Pairs.size(name, value)
 	cell := x.Find(a, hash, name, EntryName)
 	if !cell.Found() {
 		ref := a.Alloc(size)
-		shape.write(a.Bytes(ref, 0, size), name, value)
+		Pairs.write(a.Bytes(ref, 0, size), name, value)
 		x.Insert(a, hash, ref, EntryName)
 		return true, 0
-	}
-	if shape == Names {
-		return false, 0
 	}
 	block := Entry(a, cell.Ref())
 	old, oldSize := Cut(block, Size(name))
@@ -50,7 +36,7 @@ func (x *Index) put(a *arena.Arena, shape Shape, name, value []byte) (added bool
 	}
 	a.Free(cell.Ref())
 	cell.Set(a.Alloc(size))
-	shape.write(a.Bytes(cell.Ref(), 0, size), name, value)
+	Pairs.write(a.Bytes(cell.Ref(), 0, size), name, value)
 	return false, len(old)
 }
 

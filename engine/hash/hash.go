@@ -115,7 +115,7 @@ func put(k *engine.Key, field []byte, held content, limits *engine.Limits) (adde
 		dict.Create(k, Type)
 	}
 	if isPlain(&k.Value) && held.deadline == 0 {
-		return dict.Pairs.Put(k, field, held.value, limitOf(limits))
+		return dict.PutPair(k, field, held.value, limitOf(limits))
 	}
 	if k.Form == dict.Packed {
 		stampAll(k)

@@ -124,7 +124,7 @@ func removeStamped(k *engine.Key, field []byte) bool {
 // unpack gives a hash one of the large forms, if it has none.
 func unpack(k *engine.Key) {
 	if !isStamped(&k.Value) {
-		dict.Pairs.Unpack(k)
+		dict.Unpack(k)
 		return
 	}
 	var o order

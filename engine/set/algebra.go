@@ -7,7 +7,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
-	"github.com/shoal/shoal/engine/dict"
+	"github.com/shoal/shoal/internal/bucket"
 )
 
 var (
@@ -68,7 +68,7 @@ func inAny(sets []*engine.Value, member []byte) bool {
 
 func union(sets []*engine.Value) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		var seen dict.Index
+		var seen bucket.Strings
 		a := sets[0].Arena
 		defer seen.Free(a)
 		for i, v := range sets {
@@ -92,12 +92,12 @@ func difference(sets []*engine.Value) iter.Seq[[]byte] {
 		first, a := sets[0], sets[0].Arena
 		// A set that is much smaller than the first is cheaper to merge with
 		// its like than to ask about every member.
-		var small dict.Index
+		var small bucket.Strings
 		defer small.Free(a)
-		var large []*engine.Value
+		var others []*engine.Value
 		for _, v := range sets[1:] {
 			if len(sets) <= fewSets || Len(v)*fewSets >= Len(first) {
-				large = append(large, v)
+				others = append(others, v)
 				continue
 			}
 			for member := range Members(v) {
@@ -105,7 +105,7 @@ func difference(sets []*engine.Value) iter.Seq[[]byte] {
 			}
 		}
 		for member := range Members(first) {
-			if !small.Has(a, member) && !inAny(large, member) && !yield(member) {
+			if !small.Has(a, member) && !inAny(others, member) && !yield(member) {
 				return
 			}
 		}

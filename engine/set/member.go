@@ -1,11 +1,8 @@
 package set
 
 import (
-	"math"
-
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
-	"github.com/shoal/shoal/engine/dict"
 )
 
 var memberCommands = []engine.Command{
@@ -108,15 +105,8 @@ func cmdSscan(c *engine.Call) error {
 				count++
 			}
 		}
-		if isNumbered(&k.Value) {
-			next = numberedOf(&k.Value).scan(cursor, options.Count, visit)
-			return next, count
-		}
-		if cursor > math.MaxUint32 {
-			cursor = 0 // The set was numbered, and so in another order.
-		}
-		if !isIntset(&k.Value) {
-			next = dict.Names.Scan(&k.Value, cursor, options.Count, visit)
+		if isLarge(&k.Value) {
+			next = largeOf(&k.Value).scan(cursor, options.Count, visit)
 			return next, count
 		}
 		for member := range Members(&k.Value) {

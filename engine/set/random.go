@@ -19,8 +19,9 @@ func random(c *engine.Call, v *engine.Value) []byte {
 	if isIntset(v) {
 		return c.Digits(intset{v}.at(c.Random.IntN(Len(v))))
 	}
-	if isNumbered(v) {
-		return numberedOf(v).random(c)
+	if isLarge(v) {
+		member, _ := largeOf(v).random(c)
+		return member
 	}
 	member, _ := dict.Names.Random(v, c.Random)
 	return member
@@ -37,8 +38,8 @@ func sample(c *engine.Call, v *engine.Value, count int, visit func(member []byte
 		for i := range collection.Sample(c.Random, Len(v), count) {
 			visit(c.Digits(intset{v}.at(i)))
 		}
-	case isNumbered(v):
-		numberedOf(v).sample(c.Random, count, visit)
+	case isLarge(v):
+		largeOf(v).sample(c, count, visit)
 	default:
 		dict.Names.Sample(v, c.Random, count, func(member, _ []byte) { visit(member) })
 	}
@@ -68,7 +69,7 @@ func cmdSrandmember(c *engine.Call) (err error) {
 		sample(c, v, n, c.Reply.Bulk)
 	default:
 		pick := func() (member, _ []byte) { return random(c, v), nil }
-		if !isIntset(v) && !isNumbered(v) {
+		if !isIntset(v) && !isLarge(v) {
 			pick = dict.Names.Picker(v, c.Random)
 		}
 		c.Reply.Array(int(-count))

@@ -9,12 +9,11 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/dict"
-	"github.com/shoal/shoal/internal/arena"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/rdb"
 )
 
-// Type is an intset, numbered, or a dict of dict.Names. The functions that take
+// Type is an intset, a packed dict of dict.Names, or large. The functions that take
 // a Value also take that of a key which does not exist.
 var Type = engine.Register(definition{})
 
@@ -26,16 +25,16 @@ func Len(v *engine.Value) int {
 	if isIntset(v) {
 		return intset{v}.len()
 	}
-	if isNumbered(v) {
-		return numberedOf(v).len()
+	if isLarge(v) {
+		return largeOf(v).len()
 	}
 	return dict.Len(v)
 }
 
 // Has reports whether member is in the set.
 func Has(v *engine.Value, member []byte) (found bool) {
-	if isNumbered(v) {
-		found = numberedOf(v).has(member)
+	if isLarge(v) {
+		found = largeOf(v).has(member)
 	} else if !isIntset(v) {
 		_, found = dict.Names.Get(v, member)
 	} else if n, ok := num.ParseInt(member); ok {
@@ -48,8 +47,8 @@ func Has(v *engine.Value, member []byte) (found bool) {
 // the set.
 func Members(v *engine.Value) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		if isNumbered(v) {
-			numberedOf(v).all(yield)
+		if isLarge(v) {
+			largeOf(v).all(yield)
 			return
 		}
 		if !isIntset(v) {
@@ -90,47 +89,48 @@ func add(k *engine.Key, member []byte, limits *engine.Limits) bool {
 			limit.Entries = 0
 		}
 	}
-	leaveIntset(k, limit, isInt)
+	leaveIntset(k, limit)
 	return put(k, member, limit)
 }
 
 // put is add for a set that exists and is no intset.
 func put(k *engine.Key, member []byte, limit dict.Limit) (added bool) {
-	if !isNumbered(&k.Value) {
-		return dict.Names.Put(k, member, nil, limit)
+	if !isLarge(&k.Value) {
+		if added, fits := dict.Names.PutPacked(k, member, nil, limit); fits {
+			return added
+		}
+		enlarge(k)
 	}
-	if added = numberedOf(&k.Value).add(member); added {
+	if added = largeOf(&k.Value).add(member); added {
 		k.Changed()
 	}
 	return added
 }
 
 // leaveIntset makes room for a member that the intset cannot take.
-func leaveIntset(k *engine.Key, limit dict.Limit, isInt bool) {
-	ints := intset{&k.Value}.detached()
-	if ints.len() >= limit.Entries && (isInt || ints.len() > 0) {
-		clear(k.Reform(engine.Numbered, arena.SizeOf[parts]()))
-	} else {
-		dict.Clear(k)
+func leaveIntset(k *engine.Key, limit dict.Limit) {
+	if Len(&k.Value) >= limit.Entries {
+		enlarge(k)
+		return
 	}
-	for member := range Members(ints.Value) {
+	ints := k.Detached()
+	dict.Clear(k)
+	for member := range Members(&ints) {
 		put(k, member, limit)
 	}
 }
 
 // expect goes straight to the large form if that many additions could need it.
 func expect(k *engine.Key, count int, limits *engine.Limits) {
-	if !isIntset(&k.Value) && count > limits.SetEntries {
-		dict.Names.Unpack(k)
-	} else if isIntset(&k.Value) && count > limits.IntsetEntries {
-		leaveIntset(k, dict.Limit{}, true)
+	if isIntset(&k.Value) && count > limits.IntsetEntries || !isIntset(&k.Value) && count > limits.SetEntries {
+		enlarge(k)
 	}
 }
 
 // remove deletes the key with its last member.
 func remove(k *engine.Key, member []byte) bool {
-	if isNumbered(&k.Value) {
-		return removeNumbered(k, member)
+	if isLarge(&k.Value) {
+		return removeLarge(k, member)
 	}
 	if !isIntset(&k.Value) {
 		return dict.Names.Delete(k, member)
@@ -146,8 +146,8 @@ func remove(k *engine.Key, member []byte) bool {
 	return true
 }
 
-func removeNumbered(k *engine.Key, member []byte) bool {
-	s := numberedOf(&k.Value)
+func removeLarge(k *engine.Key, member []byte) bool {
+	s := largeOf(&k.Value)
 	if !s.remove(member) {
 		return false
 	}
