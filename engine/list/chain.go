@@ -12,6 +12,7 @@ import (
 // position of its first element on a line that the list slides along, so work
 // at either end renumbers nothing, and an index is a binary search away.
 type chain struct {
+	// bytes adds up the elements' entrySize.
 	length, bytes int64
 	directory     arena.Ref
 	// The directory has capacity entries, of which count from first are in use.
@@ -61,11 +62,11 @@ func (l *chain) at(a *arena.Arena, e end) *chunk {
 	return &chunks[int(e)*(len(chunks)-1)]
 }
 
-// recentre moves the chunks to the middle of a directory of twice their number.
+// recentre moves the chunks to the middle of a directory with room for half as many again.
 func (l *chain) recentre(a *arena.Arena) {
 	old := *l
-	l.capacity = 2*l.count + 2
-	l.directory, l.first = a.Alloc(int(l.capacity)*arena.SizeOf[chunk]()), l.count/2+1
+	l.capacity = l.count + l.count/2 + 2
+	l.directory, l.first = a.Alloc(int(l.capacity)*arena.SizeOf[chunk]()), l.count/4+1
 	if old.directory != 0 {
 		copy(l.chunks(a), old.chunks(a))
 		a.Free(old.directory)
@@ -106,14 +107,15 @@ func (l *chain) push(a *arena.Arena, e end, element []byte) {
 	if c == nil || e == head && c.start < size || e == tail && c.size-c.stop < size {
 		c = l.extend(a, e, int(size))
 	}
-	at := c.stop
 	if e == head {
 		c.start, c.position = c.start-size, c.position-1
-		at = c.start
+		b := a.Bytes(c.block, int(c.start), int(size)+1)
+		putEntry(b, element, 0, b[size])
 	} else {
+		b := a.Bytes(c.block, int(c.stop)-1, int(size)+1)
+		putEntry(b, element, b[0], 0)
 		c.stop += size
 	}
-	putEntry(a.Bytes(c.block, int(at), int(size)), element)
 	c.elements++
 	l.length, l.bytes = l.length+1, l.bytes+int64(size)
 }
@@ -121,7 +123,7 @@ func (l *chain) push(a *arena.Arena, e end, element []byte) {
 // extend makes room for at least one entry in the chunk at one end, or in a new one.
 func (l *chain) extend(a *arena.Arena, e end, entryBytes int) *chunk {
 	const leastSpareBytes, spareShare = 640, 32
-	full := max(chunkBytes, entryBytes*max(1, min(8, maxChunkBytes/entryBytes)))
+	full := max(chunkBytes, len(emptyRun)+entryBytes*max(1, min(8, maxChunkBytes/entryBytes)))
 	// In a short list a whole chunk of room would be much, so it comes in steps.
 	room := entryBytes + max(leastSpareBytes, int(l.bytes/spareShare))
 	var position int64
@@ -137,7 +139,7 @@ func (l *chain) extend(a *arena.Arena, e end, entryBytes int) *chunk {
 		position = last.position + int64(e)*int64(last.elements)
 	}
 	c := l.open(a, int(e)*int(l.count))
-	*c = roomyChunk(a, e, nil, min(full, room), 0, position)
+	*c = roomyChunk(a, e, emptyRun, min(full, room), 0, position)
 	return c
 }
 
@@ -158,15 +160,17 @@ func (l *chain) drop(a *arena.Arena, e end, n int) {
 		c := l.at(a, e)
 		elements, had := int(c.elements), c.stop-c.start
 		if n >= elements {
-			n, l.bytes = n-elements, l.bytes-int64(had)
+			n, l.bytes = n-elements, l.bytes-int64(had-1)
 			a.Free(c.block)
 			l.dropEnd(a, e, 1)
 			continue
 		}
-		if e == head {
-			c.start, c.position = c.start+uint32(offsetOf(c.run(a), elements, n)), c.position+int64(n)
+		if run := c.run(a); e == head {
+			j := jointOf(run, elements, n)
+			run[j.at], c.start, c.position = j.right(run), c.start+uint32(j.at), c.position+int64(n)
 		} else {
-			c.stop = c.start + uint32(offsetOf(c.run(a), elements, elements-n))
+			j := jointOf(run, elements, elements-n)
+			run[j.at], c.stop = j.left, c.start+uint32(j.at)+1
 		}
 		c.elements, l.bytes = uint32(elements-n), l.bytes-int64(had-(c.stop-c.start))
 		return
@@ -186,23 +190,23 @@ func (l *chain) put(a *arena.Arena, index int, element []byte, replace bool) {
 	i, n := l.find(a, index)
 	old := l.chunks(a)[i]
 	run, size, elements := old.run(a), entrySize(element), int(old.elements)
-	at := offsetOf(run, elements, n)
-	rest := at
+	from := jointOf(run, elements, n)
+	to := from
 	if replace {
-		_, rest = after(run, at)
+		_, to = after(run, from)
 	} else {
 		elements++
 	}
-	if rest-at == size {
-		putEntry(run[at:rest], element)
+	grown := size - (to.at - from.at)
+	if grown == 0 {
+		putEntry(run[from.at:to.at+1], element, from.left, to.right(run))
 		return
 	}
-	grown := size - (rest - at)
 	c := chunk{position: old.position, block: a.Alloc(len(run) + grown), elements: uint32(elements)}
 	c.size, c.stop = uint32(len(run)+grown), uint32(len(run)+grown)
-	piecewise.Copy(c.run(a), run[:at])
-	putEntry(c.run(a)[at:at+size], element)
-	piecewise.Copy(c.run(a)[at+size:], run[rest:])
+	piecewise.Copy(c.run(a), run[:from.at])
+	putEntry(c.run(a)[from.at:][:size+1], element, from.left, to.right(run))
+	piecewise.Copy(c.run(a)[from.at+size+1:], run[to.at+1:])
 	a.Free(old.block)
 	l.chunks(a)[i], l.bytes = c, l.bytes+int64(grown)
 	if !replace {
@@ -230,9 +234,12 @@ func (l *chain) splitIfLarge(a *arena.Arena, i int) {
 		return
 	}
 	run, half := old.run(a), int(old.elements)/2
-	middle := offsetOf(run, int(old.elements), half)
-	l.chunks(a)[i] = exactChunk(a, run[:middle], half, old.position)
-	*l.open(a, i+1) = exactChunk(a, run[middle:], int(old.elements)-half, old.position+int64(half))
+	middle := jointOf(run, int(old.elements), half)
+	right := middle.right(run)
+	run[middle.at] = middle.left
+	l.chunks(a)[i] = exactChunk(a, run[:middle.at+1], half, old.position)
+	run[middle.at] = right
+	*l.open(a, i+1) = exactChunk(a, run[middle.at:], int(old.elements)-half, old.position+int64(half))
 	a.Free(old.block)
 	l.splitIfLarge(a, i+1)
 	l.splitIfLarge(a, i)

@@ -25,6 +25,8 @@ var Commands = engine.Family(engine.InList, slices.Concat(endCommands, indexComm
 const (
 	packed, chained engine.Form = 0, 1
 	countBytes                  = 2
+	// emptyBytes is a count and an empty run.
+	emptyBytes = countBytes + 1
 )
 
 // end is one end of a list.
@@ -49,10 +51,11 @@ func addToCount(k *engine.Key, n int) {
 	binary.NativeEndian.PutUint16(k.Bytes, uint16(Len(&k.Value)+n))
 }
 
-// fitsPacked applies list-max-listpack-size.
+// fitsPacked applies list-max-listpack-size to the sum of the elements' entrySize.
 func fitsPacked(elements, bytes int, limits *engine.Limits) bool {
 	const listpackOverhead, maxBytesByCount = 7, 8 << 10
-	if limits.ListSize < 0 {
+	// Redis takes a byte more for each.
+	if bytes += elements; limits.ListSize < 0 {
 		return bytes+listpackOverhead <= 2<<10<<min(-limits.ListSize, 5)
 	}
 	return elements <= max(limits.ListSize, 1) && bytes+listpackOverhead <= maxBytesByCount
@@ -75,18 +78,18 @@ func Elements(v *engine.Value, index int) iter.Seq[[]byte] {
 			rest = chainOf(v).chunks(v.Arena)[i:]
 			run, count, rest = rest[0].run(v.Arena), int(rest[0].elements), rest[1:]
 		}
-		for at := offsetOf(run, count, index); ; {
+		for j := jointOf(run, count, index); ; {
 			var element []byte
-			if element, at = after(run, at); !yield(element) {
+			if element, j = after(run, j); !yield(element) {
 				return
 			}
-			if at < len(run) {
+			if j.at < len(run)-1 {
 				continue
 			}
 			if len(rest) == 0 {
 				return
 			}
-			run, rest, at = rest[0].run(v.Arena), rest[1:], 0
+			run, rest, j = rest[0].run(v.Arena), rest[1:], joint{}
 		}
 	}
 }
@@ -96,9 +99,9 @@ func elementsFrom(v *engine.Value, e end) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		backward := func(run []byte) (more bool) {
 			more = true
-			for at := len(run); more && at > 0; {
+			for j := lastJoint(run); more && j.at > 0; {
 				var element []byte
-				element, at = before(run, at)
+				element, j = before(run, j)
 				more = yield(element)
 			}
 			return more
@@ -125,9 +128,9 @@ func peek(v *engine.Value, e end) (element []byte) {
 		run = chainOf(v).at(v.Arena, e).run(v.Arena)
 	}
 	if e == head {
-		element, _ = after(run, 0)
+		element, _ = after(run, joint{})
 	} else {
-		element, _ = before(run, len(run))
+		element, _ = before(run, lastJoint(run))
 	}
 	return element
 }
@@ -137,7 +140,7 @@ func staysPacked(k *engine.Key, elements, bytes int, limits *engine.Limits) bool
 	if k.Form != packed {
 		return false
 	}
-	if fitsPacked(Len(&k.Value)+elements, len(k.Bytes)-countBytes+bytes, limits) {
+	if fitsPacked(Len(&k.Value)+elements, len(k.Bytes)-emptyBytes+bytes, limits) {
 		return true
 	}
 	var l chain
@@ -158,9 +161,10 @@ func shrunk(k *engine.Key, limits *engine.Limits) {
 		return
 	}
 	l := *chainOf(&k.Value)
-	b := binary.NativeEndian.AppendUint16(k.Reform(packed, countBytes+int(l.bytes))[:0], uint16(length))
+	b := binary.NativeEndian.AppendUint16(k.Reform(packed, emptyBytes+int(l.bytes))[:0], uint16(length))
+	b = append(b, emptyRun...)
 	for _, c := range l.chunks(k.Arena) {
-		b = append(b, c.run(k.Arena)...)
+		b = appendRun(b, c.run(k.Arena))
 	}
 	l.free(k.Arena)
 }
@@ -170,7 +174,7 @@ func Append(k *engine.Key, element []byte, limits *engine.Limits) { push(k, tail
 
 func push(k *engine.Key, e end, element []byte, limits *engine.Limits) {
 	if !k.Exists() {
-		clear(k.Create(Type, packed, countBytes))
+		clear(k.Create(Type, packed, emptyBytes))
 	}
 	size := entrySize(element)
 	if !staysPacked(k, 1, size, limits) {
@@ -178,8 +182,18 @@ func push(k *engine.Key, e end, element []byte, limits *engine.Limits) {
 		k.Changed()
 		return
 	}
-	putEntry(k.Splice(countBytes+int(e)*(len(k.Bytes)-countBytes), 0, size), element)
+	var j joint
+	if e == tail {
+		j = lastJoint(k.Bytes[countBytes:])
+	}
+	putPacked(k, j, j, element)
 	addToCount(k, 1)
+}
+
+// putPacked stores an element in place of whatever lies between two joints.
+func putPacked(k *engine.Key, from, to joint, element []byte) {
+	right := to.right(k.Bytes[countBytes:])
+	putEntry(k.Splice(countBytes+from.at, to.at-from.at+1, entrySize(element)+1), element, from.left, right)
 }
 
 // drop removes n elements from one end, and the key with the last of them.
@@ -197,10 +211,13 @@ func drop(k *engine.Key, e end, n int, limits *engine.Limits) {
 		return
 	}
 	if run := k.Bytes[countBytes:]; e == head {
-		k.Splice(countBytes, offsetOf(run, length, n), 0)
+		j := jointOf(run, length, n)
+		run[j.at] = j.right(run)
+		k.Splice(countBytes, j.at, 0)
 	} else {
-		at := offsetOf(run, length, length-n)
-		k.Splice(countBytes+at, len(run)-at, 0)
+		j := jointOf(run, length, length-n)
+		run[j.at] = j.left
+		k.Splice(countBytes+j.at+1, len(run)-j.at-1, 0)
 	}
 	addToCount(k, -n)
 }
@@ -210,14 +227,14 @@ func drop(k *engine.Key, e end, n int, limits *engine.Limits) {
 func put(k *engine.Key, index int, element []byte, replace bool, limits *engine.Limits) {
 	if k.Form == packed {
 		run := k.Bytes[countBytes:]
-		at := offsetOf(run, Len(&k.Value), index)
-		rest, added := at, 1
+		from := jointOf(run, Len(&k.Value), index)
+		to, added := from, 1
 		if replace {
-			_, rest = after(run, at)
+			_, to = after(run, from)
 			added = 0
 		}
-		if size := entrySize(element); staysPacked(k, added, size-(rest-at), limits) {
-			putEntry(k.Splice(countBytes+at, rest-at, size), element)
+		if staysPacked(k, added, entrySize(element)-(to.at-from.at), limits) {
+			putPacked(k, from, to, element)
 			addToCount(k, added)
 			return
 		}
