@@ -24,6 +24,8 @@ type request struct {
 	Invite string `json:",omitempty"`
 	// Founded makes an Invite the founder's, rather than CLUSTER MEET's.
 	Founded bool `json:",omitempty"`
+	// Weigh asks a primary of Cluster for the size of those slots.
+	Weigh []topology.Range `json:",omitempty"`
 	// Move is for a member of Cluster that has reached Revision.
 	Move     *moveRequest `json:",omitempty"`
 	Revision uint64       `json:",omitempty"`
@@ -40,6 +42,7 @@ type response struct {
 	// Topology answers Admit.
 	Topology *topology.Topology `json:",omitempty"`
 	Move     moveResponse       `json:",omitzero"`
+	Bytes    int64              `json:",omitempty"`
 	// Refusal is final; after Busy the call may be made again.
 	Refusal string `json:",omitempty"`
 	Busy    bool   `json:",omitempty"`
@@ -79,6 +82,8 @@ func (h handler) Call(ctx context.Context, data []byte) []byte {
 		err = errBusy
 	case req.Move != nil:
 		resp.Move, err = h.answerMove(ctx, req.Revision, req.Move)
+	case req.Weigh != nil:
+		resp.Bytes, err = h.weigh(req.Cluster, req.Weigh)
 	case req.Founded:
 		select {
 		case h.invitations <- req.Invite:

@@ -9,6 +9,7 @@
 //	gossip     who seems alive
 //	consensus  the Raft group that holds the topology
 //	failover   when a node leads its shard
+//	transfer   slots streamed between primaries
 //	relay      published messages between nodes
 //
 // No command on the data calls it, unless the keyspace has refused that command.
@@ -133,6 +134,7 @@ func Start(opts Options) (_ *Cluster, err error) {
 	c.wg.Go(c.maintain)
 	c.wg.Go(c.reconnect)
 	c.wg.Go(c.reconcile)
+	c.wg.Go(c.migrate)
 	if opts.Subscribers != nil {
 		c.wg.Go(c.followSlots)
 	}

@@ -51,6 +51,15 @@ func (c *Cluster) Info() string {
 	fmt.Fprintf(&b, "cluster_current_epoch:%d\r\ncluster_my_epoch:%d\r\n", s.ConfigEpoch, own.ConfigEpoch)
 	fmt.Fprintf(&b, "cluster_stats_messages_sent:%d\r\ncluster_stats_messages_received:%d\r\n", sent, received)
 	b.WriteString("total_cluster_links_buffer_limit_exceeded:0\r\n")
+	running, trimming := 0, 0
+	for _, m := range s.MigrationsOf(own.ID) {
+		if m.State == topology.Running {
+			running++
+		} else {
+			trimming = 1
+		}
+	}
+	fmt.Fprintf(&b, "cluster_slot_migration_active_tasks:%d\r\ncluster_slot_migration_active_trim_running:%d\r\n", running, trimming)
 	fmt.Fprintf(&b, "cluster_ready:%s\r\ncluster_my_phase:%s\r\n", ready, s.state.Phase)
 	fmt.Fprintf(&b, "cluster_my_shard_epoch:%d\r\ncluster_my_shard_in_sync:%s\r\n", own.Epoch, joinIDs(own.InSync))
 	fmt.Fprintf(&b, "cluster_raft_leader:%s\r\ncluster_raft_voters:%s\r\n", leader, joinIDs(voters))

@@ -18,6 +18,8 @@ import (
 // fakeData stands in for replication and the keyspace. Its log is only a
 // position, which a primary sends over real links and a replica echoes.
 type fakeData struct {
+	// Keyspace is nil: migrations are tested on real nodes.
+	Keyspace
 	changed chan struct{}
 
 	mu      sync.Mutex
@@ -151,8 +153,8 @@ func (f *fakeData) Sync() error                   { return nil }
 func (f *fakeData) Pause(bool)                    {}
 func (f *fakeData) SetWriteRefusal(err error)     { f.with(func() { f.refusal = err }) }
 
-func (f *fakeData) SetSlots(owned *hashslot.Set, _ map[int]shard.Stage) {
-	f.with(func() { f.slots = cmp.Or(owned, new(hashslot.Set)) })
+func (f *fakeData) SetSlots(slots *shard.Slots) {
+	f.with(func() { f.slots = &cmp.Or(slots, new(shard.Slots)).Owned })
 }
 
 func (f *fakeData) Flush() error {

@@ -49,7 +49,7 @@ func newNode(t *testing.T) *testNode {
 
 func (n *testNode) start() *testNode {
 	n.t.Helper()
-	n.data.SetSlots(nil, nil)
+	n.data.SetSlots(nil)
 	n.opts.Replication, n.opts.Keyspace = n.data, n.data
 	c, err := Start(n.opts)
 	if err != nil {

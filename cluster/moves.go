@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -169,7 +168,7 @@ func (c *Cluster) gateIsCurrent(s *snapshot) bool {
 	if gate == nil {
 		return !s.HoldsData(own.ID)
 	}
-	return gate.Set == *topology.SetOf(own.Slots) && slices.Equal(gate.Moves, s.MovesOf(own.ID))
+	return s.DutiesOf(own.ID).Equal(gate)
 }
 
 // stages says what the keyspace is to do about a shard's moves.

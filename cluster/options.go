@@ -58,6 +58,8 @@ type Options struct {
 	Subscribers Subscribers
 	// EndImports returns once no MIGRATE that has begun can still add keys to slot.
 	EndImports func(ctx context.Context, slot int) error
+	// OpenTap is that of replication.Node.
+	OpenTap func(context.Context) (*replication.Tap, context.Context, error)
 
 	// fresh is set after a reset, which leaves no lease worth waiting out.
 	fresh bool
@@ -79,18 +81,20 @@ type Settings struct {
 	// MinReplicasToWrite is how many in-sync replicas a primary needs to take
 	// writes.
 	MinReplicasToWrite int
+	// HandoffLagBytes and HandoffTimeout are a migration's transfer.Limits.
+	HandoffLagBytes int64
+	HandoffTimeout  time.Duration
 }
 
 // DefaultSettings returns the settings that lose no acknowledged write.
 func DefaultSettings() Settings {
-	return Settings{FailoverTimeout: 500 * time.Millisecond, NodeTimeout: 15 * time.Second, ReplicaAck: true}
+	return Settings{FailoverTimeout: 500 * time.Millisecond, NodeTimeout: 15 * time.Second, ReplicaAck: true, HandoffLagBytes: 1 << 20, HandoffTimeout: 10 * time.Second}
 }
 
 // Keyspace is the node's data as the cluster sees it.
 type Keyspace interface {
-	// SetSlots names the slots that the node may serve now, as primary or for
-	// READONLY reads. It may block for long. The set is not changed afterwards.
-	SetSlots(owned *hashslot.Set, open map[int]shard.Stage)
+	// SetSlots names the slots that the node may serve now. It may block for long.
+	SetSlots(slots *shard.Slots)
 	// SetWriteRefusal makes err the reply to every write, until it is called
 	// with nil. It may block for long.
 	SetWriteRefusal(err error)
@@ -103,6 +107,11 @@ type Keyspace interface {
 	Discard(slot int, names [][]byte) error
 	Doubt(slot int) (doubt uint64, busy bool)
 	Resolve(slot int, doubt uint64)
+	Room() (bytes int64, limited bool)
+	Weigh(slots []int) (keys, bytes []int64)
+	Trim(slots *hashslot.Set, may func(slot int) error) error
+	BeginOutflow(name string, tail shard.Tail) (*shard.Outflow, error)
+	BeginInflow(name string) (*shard.Inflow, error)
 }
 
 // Listener says which of a node's client listeners was asked, and so which

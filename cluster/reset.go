@@ -7,6 +7,7 @@ import (
 	"github.com/shoal/shoal/cluster/bus"
 	"github.com/shoal/shoal/cluster/failover"
 	"github.com/shoal/shoal/cluster/topology"
+	"github.com/shoal/shoal/shard"
 )
 
 const (
@@ -46,7 +47,7 @@ func (c *Cluster) Reset(hard bool) (next *Cluster, err error) {
 	alone := listed && len(s.Nodes) == 1
 	dispensable := alone || c.withdraw()
 	_ = c.Close()
-	keyspace.SetSlots(nil, nil)
+	keyspace.SetSlots(new(shard.Slots))
 	keyspace.SetWriteRefusal(nil)
 	hasKeys := keyspace.KeyCount() > 0
 	switch {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -49,9 +48,8 @@ func (c *Cluster) refreshView() {
 	shard, _ := s.ShardOf(c.id)
 	view := failover.View{Shard: shard, Members: s.Members(shard.ID), PrimaryAddress: s.Nodes[shard.Primary].Address}
 	if s.HoldsData(shard.ID) && !c.stopped(s) {
-		moves := s.MovesOf(shard.ID)
-		if view.Slots = c.view.Slots; view.Slots == nil || !slices.Equal(shard.Slots, c.view.Shard.Slots) || !slices.Equal(moves, view.Slots.Moves) {
-			view.Slots = &topology.Duties{Shard: shard.ID, Set: *topology.SetOf(shard.Slots), Moves: moves}
+		if view.Slots = s.DutiesOf(shard.ID); view.Slots.Equal(c.view.Slots) {
+			view.Slots = c.view.Slots
 		}
 	}
 	c.view = view
@@ -94,9 +92,9 @@ func (h host) Admit(gate failover.Gate) {
 		keyspace.SetWriteRefusal(nil)
 	}
 	if gate.Slots == nil && old.Slots != nil {
-		keyspace.SetSlots(nil, nil)
+		keyspace.SetSlots(nil)
 	} else if gate.Slots != old.Slots {
-		keyspace.SetSlots(&gate.Slots.Set, stages(gate.Slots))
+		keyspace.SetSlots(slotDuties(gate.Slots))
 	}
 }
 
@@ -130,6 +128,10 @@ func (h handler) Stream(from topology.NodeID, purpose bus.Purpose, conn net.Conn
 		return
 	}
 	defer conn.Close()
+	if purpose == bus.MigrationStream {
+		h.receive(from, conn)
+		return
+	}
 	if purpose == bus.RelayStream {
 		if h.opts.Relay != nil {
 			h.opts.Relay.Listen(from, conn, h.opts.Subscribers.Sink())

@@ -7,10 +7,10 @@ import (
 	"github.com/shoal/shoal/internal/table"
 )
 
-// slotOf returns a slot's table in the current database, or nil if it is empty.
+// slotOf returns a slot's table in the current database, or nil if it is empty or hidden.
 func (c *Call) slotOf(slot int) (*Store, *slotTable) {
 	s := c.Stores[slot&(len(c.Stores)-1)]
-	if db := s.dbs[c.DB]; db != nil {
+	if db := s.dbs[c.DB]; db != nil && !s.hides(slot>>s.laneShift) {
 		if t := s.tableOf(db.slots, slot); t.Len() > 0 {
 			return s, t
 		}
@@ -20,12 +20,11 @@ func (c *Call) slotOf(slot int) (*Store, *slotTable) {
 
 // KeyCount returns the size of the current database. Like Redis's, it includes
 // the expired keys that are yet to be deleted.
-func (c *Call) KeyCount() int {
-	var census Census
+func (c *Call) KeyCount() (keys int) {
 	for _, s := range c.Stores {
-		s.Count(c.DB, &census)
+		keys += s.shownKeys(s.dbs[c.DB])
 	}
-	return census.Keys
+	return keys
 }
 
 // SlotKeyCount is KeyCount for one slot.
@@ -111,14 +110,14 @@ func (c *Call) RandomKey() ([]byte, bool) {
 func (c *Call) slotHolding(n int) (*Store, *slotTable) {
 	for _, s := range c.Stores {
 		db := s.dbs[c.DB]
-		if db == nil {
-			continue
-		}
-		if n >= db.keys {
-			n -= db.keys
+		if keys := s.shownKeys(db); n >= keys {
+			n -= keys
 			continue
 		}
 		for index := range s.slotCount() {
+			if s.hides(index) {
+				continue
+			}
 			t := s.tableAt(db.slots, index)
 			if n -= t.Len(); n < 0 {
 				return s, t

@@ -147,7 +147,7 @@ func (e *Evictor) chooseBuckets(s *Store, lane, index int, random *rand.Rand) {
 	tables, credit, least := arena.Slice[slotTable](s.arena, db.slots, s.slotCount()), e.credit, e.buckets*table.UsualBucketKeys
 	for i := range tables {
 		t := &tables[i]
-		if t.Len() == 0 || volatile && t.due == 0 {
+		if t.Len() == 0 || volatile && t.due == 0 || s.hides(i) {
 			continue
 		}
 		for credit -= max(t.Len(), least); credit < 0; credit += e.stride {

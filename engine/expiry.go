@@ -140,6 +140,13 @@ func (c *Call) Sweep(s *Store, limit int) (checked, expired int, passEnded bool)
 		}
 		for at := &db.sweep; at.slot < s.slotCount() && db.volatile+db.perishing > 0; {
 			t := s.tableAt(db.slots, at.slot)
+			if s.hides(at.slot) {
+				if at.cursor != 0 {
+					t.due = 1 // Its pass was cut short.
+				}
+				at.slot, at.cursor = at.slot+1, 0
+				continue
+			}
 			if at.cursor == 0 && (t.due == 0 || t.due > dueTime(c.Now())) {
 				at.slot++
 				continue

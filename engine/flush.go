@@ -72,6 +72,7 @@ func (s *Store) replacing(c *Call, index int, dbs ...*database) {
 
 // retire detaches a database, so that a running snapshot can still walk it.
 func (s *Store) retire(c *Call, index int) {
+	s.flushes++
 	s.replacing(c, index, s.dbs[index])
 	if db := s.dbs[index]; db != nil {
 		s.Stats.Changes += int64(db.keys)

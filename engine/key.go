@@ -123,8 +123,10 @@ const TableBytesPerKey = 7
 
 // MemoryUsage returns the bytes that an existing key takes, with its share of
 // its slot's table.
-func (k *Key) MemoryUsage(samples int) int {
-	return k.Arena.Size(k.record.ref) + k.Type.Definition().MemoryUsage(k.Value, samples) + TableBytesPerKey
+func (k *Key) MemoryUsage(samples int) int { return memoryUsage(k.record.ref, k.Value, samples) }
+
+func memoryUsage(record arena.Ref, v Value, samples int) int {
+	return v.Arena.Size(record) + v.Type.Definition().MemoryUsage(v, samples) + TableBytesPerKey
 }
 
 func (k *Key) freeValue() {

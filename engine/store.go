@@ -41,6 +41,10 @@ type Store struct {
 	compaction compaction
 	shrinking  shrinking
 
+	// hidden marks tables by their index, or is nil.
+	hidden  []bool
+	flushes int
+
 	expiryDB int
 	aging    walk
 	// roughSeconds is the time of the last Age or SetPolicy.

@@ -17,6 +17,7 @@ import (
 	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/replication/backlog"
 	"github.com/shoal/shoal/replication/folder"
+	"github.com/shoal/shoal/shard"
 )
 
 // exportEvery is how often an export looks for new commits, and at its own lag.
@@ -106,11 +107,14 @@ func (e *export) snapshot(to io.Writer, pin func(int64)) (origin, error) {
 	return from, err
 }
 
-func (e *export) pin(offset int64) {
+func (e *export) pin(offset int64) { e.n.locked(func() { e.hold(offset) }) }
+
+// hold needs mu.
+func (e *export) hold(offset int64) {
 	if e.cursor = e.n.backlog.Open(offset); e.cursor == nil {
 		return
 	}
-	e.n.locked(func() { e.n.exports = append(e.n.exports, e) })
+	e.n.exports = append(e.n.exports, e)
 	e.n.exporting.Add(1)
 	go func() {
 		for ; e.ctx.Err() == nil; time.Sleep(exportEvery) {
@@ -194,6 +198,10 @@ func (t *translator) pass(to io.Writer, data []byte) error {
 			break
 		}
 		args, rest = parsed, rest[length:]
+		var rewritten bool
+		if out, rewritten = shard.AppendPortable(out, args); rewritten {
+			continue
+		}
 		if command := t.portable(args); command != nil {
 			out = resp.AppendCommand(out, string(command[0]), command[1:]...)
 		}

@@ -19,6 +19,7 @@ var clusterCommands = []command{
 	on(engine.Command{Name: "asking", Arity: 1, Flags: engine.Fast, Categories: engine.InConnection,
 		Summary: "Lets the next command use a slot that is being imported."}, (*client).asking),
 	migrateCommand,
+	trimSlotsCommand,
 	group(
 		on(engine.Command{Name: "cluster", Arity: -2, Summary: "Describes and changes the cluster."}, nil),
 		describes("info", "Gives the cluster's state.", func(c *client, node *cluster.Cluster) { c.reply.Verbatim(node.Info()) }),
@@ -47,6 +48,8 @@ var clusterCommands = []command{
 		changes("forget", 3, "node-id", "Removes a node from the cluster.", withOneArg((*cluster.Cluster).Forget)),
 		changes("failover", -2, "[FORCE|TAKEOVER]", "Makes this replica its shard's primary.", clusterFailover),
 		changes("setslot", -4, "slot IMPORTING node-id|MIGRATING node-id|NODE node-id|STABLE", "Begins, ends or calls off a slot's move.", (*cluster.Cluster).SetSlot),
+		clusterMigrationCommand,
+		clusterSyncSlotsCommand,
 		changes("flushslots", 2, "", "Frees an empty node's slots.", withNoArgs((*cluster.Cluster).FlushSlots)),
 		changes("saveconfig", 2, "", "Writes the node's cluster state anew.", withNoArgs((*cluster.Cluster).SaveConfig)),
 		onCluster(engine.Command{Name: "cluster|bumpepoch", Arity: 2, Flags: administers, Tips: varies,

@@ -174,6 +174,7 @@ func (s *Server) apply(cfg *config.Config) {
 func clusterSettings(cfg *config.Config) cluster.Settings {
 	return cluster.Settings{
 		FailoverTimeout: cfg.FailoverTimeout, NodeTimeout: cfg.ClusterNodeTimeout, RequireFullCoverage: cfg.ClusterRequireFullCoverage,
+		HandoffLagBytes: cfg.HandoffLagBytes, HandoffTimeout: cfg.HandoffTimeout,
 		ReplicaAck: cfg.ReplicaAck, MinReplicasToWrite: cfg.MinReplicasToWrite,
 	}
 }

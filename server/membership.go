@@ -32,7 +32,7 @@ func (s *Server) join() error {
 		ExternalHost: cfg.ExternalAnnounceHost, ExternalPort: cmp.Or(cfg.ExternalAnnouncePort, cfg.ExternalPort),
 		Replicas: cfg.ClusterReplicas, Zone: cfg.ClusterZone, Secret: secret,
 		Settings: clusterSettings(cfg), Logger: s.log, Replication: s.replication, Keyspace: s.keyspace,
-		Relay: s.relay, Subscribers: slotUsers{s.registry, s}, EndImports: s.endImports,
+		Relay: s.relay, Subscribers: slotUsers{s.registry, s}, EndImports: s.endImports, OpenTap: s.replication.OpenTap,
 	}
 	for _, seed := range cfg.ClusterSeeds {
 		options.Seeds = append(options.Seeds, fmt.Sprintf("%s@%d", seed.Addr(), seed.BusPort))

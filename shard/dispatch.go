@@ -197,6 +197,8 @@ type plan struct {
 	crossSlot bool
 	// anyKey is set if they may touch keys that they do not name.
 	anyKey bool
+	// flushes is set if one may change keys in any slot.
+	flushes bool
 	// located is how many of the keys are in the Lookahead.
 	located int
 }
@@ -208,7 +210,7 @@ func (s *Session) plan(requests []Request, ahead *Lookahead) plan {
 		command, args := requests[i].Command, requests[i].Args
 		p.flags |= command.Flags
 		if command.Flags&engine.AnyKey != 0 || command.Keys == nil && command.Run != nil && command.Flags&engine.NoData == 0 {
-			p.lanes, p.anyKey = k.allLanes(), true
+			p.lanes, p.anyKey, p.flushes = k.allLanes(), true, p.flushes || flushes(command)
 		}
 		for spec := range command.Keys {
 			first, last, step, ok := command.Keys[spec].Span(args)
@@ -258,6 +260,9 @@ func (s *Session) enter(p plan, requests ...Request) error {
 		return err
 	}
 	err := s.admit(p.flags, p.slot)
+	if err == nil && s.gate.stills() && (p.flushes || p.slot == noSlot && p.flags&engine.AnyKey != 0) {
+		err = errStilled
+	}
 	if err == nil && p.flags != 0 && s.unsettled(p) {
 		err = s.admitKeys(p, keysOf(requests...))
 	}

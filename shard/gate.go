@@ -19,9 +19,7 @@ var ErrElsewhere = errors.New("the slot is served elsewhere")
 // only replaced, so one comparison tells a session that it is up to date.
 type gate struct {
 	Role
-	// slots leaves out those that are open.
-	slots          *hashslot.Set
-	open           map[int]Stage
+	routes
 	clusterRefusal error
 	paused         bool
 	limits         *engine.Limits
@@ -34,7 +32,7 @@ type gate struct {
 }
 
 func newGate() *gate {
-	return &gate{slots: new(hashslot.Set), limits: new(engine.DefaultLimits()), replaced: make(chan struct{})}
+	return &gate{routes: routes{slots: new(hashslot.Set)}, limits: new(engine.DefaultLimits()), replaced: make(chan struct{})}
 }
 
 func (k *Keyspace) changeGate(change func(*gate)) {
@@ -56,6 +54,9 @@ func (k *Keyspace) replaceGate(change func(*gate)) {
 	}
 	if next.Journal != old.Journal {
 		k.restartOffsets(next.Journal)
+	}
+	if !next.Follower {
+		clear(k.hollow[:])
 	}
 	next.replaced = make(chan struct{})
 	k.gate = &next
@@ -100,7 +101,7 @@ const noSlot = -1
 // admit decides, under the lanes, on commands with the given flags.
 func (s *Session) admit(flags engine.Flags, slot int) error {
 	g, write := s.gate, flags&engine.Write != 0
-	if s.call.Clustered && slot != noSlot && (!g.slots.Has(slot) || g.Follower && (write || !s.ReadOnly)) {
+	if s.call.Clustered && slot != noSlot && (!g.slots.Has(slot) || g.Follower && (write || !s.ReadOnly || s.keyspace.hollow[slot])) {
 		if err := s.admitOpen(flags, slot); err != nil {
 			return err
 		}

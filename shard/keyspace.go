@@ -24,6 +24,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/builtin"
+	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/shard/script"
 )
 
@@ -77,6 +78,9 @@ type Keyspace struct {
 	loan *loan
 	_    [64]byte
 
+	// hollow marks the slots that a follower has only in part. Each is guarded by its lane.
+	hollow [hashslot.Count]bool
+
 	events       eventQueue
 	snapshotting sync.Mutex
 	stop         chan struct{}
@@ -100,7 +104,7 @@ func New(options Options) (*Keyspace, error) {
 		lanes:     make([]lane, options.Lanes),
 		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, evicted: options.Evicted, gate: newGate(), stop: make(chan struct{}),
 	}
-	k.commands = engine.NewIndex(builtin.Commands, k.loggedCommands())
+	k.commands = engine.NewIndex(builtin.Commands, k.loggedCommands(), k.transferCommands())
 	k.scripts.MemoryBytes.Store(script.DefaultMemoryBytes)
 	for i := range k.lanes {
 		store, err := engine.NewStore(options.Lanes, options.Databases)

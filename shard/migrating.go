@@ -37,32 +37,27 @@ func Redirects(refusal error) bool {
 	return slices.Contains([]error{ErrElsewhere, ErrAsk, errSplitKeys, errHalted, errInDoubt}, refusal)
 }
 
-// SetSlots says which slots a cluster's node may serve, and which are being moved.
-func (k *Keyspace) SetSlots(owned *hashslot.Set, open map[int]Stage) {
-	var slots hashslot.Set
-	if owned != nil {
-		slots = *owned
+// reviewDoubts follows a change of the open slots, under all lanes.
+func (k *Keyspace) reviewDoubts(old *routes, open map[int]Stage) {
+	for slot := range old.open {
+		if open[slot] != Migrating {
+			delete(k.lanes[k.laneOf(slot)].doubts, slot)
+		}
 	}
-	k.changeGate(func(g *gate) {
-		for slot := range g.open {
-			if open[slot] != Migrating {
-				delete(k.lanes[k.laneOf(slot)].doubts, slot)
-			}
+	for slot, stage := range open {
+		// An earlier primary may have been in the middle of a MIGRATE.
+		if stage == Migrating && !old.slots.Has(slot) && old.open[slot] != Migrating {
+			k.lanes[k.laneOf(slot)].doubt(slot)
 		}
-		for slot, stage := range open {
-			// An earlier primary may have been in the middle of a MIGRATE.
-			if slots.Remove(slot); stage == Migrating && !g.slots.Has(slot) && g.open[slot] != Migrating {
-				k.lanes[k.laneOf(slot)].doubt(slot)
-			}
-		}
-		g.slots, g.open = &slots, open
-	})
+	}
 }
 
 // admitOpen routes commands whose slot is not simply the node's own.
 func (s *Session) admitOpen(flags engine.Flags, slot int) error {
 	s.Slot = slot
 	switch stage := s.gate.open[slot]; {
+	case s.gate.stills() && s.gate.still.Has(slot):
+		return errStilled
 	case stage == 0, s.gate.Follower && (flags&engine.Write != 0 || !s.ReadOnly || stage != Migrating):
 		return ErrElsewhere
 	case flags&engine.Migrates != 0, stage == Migrating:
@@ -185,7 +180,8 @@ func (s *Session) mayReach(r *Request, slot int) bool {
 
 // missesChanges reports whether a watched key could have been made on another node.
 func (s *Session) missesChanges(key watchedKey) bool {
-	return s.call.Clustered && !key.existed && !s.gate.slots.Has(key.slot) && s.gate.open[key.slot] != Importing
+	g := s.gate
+	return s.call.Clustered && (g.hidden.Has(key.slot) || !key.existed && !g.slots.Has(key.slot) && g.open[key.slot] != Importing)
 }
 
 // doubt notes that the slot's target may have copies of keys that are still here.

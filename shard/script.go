@@ -81,6 +81,8 @@ func (s *Session) AdmitScript(p *script.Program, command engine.Flags) error {
 	switch {
 	case err != nil:
 		return err
+	case run.slot == noSlot && s.gate.stills() && !s.call.Transacting:
+		return errStilled // It may use any slot.
 	case flags&engine.DenyOOM != 0 && run.overLimit:
 		return ErrOOM
 	case p.Flags&script.NoCluster != 0 && s.call.Clustered:
@@ -143,6 +145,8 @@ func (s *Session) routeFromScript(r *Request) error {
 		p.add(s.keyspace, hashslot.Of(name))
 	}
 	switch {
+	case s.gate.stills() && (flushes(r.Command) || p.slot != noSlot && s.gate.still.Has(p.slot)):
+		return engine.Error("TRYAGAIN The script reached outside its slot, into one that is changing hands")
 	case p.slot == noSlot:
 	case p.crossSlot:
 		return engine.Errorf("ERR Command '%s' in script attempted to access keys that don't hash to the same slot", r.Command.Name)

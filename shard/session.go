@@ -45,6 +45,8 @@ type Session struct {
 	// back. appliedEnd is then where the data being applied ends in the log.
 	replaying  bool
 	appliedEnd int64
+	// quiet is set on a session that moves keys as they are.
+	quiet bool
 
 	// ready has the changed keys whose waiters the session has yet to serve.
 	ready     []keyName
@@ -113,12 +115,12 @@ func (s *Session) catchUp() {
 	s.gate = g
 	c := &s.call
 	c.Limits, c.Expiry, c.Logging = g.limits, g.expiryMode(), g.Journal != nil
-	if c.Events.Wanted = g.limits.Events; g.Unavailable != nil {
+	if c.Events.Wanted = g.limits.Events; g.Unavailable != nil || s.quiet {
 		c.Events.Wanted = 0
 	}
-	if s.replaying {
+	if s.replaying || s.quiet {
 		// The log holds only what its primary accepted.
-		c.Limits, c.Expiry, c.Logging = new(*g.limits), engine.Ignore, false
+		c.Limits, c.Expiry, c.Logging = new(*g.limits), engine.Ignore, c.Logging && s.quiet
 		c.Limits.StringBytes = engine.MaxStringBytes
 	}
 }

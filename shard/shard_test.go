@@ -257,7 +257,7 @@ func TestRolesAndSlots(t *testing.T) {
 	k := newKeyspace(t, Options{Clustered: true, Clock: now.Load})
 	u, slots := newUser(k), new(hashslot.Set)
 	slots.Add(hashslot.Of([]byte("a")))
-	k.SetSlots(slots, nil)
+	k.SetSlots(&Slots{Owned: *slots})
 	enginetest.Converse(t, u.do, `
 		SET a 1 PX 10      -> OK
 		MSET {a}1 1 {a}2 2 -> OK

@@ -289,17 +289,7 @@ func TestRedisCliManagesTheCluster(t *testing.T) {
 	cli("add-node", addresses[7], seed, "--cluster-slave", "--cluster-master-id", added.id())
 	awaitReady(members)
 
-	// primary returns the one that a node's shard has now.
-	primary := func(of member) member {
-		shard := of.do("CLUSTER", "MYSHARDID").Text
-		for _, m := range members {
-			if m.do("CLUSTER", "MYSHARDID").Text == shard && m.do("ROLE").Items[0].Text == "master" {
-				return m
-			}
-		}
-		t.Fatal("a shard has no primary")
-		return member{}
-	}
+	primary := func(of member) member { return primaryOf(of, members) }
 	reshard := func(from, to member, count int) []string {
 		return []string{"reshard", seed, "--cluster-from", from.id(), "--cluster-to", to.id(), "--cluster-slots", strconv.Itoa(count), "--cluster-pipeline", "3"}
 	}

@@ -45,6 +45,7 @@ const (
 	GossipStream      Purpose = "gossip"
 	ReplicationStream Purpose = "replication"
 	RelayStream       Purpose = "relay"
+	MigrationStream   Purpose = "migration"
 )
 
 const (

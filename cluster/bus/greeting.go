@@ -188,7 +188,7 @@ func (b *Bus) answer(socket net.Conn) (*trackedConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !theirs.From.Valid() || !slices.Contains([]Purpose{forMessages, forCall, GossipStream, ReplicationStream, RelayStream}, theirs.Purpose) {
+	if !theirs.From.Valid() || !slices.Contains([]Purpose{forMessages, forCall, GossipStream, ReplicationStream, RelayStream, MigrationStream}, theirs.Purpose) {
 		return nil, errNotABus
 	}
 	b.learnHost(socket.LocalAddr())

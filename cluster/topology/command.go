@@ -24,19 +24,22 @@ type Command struct {
 	// Request, unless zero, makes a repeat of the command do nothing.
 	Request uint64 `json:",omitempty"`
 
-	Takeover       *Takeover       `json:",omitempty"`
-	SetInSync      *SetInSync      `json:",omitempty"`
-	Join           *Join           `json:",omitempty"`
-	Announce       *Announce       `json:",omitempty"`
-	Replicate      *Replicate      `json:",omitempty"`
-	Forget         *Forget         `json:",omitempty"`
-	AddSlots       *AddSlots       `json:",omitempty"`
-	DelSlots       *DelSlots       `json:",omitempty"`
-	SetConfigEpoch *SetConfigEpoch `json:",omitempty"`
-	Define         *Define         `json:",omitempty"`
-	BumpEpoch      *BumpEpoch      `json:",omitempty"`
-	SetSlot        *SetSlot        `json:",omitempty"`
-	EndMove        *EndMove        `json:",omitempty"`
+	Takeover        *Takeover        `json:",omitempty"`
+	SetInSync       *SetInSync       `json:",omitempty"`
+	Join            *Join            `json:",omitempty"`
+	Announce        *Announce        `json:",omitempty"`
+	Replicate       *Replicate       `json:",omitempty"`
+	Forget          *Forget          `json:",omitempty"`
+	AddSlots        *AddSlots        `json:",omitempty"`
+	DelSlots        *DelSlots        `json:",omitempty"`
+	SetConfigEpoch  *SetConfigEpoch  `json:",omitempty"`
+	Define          *Define          `json:",omitempty"`
+	BumpEpoch       *BumpEpoch       `json:",omitempty"`
+	SetSlot         *SetSlot         `json:",omitempty"`
+	StartMigration  *StartMigration  `json:",omitempty"`
+	SettleMigration *SettleMigration `json:",omitempty"`
+	SweepMigration  *SweepMigration  `json:",omitempty"`
+	EndMove         *EndMove         `json:",omitempty"`
 }
 
 // Apply returns the topology after command, or why it cannot run.
@@ -46,7 +49,11 @@ func (t *Topology) Apply(command Command) (*Topology, error) {
 	}
 	next := *t
 	next.Nodes, next.Shards, next.Moves = maps.Clone(t.Nodes), maps.Clone(t.Shards), slices.Clone(t.Moves)
+	next.Migrations = slices.Clone(t.Migrations)
 	if err := command.apply(&next); err != nil {
+		return t, err
+	}
+	if err := next.reviewMigrations(); err != nil {
 		return t, err
 	}
 	next.Revision++
@@ -86,6 +93,12 @@ func (c Command) apply(t *Topology) error {
 		return c.BumpEpoch.apply(t)
 	case c.SetSlot != nil:
 		return c.SetSlot.apply(t)
+	case c.StartMigration != nil:
+		return c.StartMigration.apply(t)
+	case c.SettleMigration != nil:
+		return c.SettleMigration.apply(t)
+	case c.SweepMigration != nil:
+		return c.SweepMigration.apply(t)
 	case c.EndMove != nil:
 		return c.EndMove.apply(t)
 	}

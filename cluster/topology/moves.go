@@ -30,7 +30,19 @@ func (m Move) Involves(shard ShardID) bool { return m.From == shard || m.To == s
 type Duties struct {
 	Shard ShardID
 	hashslot.Set
-	Moves []Move
+	Moves      []Move
+	Migrations []*Migration
+}
+
+// DutiesOf returns what a shard serves.
+func (t *Topology) DutiesOf(shard ShardID) *Duties {
+	return &Duties{shard, *SetOf(t.Shards[shard].Slots), t.MovesOf(shard), t.MigrationsOf(shard)}
+}
+
+// Equal reports whether two duties ask the same of a keyspace.
+func (d *Duties) Equal(other *Duties) bool {
+	return other != nil && d.Shard == other.Shard && d.Set == other.Set && slices.Equal(d.Moves, other.Moves) &&
+		slices.EqualFunc(d.Migrations, other.Migrations, (*Migration).Equal)
 }
 
 // MoveOf returns a slot's move, if it has one.
@@ -46,9 +58,9 @@ func (t *Topology) MovesOf(shard ShardID) []Move {
 	return slices.DeleteFunc(slices.Clone(t.Moves), func(m Move) bool { return !m.Involves(shard) })
 }
 
-// HoldsData reports whether a shard has slots or a part in a move.
+// HoldsData reports whether a shard has slots or a part in a move or a migration.
 func (t *Topology) HoldsData(shard ShardID) bool {
-	return len(t.Shards[shard].Slots) > 0 || len(t.MovesOf(shard)) > 0
+	return len(t.Shards[shard].Slots) > 0 || len(t.MovesOf(shard)) > 0 || len(t.MigrationsOf(shard)) > 0
 }
 
 func (t *Topology) findMove(slot int) (int, bool) {
@@ -170,15 +182,19 @@ func (c *EndMove) apply(t *Topology) error {
 	if t.dropMoves(func(other Move) bool { return other.Slot == c.Slot }); c.Emptied == m.To {
 		return nil
 	}
-	// The shards keep their versions, so that a long run of moves starves no takeover.
-	from, to := t.Shards[m.From], t.Shards[m.To]
-	kept, gained := SetOf(from.Slots), SetOf(to.Slots)
-	kept.Remove(c.Slot)
-	gained.Add(c.Slot)
-	from.Slots, to.Slots = RangesOf(kept.Has), RangesOf(gained.Has)
-	t.bump(&to)
-	t.Shards[m.From], t.Shards[m.To] = from, to
+	t.give(m.From, m.To, []Range{{c.Slot, c.Slot}})
 	return nil
+}
+
+// give changes the owner of slots. The shards keep their versions, so that a long
+// run of moves starves no takeover.
+func (t *Topology) give(owner, heir ShardID, slots []Range) {
+	from, to := t.Shards[owner], t.Shards[heir]
+	kept := SetOf(from.Slots)
+	kept.Subtract(SetOf(slots))
+	from.Slots, to.Slots = RangesOf(kept.Has), RangesOf(SetOf(slices.Concat(to.Slots, slots)).Has)
+	t.bump(&to)
+	t.Shards[owner], t.Shards[heir] = from, to
 }
 
 // adoptMoves follows AddSlots: only a side of a halted move may take its slot.

@@ -13,6 +13,9 @@ type Range struct{ First, Last int }
 // Len returns how many slots the range holds.
 func (r Range) Len() int { return r.Last - r.First + 1 }
 
+// Has reports whether slot is in the range.
+func (r Range) Has(slot int) bool { return r.First <= slot && slot <= r.Last }
+
 // String writes the range as CLUSTER NODES does.
 func (r Range) String() string {
 	if r.First == r.Last {

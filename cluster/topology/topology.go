@@ -66,6 +66,8 @@ type Topology struct {
 	// Definitions holds what every node shares besides, such as users.
 	Definitions map[Kind]Definitions `json:",omitempty"`
 	Recoveries  []Recovery           `json:",omitempty"`
+	// Migrations is in order of creation.
+	Migrations []*Migration `json:",omitempty"`
 	// Forgotten lists the nodes removed most recently.
 	Forgotten []NodeID
 	// Requests lists the latest commands by id, so that each runs only once.
@@ -160,5 +162,5 @@ func (t *Topology) index() error {
 			return fmt.Errorf("slots %s are out of range or owned twice", span.Range)
 		}
 	}
-	return t.checkMoves()
+	return cmp.Or(t.checkMoves(), t.checkMigrations())
 }

@@ -171,21 +171,23 @@ func (a *Arena) allocLarge(size int) Ref {
 	must(err)
 	allowHugePages(mapping)
 	a.used, a.largeBytes = a.used+int64(size), a.largeBytes+int64(size)
+	ref := firstLargeRef + a.largeCount
 	if last := len(a.freeLarge) - 1; last >= 0 {
-		ref := a.freeLarge[last]
-		a.freeLarge = a.freeLarge[:last]
-		a.large[ref-firstLargeRef] = mapping
-		return ref
+		ref, a.freeLarge = a.freeLarge[last], a.freeLarge[:last]
+	} else if a.largeCount++; ref&largeMask == 0 {
+		a.large[ref>>largeBits&largeMask] = new([1 << largeBits][]byte)
 	}
-	a.large = append(a.large, mapping)
-	return firstLargeRef + Ref(len(a.large)-1)
+	*a.mapping(ref) = mapping
+	return ref
 }
 
+func (a *Arena) mapping(ref Ref) *[]byte { return &a.large[ref>>largeBits&largeMask][ref&largeMask] }
+
 func (a *Arena) freeMapping(ref Ref) {
-	mapping := a.large[ref-firstLargeRef]
+	mapping := *a.mapping(ref)
 	a.used, a.largeBytes = a.used-int64(len(mapping)), a.largeBytes-int64(len(mapping))
 	must(unix.Munmap(mapping))
-	a.large[ref-firstLargeRef] = nil
+	*a.mapping(ref) = nil
 	a.freeLarge = append(a.freeLarge, ref)
 }
 

@@ -27,6 +27,8 @@ type Ref uint32
 const (
 	unitShift     = 2
 	firstLargeRef = Ref(0xFFF0_0000)
+	largeBits     = 10
+	largeMask     = 1<<largeBits - 1
 
 	// Capacity is how many bytes of spans an arena can hold.
 	Capacity = int64(firstLargeRef) << unitShift
@@ -49,7 +51,9 @@ type Arena struct {
 	open   [classCount]uint32
 	spares spares
 
-	large      [][]byte
+	// large never moves an element, so the reader of one block needs no lock.
+	large      [1 << largeBits]*[1 << largeBits][]byte
+	largeCount Ref
 	freeLarge  []Ref
 	largeBytes int64
 
@@ -80,12 +84,13 @@ func (a *Arena) Close() {
 
 // Reset frees every block at once and returns the memory to the system.
 func (a *Arena) Reset() {
-	for _, mapping := range a.large {
-		if mapping != nil {
+	for i := range a.largeCount {
+		if mapping := *a.mapping(firstLargeRef + i); mapping != nil {
 			must(unix.Munmap(mapping))
 		}
 	}
-	a.large, a.freeLarge, a.used, a.largeBytes = nil, nil, 0, 0
+	clear(a.large[:])
+	a.largeCount, a.freeLarge, a.used, a.largeBytes = 0, nil, 0, 0
 	a.open, a.spares, a.evacuation = [classCount]uint32{}, spares{}, evacuation{}
 	a.pages.reset()
 }
@@ -100,14 +105,14 @@ func (a *Arena) NearlyFull() bool { return a.pages.inUse > maxPages/16*15 }
 // Size returns how many bytes the block can hold.
 func (a *Arena) Size(ref Ref) int {
 	if ref >= firstLargeRef {
-		return len(a.large[ref-firstLargeRef])
+		return len(*a.mapping(ref))
 	}
 	return int(classes[a.pages.info[ref>>pageRefShift].class].size)
 }
 
 func (a *Arena) pointer(ref Ref) unsafe.Pointer {
 	if ref >= firstLargeRef {
-		return unsafe.Pointer(unsafe.SliceData(a.large[ref-firstLargeRef]))
+		return unsafe.Pointer(unsafe.SliceData(a.large[ref>>largeBits&largeMask][ref&largeMask]))
 	}
 	return unsafe.Add(a.base, uintptr(ref)<<unitShift)
 }

@@ -122,6 +122,8 @@ type Config struct {
 	ExternalAnnouncePort       int
 	ClusterNodeTimeout         time.Duration
 	ClusterRequireFullCoverage bool
+	HandoffLagBytes            int64
+	HandoffTimeout             time.Duration
 	ClusterSlotStats           SlotStats
 	FailoverTimeout            time.Duration
 

@@ -74,15 +74,3 @@ func checksum(data []byte) (crc uint16, hasBrace bool) {
 		word = binary.BigEndian.Uint64(data)
 	}
 }
-
-// Set is a set of slots. The zero value is empty.
-type Set [Count / 64]uint64
-
-// Add puts slot in the set.
-func (s *Set) Add(slot int) { s[slot/64] |= 1 << (slot % 64) }
-
-// Has reports whether slot is in the set.
-func (s *Set) Has(slot int) bool { return s[uint(slot)/64%uint(len(s))]>>(uint(slot)%64)&1 != 0 }
-
-// Remove takes slot out of the set.
-func (s *Set) Remove(slot int) { s[slot/64] &^= 1 << (slot % 64) }

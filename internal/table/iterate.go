@@ -52,6 +52,9 @@ func (t *Table) Scan(a *arena.Arena, cursor uint32, keyOf KeyFunc, visit func(Ce
 	return cursor&^uint32(width-1) + uint32((uint64(home+1)*width+buckets-1)/buckets)
 }
 
+// Position returns the cursor that Scan must pass to have visited a key.
+func Position(key []byte) uint32 { return position(Hash(key)) }
+
 // Sweep is a cheaper Scan that takes a whole segment at a time, or only its
 // marked cells. It may visit a key again after the table has shrunk.
 func (t *Table) Sweep(a *arena.Arena, cursor uint32, onlyMarked bool, visit func(Cell)) uint32 {
