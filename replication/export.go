@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +15,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/piecewise"
+	"github.com/shoal/shoal/internal/psync"
 	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/replication/backlog"
 	"github.com/shoal/shoal/replication/folder"
@@ -29,22 +34,23 @@ type Export struct {
 	SnapshotOnly bool
 	// Announce starts with PSYNC's reply.
 	Announce bool
+	// From is how much of some stream the client has, and Port where it takes clients.
+	From psync.Position
+	Port int
 	// Portable rewrites a logged command into one that Redis takes, or nil for none.
 	Portable func(args [][]byte) [][]byte
 }
 
 // ServeExport sends a snapshot and then the committed log as Redis would, and
 // closes conn. The reader is no replica: nothing waits for it, it is dropped
-// before it would slow a writer, and it can never resume.
+// before it would slow a writer, and it can resume only from a handover.
 func (n *Node) ServeExport(conn net.Conn, asked Export) {
 	ctx, hangUp := context.WithCancelCause(n.ctx)
 	defer hangUp(nil)
 	context.AfterFunc(ctx, func() { conn.Close() })
-	go func() {
-		_, _ = io.Copy(io.Discard, conn) // Acknowledgements.
-		hangUp(io.EOF)
-	}()
-	e := export{n: n, conn: conn, ctx: ctx, hangUp: hangUp}
+	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+	e := export{n: n, conn: conn, ctx: ctx, hangUp: hangUp, heard: time.Now(), replica: ReplicaInfo{Address: Address{host, asked.Port}, State: "send_bulk"}}
+	go func() { hangUp(e.readAcks()) }()
 	if hangUp(e.run(asked)); !asked.SnapshotOnly {
 		n.logger.Info("stopped sending the log to a SYNC client", zap.Stringer("address", conn.RemoteAddr()), zap.NamedError("cause", context.Cause(ctx)))
 	}
@@ -56,10 +62,48 @@ type export struct {
 	ctx    context.Context
 	hangUp context.CancelCauseFunc
 	cursor *backlog.Cursor
+	// sent is the reader's own offset for what it has been sent.
+	sent int64
+
+	// Under n.mu.
+	replica ReplicaInfo
+	heard   time.Time
+	unacked []milestone
+}
+
+// milestone is an offset in the reader's count of bytes, and the same point in the log.
+type milestone struct{ sent, logged int64 }
+
+// maxMilestones bounds what is kept for a reader that acknowledges nothing.
+const maxMilestones = 1024
+
+// reached notes that the log has been sent up to an offset.
+func (e *export) reached(offset int64) {
+	e.n.locked(func() { e.unacked = append(e.unacked[:min(len(e.unacked), maxMilestones)], milestone{e.sent, offset}) })
+}
+
+// readAcks keeps the offset that INFO shows for the reader.
+func (e *export) readAcks() error {
+	lines := bufio.NewScanner(e.conn)
+	for sinceAck := 0; lines.Scan(); sinceAck++ {
+		if engine.Is(lines.Bytes(), "ack") {
+			sinceAck = 0
+		}
+		// The offset's length lies between the two.
+		if acked, ok := num.ParseInt(lines.Bytes()); ok && sinceAck == 2 {
+			e.n.locked(func() {
+				for e.heard = time.Now(); len(e.unacked) > 0 && e.unacked[0].sent <= acked; e.unacked = e.unacked[1:] {
+					e.replica.State, e.replica.Offset = "online", e.unacked[0].logged
+				}
+			})
+		}
+	}
+	return cmp.Or(lines.Err(), io.EOF)
 }
 
 func (e *export) Write(data []byte) (int, error) {
 	_ = e.conn.SetWriteDeadline(time.Now().Add(e.n.Settings().Timeout))
+	e.sent += int64(len(data))
 	return e.conn.Write(data)
 }
 
@@ -72,6 +116,12 @@ func (e *export) run(asked Export) error {
 		pin = e.pin
 	}
 	defer e.unpin()
+	t := &translator{portable: asked.Portable, parser: resp.Parser{MaxBulkBytes: math.MaxInt32}}
+	if from, ok := e.resume(asked); ok {
+		_, _ = fmt.Fprintf(e, "+CONTINUE %s\r\n", n.Replication().ID)
+		e.sent = asked.From.Offset
+		return e.stream(from, t)
+	}
 	file, err := folder.NewScratch(n.dir)
 	var from origin
 	if err == nil {
@@ -93,7 +143,22 @@ func (e *export) run(asked Export) error {
 		return err
 	}
 	file.Discard()
-	return e.stream(from, &translator{portable: asked.Portable, parser: resp.Parser{MaxBulkBytes: math.MaxInt32}})
+	e.sent = from.Offset
+	return e.stream(from, t)
+}
+
+// resume pins the log at the handover, if that is where the reader is.
+func (e *export) resume(asked Export) (from origin, ok bool) {
+	n := e.n
+	n.locked(func() {
+		from, ok = n.handover.from, asked.From.ID != "" && asked.From == n.handover.redis && n.handover.from.term == n.term
+	})
+	if !ok || asked.SnapshotOnly || n.beginSnapshots(e.ctx) != nil {
+		return from, false
+	}
+	defer n.endSnapshots()
+	e.pin(from.Offset)
+	return from, e.cursor != nil
 }
 
 func (e *export) snapshot(to io.Writer, pin func(int64)) (origin, error) {
@@ -149,6 +214,7 @@ func (e *export) stream(from origin, t *translator) error {
 	if _, err := e.Write(resp.AppendCommand(nil, "SELECT", []byte(strconv.Itoa(from.DB)))); err != nil {
 		return err
 	}
+	e.reached(from.Offset)
 	for heard := time.Now(); e.ctx.Err() == nil; {
 		var limit int64
 		var ended bool
@@ -162,6 +228,7 @@ func (e *export) stream(from origin, t *translator) error {
 				return err
 			}
 			e.cursor.Skip(len(data))
+			e.reached(e.cursor.Offset() - int64(len(t.pending)))
 			heard = time.Now()
 		case time.Since(heard) > heartbeatEvery && e.cursor.Offset() == n.backlog.End():
 			// Only the log's end is known to lie between two commands.

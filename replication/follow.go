@@ -9,6 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/internal/psync"
+	"github.com/shoal/shoal/internal/remote"
 	"github.com/shoal/shoal/replication/folder"
 	"github.com/shoal/shoal/replication/lineage"
 	"github.com/shoal/shoal/replication/link"
@@ -42,7 +44,13 @@ type upstream struct {
 	// is known that it was not.
 	asked, rejected bool
 	// guarded is set while an unrelated data set is being turned down.
-	guarded          bool
+	guarded bool
+	// isRedis is set if the source is Redis or Valkey, and redis is then how much
+	// of its stream the log holds.
+	isRedis bool
+	redis   psync.Position
+	// failure is why the link is down.
+	failure          error
 	heard, downSince time.Time
 	hangUp           context.CancelCauseFunc // nil between links
 }
@@ -66,7 +74,7 @@ func (n *Node) follow(up *upstream) {
 	ctx, cancel := context.WithCancel(n.ctx)
 	up.cancel, up.done, up.state = cancel, make(chan struct{}), LinkConnect
 	n.locked(func() {
-		n.upstream, n.linked = up, true
+		n.upstream, n.linked, n.handover = up, true, handover{}
 		n.reconsider()
 	})
 	n.logger.Info("following", zap.Stringer("primary", Address{up.Host, up.Port}))
@@ -86,6 +94,11 @@ func (n *Node) keepLinked(ctx context.Context, up *upstream) {
 		s := &session{n: n, up: up}
 		err := s.run(ctx)
 		if ctx.Err() != nil {
+			return
+		}
+		halted := errors.Is(err, errHalted)
+		if n.locked(func() { up.failure, up.guarded = err, up.guarded || halted }); halted {
+			n.logger.Error("cannot follow the primary", zap.Stringer("primary", Address{up.Host, up.Port}), zap.Error(err))
 			return
 		}
 		if s.streamed {
@@ -149,6 +162,17 @@ func (s *session) run(ctx context.Context) error {
 	s.setState(LinkConnecting)
 	defer s.setState(LinkConnect)
 	conn, err := s.up.Dial(s.ctx)
+	isRedis := errors.Is(err, remote.ErrUnknownCommand) && !s.up.promote
+	if isRedis || err == nil {
+		n.locked(func() {
+			if s.up.isRedis = isRedis; !isRedis {
+				s.up.redis = psync.Position{}
+			}
+		})
+	}
+	if isRedis {
+		return s.end(s.followRedis())
+	}
 	if err != nil {
 		n.locked(func() { s.up.rejected = !s.up.asked })
 		return err
@@ -160,7 +184,12 @@ func (s *session) run(ctx context.Context) error {
 	if err = s.join(); err == nil {
 		err = s.stream()
 	}
-	if errors.Is(err, errUnusable) {
+	return s.end(err)
+}
+
+// end returns why the link broke.
+func (s *session) end(err error) error {
+	if errors.Is(err, errUnusable) || errors.Is(err, errHalted) {
 		return err
 	}
 	s.hangUp(err)
@@ -219,29 +248,39 @@ func (s *session) vet(hello link.Hello, welcome link.Welcome) error {
 	case n.opts.Cluster && !continues && ours.History == theirs.History && epoch < ownEpoch:
 		return fmt.Errorf("it leads in epoch %d, and this log has reached %d", epoch, ownEpoch)
 	case guarded:
-		return fmt.Errorf("%w: it has lost or replaced its data, so this replica is keeping its own. "+
-			"Run REPLICAOF NO ONE here to serve this copy, or REPLICAOF %s %d to give it up", errUnusable, s.up.Host, s.up.Port)
+		return s.errGuarded()
 	case !continues && ours.History == theirs.History:
 		n.logger.Warn("giving up the writes that the primary lacks", zap.Int64("log_bytes", hello.End-shared))
 	}
 	return nil
 }
 
-// fullSync takes the whole snapshot in before it touches the data it has.
-func (s *session) fullSync() error {
-	n := s.n
-	s.setState(LinkSync)
-	var logging bool
+func (s *session) errGuarded() error {
+	return fmt.Errorf("%w: it has lost or replaced its data, so this replica is keeping its own. "+
+		"Run REPLICAOF NO ONE here to serve this copy, or REPLICAOF %s %d to give it up", errUnusable, s.up.Host, s.up.Port)
+}
+
+// newIncoming starts the file for a primary's snapshot.
+func (n *Node) newIncoming() (file *folder.Draft, logging bool, err error) {
 	n.locked(func() { logging = n.logging })
-	var file *folder.Draft
-	var err error
 	if logging {
 		file, err = n.store.NewSnapshot()
 	} else {
 		file, err = folder.NewScratch(n.dir)
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", errUnusable, err)
+		return nil, false, fmt.Errorf("%w: %w", errUnusable, err)
+	}
+	return file, logging, nil
+}
+
+// fullSync takes the whole snapshot in before it touches the data it has.
+func (s *session) fullSync() error {
+	n := s.n
+	s.setState(LinkSync)
+	file, logging, err := n.newIncoming()
+	if err != nil {
+		return err
 	}
 	defer file.Discard()
 
@@ -259,7 +298,7 @@ func (s *session) fullSync() error {
 	if err != nil {
 		return err
 	}
-	return s.install(file, logging)
+	return s.install(file, logging, nil)
 }
 
 // notingWriter tells a failure of the disk from one of the link.
@@ -290,8 +329,9 @@ func (s *session) reportProgress(ctx context.Context) {
 }
 
 // install replaces the data by a snapshot. Only Close interrupts it, so that a
-// change of role finds either the old data or the new.
-func (s *session) install(file *folder.Draft, durable bool) error {
+// change of role finds either the old data or the new. A snapshot of Redis's needs
+// to be given its place in the log.
+func (s *session) install(file *folder.Draft, durable bool, given *origin) error {
 	n := s.n
 	if err := n.beginSnapshots(s.ctx); err != nil {
 		return err
@@ -310,6 +350,9 @@ func (s *session) install(file *folder.Draft, durable bool) error {
 	n.storing.Unlock()
 	n.keys.Clear()
 	from, err := n.loadSnapshot(n.ctx, file)
+	if given != nil {
+		from = *given
+	}
 	if err == nil && from.Lineage.At(from.Offset).ID == "" {
 		err = errors.New("it does not say where in the log it belongs")
 	}

@@ -38,6 +38,11 @@ type ReplicationInfo struct {
 	// Primary is whom the node follows, and zero if it leads or is idle.
 	Primary Address
 	Link    LinkState
+	// LinkErr is why the link is down.
+	LinkErr error
+	// FromRedis is set if the primary is Redis or Valkey. ID, Offset and Received
+	// are then those of its stream.
+	FromRedis bool
 	// LastHeard is zero unless the link is up. DownSince is zero if it never was.
 	LastHeard, DownSince time.Time
 
@@ -83,6 +88,12 @@ func (n *Node) Replication() ReplicationInfo {
 		info.Primary, info.Link, info.DownSince = Address{up.Host, up.Port}, up.state, up.downSince
 		if up.state == LinkConnected {
 			info.LastHeard = up.heard
+		} else {
+			info.LinkErr = up.failure
+		}
+		if info.FromRedis = up.isRedis; up.redis.ID != "" {
+			at := up.redis.Offset
+			info.ID, info.Offset, info.Received, info.Committed, info.BacklogStart = up.redis.ID, at, at, at, max(0, at-(end-info.BacklogStart))
 		}
 	}
 	if job := n.failover; job != nil && job.promoting {
@@ -96,6 +107,13 @@ func (n *Node) Replication() ReplicationInfo {
 			replica.State, replica.Offset = "online", f.ack.Written
 		}
 		info.Replicas = append(info.Replicas, replica)
+	}
+	for _, e := range n.exports {
+		if e.replica.Port != 0 {
+			replica := e.replica
+			replica.Lag = time.Since(e.heard)
+			info.Replicas = append(info.Replicas, replica)
+		}
 	}
 	return info
 }

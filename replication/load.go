@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/internal/rdb"
+	"github.com/shoal/shoal/replication/aof"
 	"github.com/shoal/shoal/replication/disklog"
 	"github.com/shoal/shoal/replication/folder"
 	"github.com/shoal/shoal/replication/lineage"
@@ -103,13 +103,18 @@ func (n *Node) loadFolder(ctx context.Context) error {
 		return err
 	}
 
+	var redisLog aof.Files
 	if manifest.Generation != 0 {
 		recovery, err := n.loadLog(ctx)
+		unused := err == nil && n.backlog.End() == 0 && n.keys.KeyCount() == 0 && len(n.keys.Scripts().Libraries()) == 0
+		if unused {
+			redisLog, err = n.findRedisLog(dump)
+		}
 		switch {
 		case err != nil:
 			return err
-		case foreign && n.backlog.End() == 0 && n.keys.KeyCount() == 0:
-			// The node ran once, took no write, and was then given a dump file.
+		case unused && (foreign || redisLog.Paths != nil):
+			// The node ran once, took no write, and was then given data.
 		case foreign && !settings.AppendOnly:
 			return fmt.Errorf("both %s and the log in %s hold data, and neither came from the other: move away the one that should not be loaded",
 				dumpPath, n.dir.Path(LogFolder))
@@ -120,13 +125,16 @@ func (n *Node) loadFolder(ctx context.Context) error {
 			}
 			return n.continueLog(recovery, settings.AppendOnly)
 		}
-	} else if found, _ := filepath.Glob(n.dir.Path("appendonlydir/*.manifest")); len(found) > 0 && settings.AppendOnly {
-		return fmt.Errorf("%s is Redis's append-only log, which cannot be loaded: have Redis SAVE, then move that folder away",
-			filepath.Dir(found[0]))
+	} else if redisLog, err = n.findRedisLog(dump); err != nil {
+		return err
 	}
 
 	from := origin{Lineage: lineage.New()}
-	if dump != nil {
+	if redisLog.Paths != nil {
+		if err := n.loadRedisLog(ctx, redisLog); err != nil {
+			return err
+		}
+	} else if dump != nil {
 		own, err := n.loadSnapshot(ctx, dump)
 		if err != nil {
 			return fmt.Errorf("cannot load %s: %w", dumpPath, err)
@@ -136,10 +144,11 @@ func (n *Node) loadFolder(ctx context.Context) error {
 			from = own
 		}
 	}
+	n.keepOriginal(dump, dumpPath)
 	n.moveTo(from.Mark, from.Lineage)
 	n.tidy()
 	n.locked(func() { n.whole, n.retired = true, manifest.Generation != 0 && !settings.AppendOnly })
-	if n.opts.Cluster && (dump != nil || !settings.AppendOnly) {
+	if n.opts.Cluster && (dump != nil || redisLog.Paths != nil || !settings.AppendOnly) {
 		// A dump file is older than what the node acknowledged, and a manifest
 		// is what tells the next start that it is a restart.
 		if err := n.setShort(manifest.BootID != ""); err != nil {

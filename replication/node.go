@@ -64,6 +64,7 @@ type Node struct {
 	settings Settings
 	line     lineage.Lineage
 	short    bool
+	handover handover
 	commitState
 	diskState
 	saveState

@@ -32,8 +32,11 @@ type Options struct {
 	Cluster   bool
 	ReplicaOf Address
 	// Salvage lets Load give up the part of a damaged log that follows the damage.
-	Salvage  bool
-	Settings Settings
+	Salvage     bool
+	Settings    Settings
+	Inheritance Inheritance
+	// Publish, if set, borrows each message that comes from a Redis primary.
+	Publish func(sharded bool, channel, payload []byte)
 }
 
 // Fsync is a value of appendfsync.

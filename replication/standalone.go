@@ -1,21 +1,16 @@
 package replication
 
 import (
-	"bufio"
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/tidwall/redcon"
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/internal/remote"
 	"github.com/shoal/shoal/replication/link"
 )
 
@@ -63,7 +58,7 @@ func (n *Node) ReplicaOf(primary Address) (already bool, err error) {
 	case primary == Address{} && leading:
 		return false, nil
 	case primary == Address{}:
-		return false, n.leadAlone()
+		return false, n.takeOver()
 	}
 	// The order is consent to take whatever that primary has.
 	n.stepDown()
@@ -90,60 +85,17 @@ func (n *Node) followAddress(primary Address, promote bool) *upstream {
 	return up
 }
 
-// Dial logs in to a primary, and makes a request whose reply is OK.
+// Dial logs in to a primary, and makes any request, whose reply must be OK.
 func (n *Node) Dial(ctx context.Context, primary Address, request ...string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	settings := n.Settings()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", primary.String())
-	if err != nil {
-		return nil, err
+	server := remote.Server{Address: primary.String(), User: settings.MasterUser, Password: settings.MasterAuth, TLS: settings.TLS}
+	if len(request) == 0 {
+		return server.Dial(ctx)
 	}
-	socket := conn
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	if settings.TLS != nil {
-		conn = tls.Client(conn, settings.TLS)
-	}
-	if settings.MasterAuth != "" {
-		err = call(conn, "AUTH", cmp.Or(settings.MasterUser, "default"), settings.MasterAuth)
-	}
-	if err == nil {
-		err = call(conn, request...)
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
+	return server.Dial(ctx, request)
 }
-
-// call runs a command whose reply is one line, and reads nothing past that.
-func call(conn net.Conn, args ...string) error {
-	request := redcon.AppendArray(nil, len(args))
-	for _, arg := range args {
-		request = redcon.AppendBulkString(request, arg)
-	}
-	if _, err := conn.Write(request); err != nil {
-		return err
-	}
-	line, err := bufio.NewReader(byteByByte{conn}).ReadSlice('\n')
-	if err != nil {
-		return err
-	}
-	switch reply := strings.TrimSpace(string(line)); {
-	case reply == "+OK":
-		return nil
-	case strings.HasPrefix(reply, "-ERR unknown command"):
-		// The rest would repeat the arguments, and so a password.
-		return errors.New("it is not a Shoal server")
-	default:
-		return fmt.Errorf("it answered %s with %.200q", args[0], reply)
-	}
-}
-
-type byteByByte struct{ io.Reader }
-
-func (r byteByByte) Read(into []byte) (int, error) { return r.Reader.Read(into[:1]) }
 
 // ServeSync answers SyncCommand, and feeds the replica until the link breaks.
 // It closes conn.

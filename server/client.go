@@ -67,8 +67,9 @@ type client struct {
 	wait func(context.Context)
 	// handOver, if set, takes the connection in place of closing it.
 	handOver func(net.Conn)
-	// snapshotOnly is REPLCONF's.
+	// snapshotOnly and replicaPort are REPLCONF's.
 	snapshotOnly bool
+	replicaPort  int
 	closing      bool
 	inputOver    bool
 

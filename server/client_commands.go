@@ -40,6 +40,8 @@ var clientCommands = []command{group(
 		Syntax: "ON|OFF|SKIP", Summary: "Says whether the connection wants replies."}, (*client).clientReply),
 	on(engine.Command{Name: "client|no-touch", Arity: 3, Flags: anyTime,
 		Syntax: "ON|OFF", Summary: "Keeps the connection's reads from counting as uses of keys."}, (*client).clientNoTouch),
+	on(engine.Command{Name: "client|import-source", Arity: 3, Flags: anyTime | engine.Admin | engine.NoData | engine.NoMulti,
+		Syntax: "ON|OFF", Summary: "Has the connection see no key as expired, and pauses the search for such keys. For shoal import."}, (*client).clientImportSource),
 	on(engine.Command{Name: "client|no-evict", Arity: 3, Flags: anyTime | engine.Admin | engine.NoData,
 		Syntax: "ON|OFF", Summary: "Exempts the connection from maxmemory-clients."}, (*client).clientNoEvict),
 	on(engine.Command{Name: "client|tracking", Arity: -3, Flags: anyTime | engine.AnyKey,
@@ -131,6 +133,15 @@ func (c *client) setSwitch(to *bool, word []byte) error {
 
 func (c *client) clientNoTouch(args [][]byte) error { return c.setSwitch(c.session.NoTouch(), args[2]) }
 func (c *client) clientNoEvict(args [][]byte) error { return c.setSwitch(&c.shown.noEvict, args[2]) }
+
+func (c *client) clientImportSource(args [][]byte) error {
+	var importing bool
+	err := c.setSwitch(&importing, args[2])
+	if err == nil {
+		c.session.SetImporting(importing)
+	}
+	return err
+}
 
 // describe returns the client's line of CLIENT LIST. Any goroutine may call it.
 func (c *client) describe() string {

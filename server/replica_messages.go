@@ -2,9 +2,11 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 
+	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/replication"
 )
@@ -39,12 +41,24 @@ func (s *Server) followMessages() {
 		return
 	}
 	run := s.relay.Follow(topology.NodeID(primary.String()), func(ctx context.Context) (net.Conn, error) {
+		if s.replication.Replication().FromRedis {
+			return nil, errors.New("a Redis server's messages come with its writes")
+		}
 		// A refusal needs no explaining: the replication link logs the same one.
 		return s.replication.Dial(ctx, primary, replication.SyncCommand, messagesLink)
 	}, s.registry.Sink())
 	ctx, stop := context.WithCancel(s.ctx)
 	u.stop = stop
 	go run(ctx)
+}
+
+func (s *Server) publishFromRedis(sharded bool, channel, payload []byte) {
+	kind, sink := relay.Channel, s.registry.Sink()
+	if sharded {
+		kind = relay.ShardChannel
+	}
+	sink.Publish(kind, channel, payload)
+	sink.Send()
 }
 
 func (s *Server) forwardMessages(conn net.Conn) {

@@ -13,6 +13,7 @@ import (
 	"github.com/shoal/shoal/engine/stream"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/num"
+	"github.com/shoal/shoal/internal/psync"
 	"github.com/shoal/shoal/replication"
 	"github.com/shoal/shoal/server/secure"
 )
@@ -30,7 +31,7 @@ var replicationCommands = []command{
 	on(engine.Command{Name: "waitaof", Arity: 4, Flags: engine.Blocking, Categories: engine.InConnection, Tips: waitTips,
 		Syntax: "numlocal numreplicas timeout", Summary: "Waits until the connection's writes are synced to disk."}, (*client).waitForDisks),
 	on(engine.Command{Name: "replicaof", Arity: 3, Flags: steers | engine.NoAsyncLoading,
-		Syntax: "host port|NO ONE", Summary: "Makes a standalone node follow another Shoal node, or lead."}, (*client).replicaof),
+		Syntax: "host port|NO ONE", Summary: "Makes a standalone node follow Shoal, Redis or Valkey, or lead."}, (*client).replicaof),
 	on(engine.Command{Name: "slaveof", Arity: 3, Flags: steers | engine.NoAsyncLoading,
 		Syntax: "host port|NO ONE", Summary: "The old name of REPLICAOF."}, (*client).replicaof),
 	on(engine.Command{Name: "failover", Arity: -1, Flags: steers,
@@ -40,7 +41,7 @@ var replicationCommands = []command{
 	on(engine.Command{Name: "sync", Arity: 1, Flags: saves | engine.NoMulti,
 		Summary: "Sends a snapshot and then every committed write, for Redis's tools."}, (*client).export),
 	on(engine.Command{Name: "psync", Arity: -3, Flags: saves | engine.NoMulti,
-		Syntax: "id offset", Summary: "SYNC for a Redis replica. It always starts from a snapshot."}, (*client).export),
+		Syntax: "id offset", Summary: "SYNC for a Redis replica. It starts from a snapshot, unless that server was the primary until now."}, (*client).export),
 	on(engine.Command{Name: "replconf", Arity: -1, Flags: anyTime | engine.Admin | engine.AllowBusy,
 		Syntax: "[option value ...]", Summary: "Prepares for SYNC. With RDB-ONLY 1 that ends after the snapshot."}, (*client).replconf),
 }
@@ -61,6 +62,12 @@ func replicationSettings(cfg *config.Config, secured secure.Configs) replication
 		settings.Save = append(settings.Save, replication.SavePoint(point))
 	}
 	return settings
+}
+
+func inheritance(cfg *config.Config) replication.Inheritance {
+	return replication.Inheritance{
+		DirName: cfg.Inherit.DirName, FileName: cfg.Inherit.FileName, LoadTruncated: cfg.Inherit.LoadTruncated, Chosen: cfg.Origin("appendonly") != "",
+	}
 }
 
 func (c *client) role([][]byte) error {
@@ -208,7 +215,11 @@ func (c *client) export(args [][]byte) error {
 	if len(args) > 3 {
 		return engine.Error("ERR a Redis server cannot take over from Shoal with FAILOVER")
 	}
-	asked := replication.Export{SnapshotOnly: c.snapshotOnly, Announce: len(args) > 1, Portable: stream.Portable}
+	asked := replication.Export{SnapshotOnly: c.snapshotOnly, Announce: len(args) > 1, Portable: stream.Portable, Port: c.replicaPort}
+	if len(args) == 3 {
+		next, _ := num.ParseInt(args[2])
+		asked.From = psync.Position{ID: string(args[1]), Offset: next - 1}
+	}
 	c.handOver, c.closing = func(conn net.Conn) { c.server.replication.ServeExport(conn, asked) }, true
 	return nil
 }
@@ -225,7 +236,13 @@ func (c *client) replconf(args [][]byte) error {
 				return err
 			}
 			c.snapshotOnly = only == 1
-		case "listening-port", "ip-address", "capa", "rdb-no-compress", "rdb-no-checksum":
+		case "listening-port":
+			port, err := engine.IntBetween(pair[1], 0, math.MaxUint16)
+			if err != nil {
+				return err
+			}
+			c.replicaPort = int(port)
+		case "ip-address", "capa", "version", "set-cluster-node-id", "rdb-no-compress", "rdb-no-checksum":
 			// What the reader could do, and the export has no use for.
 		default:
 			return engine.Errorf("ERR Unrecognized REPLCONF option: %s", engine.Quotable(pair[0]))

@@ -158,6 +158,9 @@ func (r *report) links() {
 		if r.flag("slave_read_only", true); !up {
 			r.number("master_link_down_since_seconds", r.secondsSince(state.DownSince))
 		}
+		if state.LinkErr != nil {
+			r.textf("master_link_error", "%.400q", state.LinkErr)
+		}
 	}
 	if r.count("connected_slaves", len(state.Replicas)); r.cfg.MinReplicasToWrite > 0 {
 		r.count("min_slaves_good_slaves", state.GoodReplicas)

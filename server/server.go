@@ -129,6 +129,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	if s.replication, err = replication.Open(replication.Options{
 		Dir: cfg.Dir, Keyspace: s.keyspace, Logger: log, Cluster: cfg.ClusterEnabled,
 		ReplicaOf: replication.Address(cfg.ReplicaOf), Salvage: cfg.LogSalvage, Settings: replicationSettings(cfg, secured),
+		Inheritance: inheritance(cfg), Publish: s.publishFromRedis,
 	}); err != nil {
 		s.keyspace.Close()
 		return nil, err

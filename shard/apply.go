@@ -51,10 +51,19 @@ func (a *Applier) Apply(data []byte, offset int64) (used int, err error) {
 			if limit := a.session.keyspace.maxMemory.Load(); limit != 0 && a.session.keyspace.owesCompaction(limit) {
 				a.session.compactNow(limit)
 			}
+			var done int
 			if atomic {
 				err = a.session.runOnLanes(a.requests, &a.ahead)
 			} else {
-				_, err = a.session.Run(a.requests, &a.ahead)
+				done, err = a.session.Run(a.requests, &a.ahead)
+			}
+			if failed := a.session.call.Args; err != nil {
+				err = fmt.Errorf("%.64q: %w", failed[:min(len(failed), 2)], err)
+				a.parser.Restart()
+				for range done {
+					_, n, _ := a.next(data[used:])
+					used += n
+				}
 			}
 		}
 		if err != nil {
@@ -76,8 +85,10 @@ func (a *Applier) parse(data []byte) (length int, atomic bool, err error) {
 		case n == 0:
 			return length, false, err
 		case !engine.Is(args[0], "multi"):
-			if err := a.add(args); err != nil {
+			if err := a.add(args); err != nil && length == 0 {
 				return 0, false, err
+			} else if err != nil { // The commands before it run first.
+				return length, false, nil
 			}
 			length += n
 		case length == 0:
@@ -124,6 +135,8 @@ func (a *Applier) next(data []byte) (args [][]byte, length int, err error) {
 
 func (a *Applier) add(args [][]byte) error {
 	command, err := a.session.keyspace.commands.Resolve(args)
-	a.requests = append(a.requests, Request{Command: command, Args: args})
+	if err == nil {
+		a.requests = append(a.requests, Request{Command: command, Args: args})
+	}
 	return err
 }

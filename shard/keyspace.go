@@ -58,6 +58,7 @@ type Keyspace struct {
 	// gate is replaced under all lanes, and read under any.
 	gate      *gate
 	maxMemory atomic.Int64
+	importers atomic.Int32
 	busy      atomic.Pointer[Busy]
 	// roughSeconds is the clock as of the last round of upkeep.
 	roughSeconds   atomic.Int64

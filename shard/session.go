@@ -45,6 +45,7 @@ type Session struct {
 	// back. appliedEnd is then where the data being applied ends in the log.
 	replaying  bool
 	appliedEnd int64
+	importing  bool
 	// quiet is set on a session that moves keys as they are.
 	quiet bool
 
@@ -82,6 +83,7 @@ func (s *Session) DB() int { return s.call.DB }
 func (s *Session) Reset() {
 	s.Unwatch()
 	s.Track(nil)
+	s.SetImporting(false)
 	s.call.DB, s.call.NoTouch, s.ReadOnly, s.Asking = 0, false, false, false
 }
 
@@ -117,6 +119,9 @@ func (s *Session) catchUp() {
 	c.Limits, c.Expiry, c.Logging = g.limits, g.expiryMode(), g.Journal != nil
 	if c.Events.Wanted = g.limits.Events; g.Unavailable != nil || s.quiet {
 		c.Events.Wanted = 0
+	}
+	if s.importing && c.Expiry == engine.Reap {
+		c.Expiry = engine.Ignore
 	}
 	if s.replaying || s.quiet {
 		// The log holds only what its primary accepted.

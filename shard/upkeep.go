@@ -76,7 +76,7 @@ func (s *Session) passOn() {
 func (s *Session) tend(index int, trim bool, promotion *func()) (more bool) {
 	store, owing := s.keyspace.stores[index], s.owing
 	s.lock(1 << index)
-	if s.call.Expiry == engine.Reap && !s.keyspace.onlyLazyExpiry.Load() {
+	if s.call.Expiry == engine.Reap && !s.keyspace.onlyLazyExpiry.Load() && s.keyspace.importers.Load() == 0 {
 		checked, expired, passEnded := s.call.Sweep(store, sweepKeys)
 		more = !passEnded && expired*worthwhileYield >= checked
 		if owing = owing || expired > 0; expired > 0 && s.keyspace.swept != nil {

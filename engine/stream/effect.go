@@ -56,7 +56,11 @@ func (e *effect) addTime(now int64) {
 
 // addTrim adds options that repeat any trim down to length, whatever the chunks.
 func (e *effect) addTrim(p policy, length int64) {
-	e.addWord([...]string{"KEEPREF", keepRefs: "KEEPREF", deleteRefs: "DELREF", ackedOnly: "ACKED"}[p])
+	if p == deleteRefs {
+		e.addWord("DELREF")
+	} else if p == ackedOnly {
+		e.addWord("ACKED")
+	}
 	e.addWord("MAXLEN")
 	e.extend(strconv.AppendInt(e.text, length, 10))
 }

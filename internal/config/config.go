@@ -24,7 +24,7 @@ const BusPortOffset = 10000
 type Config struct {
 	// File is the absolute path of the file that was loaded, if any.
 	File string
-	// PassedOver names the lines of Redis's stock file that were given and set nothing.
+	// PassedOver names the directives that were given and have no meaning here.
 	PassedOver []string
 
 	Port                   int
@@ -95,6 +95,7 @@ type Config struct {
 	AutoAOFRewriteMinSize    int64
 	StopWritesOnBgsaveError  bool
 	LogSalvage               bool
+	Inherit                  Inherit
 
 	ReplicaOf          Endpoint // Zero on a primary.
 	MasterUser         string

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +48,9 @@ func FromArgs(args []string) (*Config, error) {
 	if err := l.readFlags(args); err != nil {
 		return nil, err
 	}
+	if l.daemonizes != "" {
+		return nil, fmt.Errorf("%s: daemonize: the only value that Shoal has for it is 'no'; have a service manager run it", l.daemonizes)
+	}
 	if err := l.config.reconcile(); err != nil {
 		return nil, err
 	}
@@ -57,6 +61,8 @@ type loader struct {
 	config    *Config
 	including []string // The files being read, outermost first.
 	filesRead int
+	// daemonizes is the origin of a 'daemonize yes' that nothing has overridden.
+	daemonizes string
 }
 
 func isFlag(arg string) bool { return strings.HasPrefix(arg, "--") }
@@ -155,7 +161,14 @@ func (l *loader) directive(origin string, fields []string) error {
 	if strings.EqualFold(name, "include") {
 		return l.include(values)
 	}
-	c, p := l.config, lookup(name)
+	c, p := l.config, lookup(cmp.Or(valkeyNames[strings.ToLower(name)], name))
+	if strings.EqualFold(name, "daemonize") && len(values) == 1 {
+		// Service files override the 'daemonize yes' of a packaged redis.conf.
+		if l.daemonizes = ""; strings.EqualFold(values[0], "yes") {
+			l.daemonizes = origin
+			return nil
+		}
+	}
 	if strings.EqualFold(name, "user") && len(values) > 0 {
 		c.Users = append(c.Users, User{origin, values[0], values[1:], len(l.including) != 1})
 		return nil

@@ -2,6 +2,8 @@ package config
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -13,11 +15,14 @@ func unknownParameter(name string) error {
 	}
 	typed := strings.ToLower(name[:min(len(name), 64)])
 	nearest, fewest := "", max(3, len(typed)/4+1)
+	var known []string
 	for _, p := range table {
-		for _, candidate := range p.names() {
-			if edits := editDistance(typed, candidate); edits < fewest {
-				nearest, fewest = candidate, edits
-			}
+		known = append(known, p.names()...)
+	}
+	others := []string{"include", "user", "replica-priority"}
+	for _, candidate := range slices.Concat(known, others, meaningless, slices.Sorted(maps.Keys(promises)), slices.Sorted(maps.Keys(valkeyNames))) {
+		if edits := editDistance(typed, candidate); edits < fewest {
+			nearest, fewest = candidate, edits
 		}
 	}
 	if nearest == "" {

@@ -42,7 +42,7 @@ func declare(names, initial string, traits trait, k kind, summary string) *param
 	return &param{name: name, alias: alias, initial: initial, traits: traits, kind: k, summary: summary}
 }
 
-var table = slices.Concat(mainTable, tlsTable)
+var table = slices.Concat(mainTable, tlsTable, inheritTable)
 
 var mainTable = []*param{
 	declare("port", "6379", mutable, port(func(c *Config) *int { return &c.Port }),
@@ -173,7 +173,7 @@ var mainTable = []*param{
 		"Start from a damaged log, giving up the writes that follow the damage."),
 
 	declare("replicaof slaveof", "", immutable, primaryAddress,
-		"Start as a replica of this standalone node."),
+		"Start as a replica of this standalone node, or of a Redis or Valkey server."),
 	declare("masterauth", "", secret, text(func(c *Config) *string { return &c.MasterAuth }),
 		"Password that a replica gives to its primary."),
 	declare("masteruser", "", secret, text(func(c *Config) *string { return &c.MasterUser }),

@@ -75,7 +75,7 @@ func run(ctx context.Context, settings *config.Config) error {
 		return err
 	}
 	if len(settings.PassedOver) > 0 {
-		log.Info("passing over stock Redis settings that Shoal lacks", zap.Strings("names", settings.PassedOver))
+		log.Info("passing over Redis settings that have no meaning here", zap.Strings("names", settings.PassedOver))
 	}
 	if path := settings.Path(settings.PIDFile); path != "" {
 		if err := os.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {

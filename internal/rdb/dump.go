@@ -14,8 +14,10 @@ var ErrDumpFooter = errors.New("DUMP payload version or checksum are wrong")
 
 // AppendDumpFooter turns b[start:], a kind and a value without a key, into a
 // DUMP payload.
-func AppendDumpFooter(b []byte, start int) []byte {
-	b = binary.LittleEndian.AppendUint16(b, Version)
+func AppendDumpFooter(b []byte, start int) []byte { return appendFooter(b, start, Version) }
+
+func appendFooter(b []byte, start, version int) []byte {
+	b = binary.LittleEndian.AppendUint16(b, uint16(version))
 	return binary.LittleEndian.AppendUint64(b, checksum(0, b[start:]))
 }
 

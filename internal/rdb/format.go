@@ -47,6 +47,7 @@ const (
 	typeSortedSetText     = 3
 	typeHash              = 4
 	typeSortedSet         = 5
+	typeModule            = 7
 	typeListZiplist       = 10
 	typeSetIntset         = 11
 	typeSortedSetZiplist  = 12
@@ -70,6 +71,7 @@ const (
 // Opcodes, which share a byte with the types.
 const (
 	opSlotInfo        = 0xF4
+	opModuleAux       = 0xF7
 	opIdle            = 0xF8
 	opFrequency       = 0xF9
 	opAux             = 0xFA
@@ -94,18 +96,16 @@ const (
 // unsupportedName says what a type byte or opcode that we refuse stands for.
 func unsupportedName(typ byte) string {
 	switch typ {
-	case 6, 7:
-		return "a module's value"
+	case 6:
+		return "a module's value from a release candidate of Redis 4.0"
 	case 9:
 		return "a hash in the zipmap encoding"
 	case 22, 23:
 		return "a hash from a release candidate of Redis 7.4"
 	case 0xF3:
-		return "key metadata or a slot import"
+		return "a module's metadata on a key (Redis), or a slot import that was under way (Valkey),"
 	case 0xF6:
 		return "a function from a release candidate of Redis 7.0"
-	case 0xF7:
-		return "a module's data"
 	}
 	return "type " + strconv.Itoa(int(typ))
 }

@@ -53,6 +53,11 @@ type input struct {
 	key  []byte // for errors
 	err  error
 
+	// While keeping is set, the input is added to kept, which has it up to keptTo in buf.
+	keeping bool
+	kept    []byte
+	keptTo  int
+
 	compressed []byte
 	zeros      [8]byte
 }
@@ -68,6 +73,9 @@ func (in *input) fail(err error) {
 
 // slide drops what has been consumed from the window.
 func (in *input) slide() {
+	if in.keeping {
+		in.kept, in.keptTo = piecewise.Append(in.kept, in.buf[in.keptTo:in.pos]), 0
+	}
 	in.crc = checksum(in.crc, in.buf[:in.pos])
 	in.base += int64(in.pos)
 	in.buf = in.buf[:copy(in.buf, in.buf[in.pos:])]

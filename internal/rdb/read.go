@@ -8,6 +8,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/shoal/shoal/internal/piecewise"
 )
 
 const (
@@ -36,6 +38,8 @@ type Reader struct {
 	// Library, if set, is given the borrowed source of each library of
 	// functions that Next passes.
 	Library func(source []byte) error
+	// KeepPayloads must be set for Payload.
+	KeepPayloads bool
 
 	in      input
 	version int
@@ -102,6 +106,7 @@ func (r *Reader) ClaimedKeys() uint64 { return r.keys }
 // It returns io.EOF once it has verified the checksum.
 func (r *Reader) Next() (*Entry, error) {
 	in := &r.in
+	in.keeping = false
 	for !r.value.done() && in.err == nil {
 		r.value.Next()
 	}
@@ -114,6 +119,9 @@ func (r *Reader) Next() (*Entry, error) {
 		}
 		r.entry.Key = in.keptString(&r.key)
 		in.key = r.entry.Key
+		if r.KeepPayloads {
+			in.keeping, in.kept, in.keptTo = true, append(in.kept[:0], op), in.pos
+		}
 		if r.value.open(op); in.err == nil {
 			return &r.entry, nil
 		}
@@ -122,6 +130,14 @@ func (r *Reader) Next() (*Entry, error) {
 		return nil, in.err
 	}
 	return nil, io.EOF
+}
+
+// Payload returns the last entry's value, which must have been read to its end, as
+// a DUMP payload. That is valid until the next call to Next.
+func (r *Reader) Payload() []byte {
+	in := &r.in
+	in.kept, in.keeping = appendFooter(piecewise.Append(in.kept, in.buf[in.keptTo:in.pos]), 0, r.version), false
+	return in.kept
 }
 
 func (r *Reader) readOpcode(op byte) {
@@ -152,6 +168,9 @@ func (r *Reader) readOpcode(op byte) {
 		r.readLibrary()
 	case opAux:
 		r.readAux()
+	case opModuleAux:
+		name := moduleName(in.length())
+		in.fail(fmt.Errorf("the data of the module type %q is %w", name, ErrUnsupported))
 	case opEOF:
 		r.readChecksum()
 	default:

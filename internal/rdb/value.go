@@ -33,6 +33,7 @@ type Value struct {
 	left   uint64
 	packed packed
 	array  arrayState
+	module moduleState
 	// valkey is set if Valkey wrote the input in its own version of the format.
 	valkey       bool
 	baseDeadline int64
@@ -82,6 +83,10 @@ var encodings = [...]struct {
 }
 
 func (v *Value) open(typ byte) {
+	if typ == typeModule {
+		v.openModule()
+		return
+	}
 	if int(typ) >= len(encodings) || !encodings[typ].supported || typ == typeValkeyTimedHash && !v.valkey {
 		v.in.fail(fmt.Errorf("%s is %w", unsupportedName(typ), ErrUnsupported))
 		return
@@ -114,6 +119,8 @@ func (v *Value) Next() (Item, bool) {
 		return item, false
 	case v.packing != unpacked:
 		return v.nextPacked()
+	case v.typ == typeModule:
+		return v.nextModuleField()
 	case v.Kind == Hash:
 		item = v.nextField()
 	case v.Kind == Array:
