@@ -48,7 +48,7 @@ func TestSyncSendsStreamCommandsThatRedisTakes(t *testing.T) {
 	for _, step := range [][2]string{
 		{"XADD s IDMP p 1 * f " + long, "XADD s 9999999999999-1 f " + long},
 		{"XADD s NOMKSTREAM IDMP p 1 * f v", ""},
-		{"XADD s IDMPAUTO p MAXLEN 2 * f v", "XADD s KEEPREF MAXLEN 2 9999999999999-2 f v"},
+		{"XADD s IDMPAUTO p MAXLEN 2 * f v", "XADD s MAXLEN 2 9999999999999-2 f v"},
 		{"XGROUP CREATE s now 0", "XGROUP CREATE s now 0"},
 		{"XREADGROUP GROUP now block BLOCK 5 COUNT 1 STREAMS s >", "XREADGROUP GROUP now block COUNT 1 STREAMS s >"},
 		{"XCLAIM s now b 0 9999999999999-1 JUSTID", "XCLAIM s now b 0 9999999999999-1 JUSTID"},
