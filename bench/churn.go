@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"strconv"
@@ -11,7 +12,7 @@ import (
 	"github.com/shoal/shoal/bench/load"
 )
 
-const churnLimitBytes = 256 << 20
+var churnMegabytes = flag.Int("churn-limit", 256, "maxmemory for the churn suite, in `MB`")
 
 // churn writes new items with values of one size after another, each time more than maxmemory holds.
 type churn struct {
@@ -43,9 +44,9 @@ var thinnings = []thinning{
 }
 
 func churnSuite(products []product) error {
-	limited := fmt.Sprintf("%s --maxmemory %d --maxmemory-policy allkeys-random", noPersistence, churnLimitBytes)
+	limited := fmt.Sprintf("%s --maxmemory %d --maxmemory-policy allkeys-random", noPersistence, *churnMegabytes<<20)
 	peaks := &table{
-		title:      fmt.Sprintf("Peak resident MB under a maxmemory of %d MB, while values change size", churnLimitBytes>>20),
+		title:      fmt.Sprintf("Peak resident MB under a maxmemory of %d MB, while values change size", *churnMegabytes),
 		contenders: configure(products, limited, limited), lowerIsBetter: true,
 	}
 	left := &table{
@@ -86,7 +87,7 @@ func (c churn) peak(t *target) (samples, error) {
 		for _, size := range sizes {
 			job.Commands, itemBytes = append(job.Commands, fmt.Sprintf(c.command, size)), itemBytes+size+len(strconv.Itoa(size))+20
 		}
-		job.Items = churnLimitBytes * 5 / 4 / itemBytes
+		job.Items = max(*churnMegabytes, 64) << 20 * 5 / 4 / itemBytes
 		if _, err := t.generator.Run(ctx, job); err != nil {
 			return nil, err
 		}

@@ -105,6 +105,10 @@ func TestCompactionChangesNothing(t *testing.T) {
 				if round == 1 {
 					compactFully(t, subject, 1+random.IntN(50))
 				}
+				if round == 2 { // Blocks then share spans with larger ones.
+					subject.Call.Stores[0].Arena().LimitSlack(1)
+					subject.Call.Stores[1].Arena().LimitSlack(1)
+				}
 				run(1500, commands.grow+"|"+commands.cut, true)
 				run(1500, commands.cut, true)
 			}

@@ -37,8 +37,17 @@ func (k *Keyspace) showHeld(l *lane) {
 
 // overheld returns how far the arenas are past their margin.
 func (k *Keyspace) overheld(limit int64) int64 {
-	const share, leastBytes = 14, 4 << 20
+	const share, leastBytes = 14, 2 << 20
 	return k.compaction.held.Load() - max(limit, k.roughlyUsed.Load()) - limit/share - leastBytes
+}
+
+// laneSlackBytes is a lane's share of the margin, less some for compaction to work in.
+func (k *Keyspace) laneSlackBytes(limit int64) int64 {
+	const share, leastBytes = 20, 3 << 19
+	if limit == 0 {
+		return 0
+	}
+	return (limit/share + leastBytes) / int64(len(k.lanes))
 }
 
 func (k *Keyspace) owesCompaction(limit int64) bool {
@@ -79,9 +88,10 @@ func (s *Session) compactNow(limit int64) {
 	}
 }
 
-// limitGrace takes back the grace that is no longer needed.
+// limitGrace takes back the grace that is no longer needed. What it spares is less
+// than a walk over one lane frees, or the grace would only ever grow.
 func (k *Keyspace) limitGrace(limit int64) {
-	const spareBytes = 256 << 10
+	spareBytes := min(limit/int64(len(k.lanes))/128, 256<<10)
 	k.compaction.grace.Store(min(k.compaction.grace.Load(), max(0, k.overheld(limit)+spareBytes)))
 }
 

@@ -1,6 +1,8 @@
 package shard
 
 import (
+	"math"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,6 +30,22 @@ func TestLimitHoldsWhileValuesChangeSize(t *testing.T) {
 			u.do("SET", strconv.Itoa(i*4096+size), value)
 			if held := k.compaction.held.Load(); held > limit*115/100+8<<20 {
 				t.Fatalf("%d bytes are held with values of %d", held, size)
+			}
+		}
+	}
+}
+
+func TestLimitHoldsWithManyLanes(t *testing.T) {
+	const limit = 24 << 20
+	k := newKeyspace(t, Options{Lanes: 64})
+	k.SetMemoryLimit(MemoryLimit{Bytes: limit, Policy: engine.Policy{Order: engine.Random, Samples: 5}, Tenacity: 10})
+	u, text, random := newUser(k), strings.Repeat("v", 30_000), rand.New(rand.NewPCG(1, 2))
+	for _, sizes := range [][2]float64{{100, 1000}, {500, 30_000}, {40, 4000}} {
+		for written := 0; written < limit*3/2; {
+			size := int(sizes[0] * math.Pow(sizes[1]/sizes[0], random.Float64()))
+			u.do("SET", strconv.Itoa(random.Int()), text[:size])
+			if written += size; k.compaction.held.Load() > limit*115/100+8<<20 {
+				t.Fatalf("%+v with values of %v bytes", sizesOf(k), sizes)
 			}
 		}
 	}

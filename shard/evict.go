@@ -41,6 +41,7 @@ func (k *Keyspace) SetMemoryLimit(limit MemoryLimit) {
 		for i := range k.lanes {
 			l := &k.lanes[i]
 			l.limited = limit.Bytes != 0
+			l.store.Arena().LimitSlack(k.laneSlackBytes(limit.Bytes))
 			k.report(l)
 		}
 		k.maxMemory.Store(limit.Bytes)

@@ -122,7 +122,7 @@ func (l *chain) push(a *arena.Arena, e end, element []byte) {
 
 // extend makes room for at least one entry in the chunk at one end, or in a new one.
 func (l *chain) extend(a *arena.Arena, e end, entryBytes int) *chunk {
-	const leastSpareBytes, spareShare = 640, 32
+	const leastSpareBytes, spareShare = 256, 32
 	full := max(chunkBytes, len(emptyRun)+entryBytes*max(1, min(8, maxChunkBytes/entryBytes)))
 	// In a short list a whole chunk of room would be much, so it comes in steps.
 	room := entryBytes + max(leastSpareBytes, int(l.bytes/spareShare))

@@ -116,7 +116,7 @@ func (t *tree) link(a *arena.Arena, entry arena.Ref, member []byte, score float6
 // spill moves some items of a full leaf to a neighbour that has room, and returns
 // where an index of the leaf now is. Splits alone would leave leaves a third empty.
 func spill(a *arena.Arena, ref arena.Ref, i int) (arena.Ref, int) {
-	const leastRoom = 6
+	const leastRoom = 4
 	n := nodeAt(a, ref)
 	if n.parent == 0 {
 		return ref, i

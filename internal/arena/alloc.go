@@ -26,19 +26,19 @@ type page struct {
 	prev, next uint32
 }
 
-// Alloc returns a block of Round(size) bytes with arbitrary contents. size
-// must be positive. It panics if the system refuses the memory.
+// Alloc returns a block of Round(size) bytes, or more in a crowded arena, with
+// arbitrary contents. size must be positive. It panics if the system refuses the memory.
 func (a *Arena) Alloc(size int) Ref {
 	if size > maxClassBytes {
 		return a.allocLarge(Round(size))
 	}
 	index := classOf(size)
-	class := classes[index]
 	head := a.open[index]
 	if head == 0 {
-		head = a.openSpan(index)
+		head = a.findSpan(index)
 	}
 	span := &a.pages.info[head]
+	class := classes[span.class]
 	if span.live == 0 {
 		a.spares.forget(head)
 	}
@@ -89,6 +89,9 @@ func (a *Arena) Free(ref Ref) {
 	if span.prev == leaving {
 		span.prev = 0
 		a.pages.give(head, uint32(class.pages))
+	} else if a.slackLimit != 0 && class.spanBytes()*2*int64(len(a.spares.heads)) > a.slackLimit {
+		a.unlink(span)
+		a.pages.give(head, uint32(class.pages))
 	} else {
 		a.replaceSpare(head)
 	}
@@ -114,6 +117,18 @@ func (a *Arena) copyAndFree(ref Ref, size int) Ref {
 	copy(a.Bytes(moved, 0, size), a.Bytes(ref, 0, size))
 	a.Free(ref)
 	return moved
+}
+
+// findSpan is for a class that has no span with room.
+func (a *Arena) findSpan(class int) uint32 {
+	if a.evacuation.crowded && a.slack() > a.slackLimit {
+		for host := range hostsOf(class) {
+			if a.open[host] != 0 {
+				return a.open[host]
+			}
+		}
+	}
+	return a.openSpan(class)
 }
 
 func (a *Arena) openSpan(class int) uint32 {

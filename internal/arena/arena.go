@@ -58,6 +58,7 @@ type Arena struct {
 	largeBytes int64
 
 	evacuation evacuation
+	slackLimit int64
 
 	reservation []byte
 }

@@ -1,10 +1,14 @@
 package arena
 
-import "math/bits"
+import (
+	"iter"
+	"math/bits"
+)
 
 // Sizes go up in steps of 4 bytes to 128, then in 16 steps to each doubling,
 // so a block wastes at most 3 bytes or 6%. A multiple of 64 rounds to a
-// multiple of 64, which keeps such blocks aligned to cache lines.
+// multiple of 64, which keeps such blocks aligned to cache lines
+// unless the arena is crowded.
 const (
 	maxFineBytes  = 128
 	maxClassBytes = 4 << 20
@@ -16,6 +20,8 @@ type class struct {
 	blocks uint16 // in one span
 	pages  uint16 // in one span
 }
+
+func (c class) spanBytes() int64 { return int64(c.pages) * pageBytes }
 
 var classes = func() (all [classCount]class) {
 	for size := 4; size <= maxClassBytes; size = Round(size + 1) {
@@ -39,6 +45,14 @@ func classOf(size int) int {
 	}
 	shift := bits.Len(uint(size-1)) - 5
 	return (shift-2)*16 + (size-1)>>(shift&63) + 1
+}
+
+// hostsOf yields the classes that may take the blocks of one: those up to twice as large.
+func hostsOf(class int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for host := class + 1; host < classCount && classes[host].size <= 2*classes[class].size && yield(host); host++ {
+		}
+	}
 }
 
 // Round returns the size of the block that Alloc gives for size bytes.

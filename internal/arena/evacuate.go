@@ -11,6 +11,8 @@ type evacuation struct {
 	// stubborn is the slack that the last evacuation had no way to recover.
 	stubborn int64
 	missed   int
+	// crowded says that the classes' last spans alone passed the slackLimit.
+	crowded bool
 
 	work, offeredBytes int
 }
@@ -20,6 +22,15 @@ const leaving = math.MaxUint32
 
 // slack is the room in the spans.
 func (a *Arena) slack() int64 { return int64(a.pages.inUse)*pageBytes + a.largeBytes - a.used }
+
+// LimitSlack bounds the room that the last span of each class may leave, over all
+// classes, or with 0 does not. An arena past that is crowded: its blocks share
+// spans with larger ones, and count as that large.
+func (a *Arena) LimitSlack(bytes int64) {
+	if bytes != a.slackLimit {
+		a.slackLimit, a.evacuation.stubborn, a.evacuation.crowded = bytes, 0, false
+	}
+}
 
 // BeginEvacuation picks as many spans as the others have room for, if that will
 // free at least worthBytes. It takes the emptiest and, among those about as
@@ -38,13 +49,19 @@ func (a *Arena) BeginEvacuation(worthBytes int64) bool {
 		room[span.class] += int(classes[span.class].blocks - span.live)
 		taken[span.class][gradeOf(span)]++
 	}
+	var closable [classCount]int32
 	var gain int64
 	for index := 1; index < classCount; index++ {
-		closable := int32(room[index] / int(classes[index].blocks))
-		gain += int64(closable) * int64(classes[index].pages) * pageBytes
+		closable[index], room[index] = int32(room[index]/int(classes[index].blocks)), room[index]%int(classes[index].blocks)
+		gain += int64(closable[index]) * classes[index].spanBytes()
+	}
+	if e.crowded = a.slackLimit != 0 && a.slack()-gain > a.slackLimit; e.crowded {
+		gain += mergeClasses(&room, &closable)
+	}
+	for index, left := range closable {
 		for grade, count := range taken[index] {
-			taken[index][grade] = min(count, closable)
-			closable -= taken[index][grade]
+			taken[index][grade] = min(count, left)
+			left -= taken[index][grade]
 		}
 	}
 	if e.stubborn = a.slack() - gain; gain < max(worthBytes, pageBytes) {
@@ -58,6 +75,27 @@ func (a *Arena) BeginEvacuation(worthBytes int64) bool {
 		}
 	}
 	return true
+}
+
+// mergeClasses closes one more span of each class whose hosts have room for what
+// it holds, and returns the bytes of those spans.
+func mergeClasses(room *[classCount]int, closable *[classCount]int32) (gain int64) {
+	for index := classCount - 1; index > 0; index-- {
+		guests, offered := int(classes[index].blocks)-room[index], 0
+		for host := range hostsOf(index) {
+			offered += room[host]
+		}
+		if room[index] == 0 || offered < guests {
+			continue
+		}
+		for host := range hostsOf(index) {
+			taken := min(guests, room[host])
+			guests, room[host] = guests-taken, room[host]-taken
+		}
+		room[index], gain = 0, gain+classes[index].spanBytes()
+		closable[index]++
+	}
+	return gain
 }
 
 // openSpans yields the spans with room, highest first.
@@ -83,7 +121,7 @@ func (a *Arena) EndEvacuation() {
 	var missedBytes int64
 	for _, head := range e.spans {
 		if span := &a.pages.info[head]; span.prev == leaving {
-			e.missed, missedBytes = e.missed+1, missedBytes+int64(classes[span.class].pages)*pageBytes
+			e.missed, missedBytes = e.missed+1, missedBytes+classes[span.class].spanBytes()
 			a.link(head)
 		}
 	}

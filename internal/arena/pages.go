@@ -17,8 +17,8 @@ const (
 	chunkPages = chunkBytes / pageBytes
 
 	// From this size on, a chunk starts out as a huge page: the unused part of
-	// the last one is then under 6% of the arena.
-	eagerHugeChunks = 16
+	// the last one is then under 3% of the arena.
+	eagerHugeChunks = 32
 )
 
 // pageHeap hands out runs of pages, lowest address first, which keeps the
@@ -163,7 +163,7 @@ func (a *Arena) NextPromotion() func() {
 		}
 		free, resident := wordsOf(h.free, index), wordsOf(h.resident, index)
 		// The free pages become resident, and must not be so many that a trim would undo this.
-		if loose := h.loose + countBits(free) - countBits(resident); countBits(free) <= chunkPages/16 && h.areFew(loose) {
+		if loose := h.loose + countBits(free) - countBits(resident); countBits(free) <= chunkPages/32 && h.areFew(loose) {
 			h.loose = loose
 			copy(resident, free)
 			h.huge[index] = true

@@ -32,7 +32,7 @@ func (a *Arena) TrimStep() bool {
 	return h.untrimmed > 0
 }
 
-func (h *pageHeap) areFew(pages int) bool { return pages <= int(h.inUse/32) }
+func (h *pageHeap) areFew(pages int) bool { return pages <= int(h.inUse/64) }
 
 // Trim is a whole trim at once.
 func (a *Arena) Trim() {
