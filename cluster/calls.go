@@ -20,6 +20,9 @@ type request struct {
 	// Admit asks to be let into Cluster.
 	Admit   *topology.Join     `json:",omitempty"`
 	Cluster topology.ClusterID `json:",omitempty"`
+	// Brought has the definitions of the node that asks.
+	Brought  map[topology.Kind]topology.Definitions `json:",omitempty"`
+	Recovery *recoveryRequest                       `json:",omitempty"`
 	// Invite asks the node to join through that bus address.
 	Invite string `json:",omitempty"`
 	// Founded makes an Invite the founder's, rather than CLUSTER MEET's.
@@ -43,6 +46,7 @@ type response struct {
 	Topology *topology.Topology `json:",omitempty"`
 	Move     moveResponse       `json:",omitzero"`
 	Bytes    int64              `json:",omitempty"`
+	Standing *standing          `json:",omitempty"`
 	// Refusal is final; after Busy the call may be made again.
 	Refusal string `json:",omitempty"`
 	Busy    bool   `json:",omitempty"`
@@ -54,6 +58,10 @@ func (c *Cluster) call(ctx context.Context, address string, req request) (resp r
 	if err == nil {
 		data, err = c.bus.Call(ctx, address, data)
 	}
+	return decodeResponse(data, err)
+}
+
+func decodeResponse(data []byte, err error) (resp response, _ error) {
 	if err == nil {
 		err = json.Unmarshal(data, &resp)
 	}
@@ -77,7 +85,9 @@ func (h handler) Call(ctx context.Context, data []byte) []byte {
 	case req.Promise != "":
 		err = h.promise(req.Promise)
 	case req.Admit != nil:
-		resp.Topology, err = h.admit(ctx, req.Cluster, req.Admit)
+		resp.Topology, err = h.admit(ctx, req.Cluster, req.Admit, req.Brought)
+	case req.Recovery != nil:
+		err = h.answerRecovery(req.Recovery, &resp)
 	case req.Move != nil && req.Cluster != h.seen.Load().Cluster:
 		err = errBusy
 	case req.Move != nil:
@@ -136,7 +146,7 @@ func (c *Cluster) tryLock() bool {
 func (c *Cluster) unlock() { <-c.joining }
 
 // admit adds a node to this cluster, and returns a topology that lists it.
-func (c *Cluster) admit(ctx context.Context, cluster topology.ClusterID, join *topology.Join) (*topology.Topology, error) {
+func (c *Cluster) admit(ctx context.Context, cluster topology.ClusterID, join *topology.Join, brought map[topology.Kind]topology.Definitions) (*topology.Topology, error) {
 	// A cluster of one could itself be about to dissolve into another.
 	if len(c.seen.Load().Nodes) == 1 {
 		if !c.tryLock() {
@@ -153,6 +163,9 @@ func (c *Cluster) admit(ctx context.Context, cluster topology.ClusterID, join *t
 			return nil, err
 		}
 	}
+	if err := c.welcome(ctx, brought); err != nil {
+		return nil, err
+	}
 	return c.seen.Load().Topology, nil
 }
 
@@ -160,21 +173,13 @@ func (c *Cluster) admit(ctx context.Context, cluster topology.ClusterID, join *t
 // and this node is in no cluster or in one of its own.
 func (c *Cluster) join(ctx context.Context, address string, cluster topology.ClusterID) error {
 	shard, _ := c.seen.Load().ShardOf(c.id)
-	resp, err := c.call(ctx, address, request{Cluster: cluster, Admit: &topology.Join{Node: c.applicant(), Shard: shard}})
+	resp, err := c.call(ctx, address, request{Cluster: cluster, Admit: &topology.Join{Node: c.applicant(), Shard: shard}, Brought: c.seen.Load().Definitions})
 	if err != nil {
 		return err
 	}
 	if resp.Topology == nil || resp.Topology.Nodes[c.id].ID != c.id {
 		return errBusy
 	}
-	if old := c.raft.Swap(nil); old != nil {
-		old.Close()
-	}
 	c.bus.Suggest(resp.Node.ID, address)
-	// If the disk fails, the node carries on as what it was.
-	err = c.store.Join(resp.Topology)
-	if c.store.Member() {
-		err = errors.Join(err, c.startRaft())
-	}
-	return err
+	return c.restartRaft(func() error { return c.store.Join(resp.Topology) })
 }

@@ -10,6 +10,7 @@
 //	consensus  the Raft group that holds the topology
 //	failover   when a node leads its shard
 //	transfer   slots streamed between primaries
+//	catalog    users, libraries and settings that every node shares
 //	relay      published messages between nodes
 //
 // No command on the data calls it, unless the keyspace has refused that command.
@@ -27,6 +28,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/cluster/bus"
+	"github.com/shoal/shoal/cluster/catalog"
 	"github.com/shoal/shoal/cluster/consensus"
 	"github.com/shoal/shoal/cluster/failover"
 	"github.com/shoal/shoal/cluster/gossip"
@@ -56,6 +58,8 @@ type Cluster struct {
 	// invitations carries addresses through which to join.
 	invitations chan string
 	meetings    atomic.Int32
+	// successors carries nodes of a cluster that has taken this one's place.
+	successors chan topology.NodeID
 
 	// seen is replaced under publishing.
 	seen       atomic.Pointer[snapshot]
@@ -101,8 +105,12 @@ func Start(opts Options) (_ *Cluster, err error) {
 	if opts.BusPort > maxPort {
 		return nil, errors.New("the client port is too high to have the cluster bus 10000 above it; set cluster-port")
 	}
+	if opts.Catalog == nil {
+		opts.Catalog = catalog.New(zap.NewNop())
+	}
 	c := &Cluster{opts: opts, logger: cmp.Or(opts.Logger, zap.NewNop()), joining: make(chan struct{}, 1), invitations: make(chan string, 1)}
 	c.ctx, c.stop = context.WithCancel(context.Background())
+	c.successors = make(chan topology.NodeID, 1)
 	c.settings.Store(&opts.Settings)
 	c.tickets.latest = map[int]ticket{}
 	c.relaying = map[topology.NodeID]context.CancelFunc{}
@@ -133,6 +141,7 @@ func Start(opts Options) (_ *Cluster, err error) {
 	c.wg.Go(c.form)
 	c.wg.Go(c.maintain)
 	c.wg.Go(c.reconnect)
+	c.wg.Go(c.followSuccessors)
 	c.wg.Go(c.reconcile)
 	c.wg.Go(c.migrate)
 	if opts.Subscribers != nil {
@@ -156,7 +165,7 @@ func (c *Cluster) open() (err error) {
 	}
 	c.id = c.store.ID()
 	c.bus, err = bus.Listen(bus.Options{
-		Self: c.id, Bind: opts.Bind, Port: opts.BusPort, Secret: opts.Secret, Logger: c.logger,
+		Self: c.id, Bind: opts.Bind, Port: opts.BusPort, Secret: opts.Secret, Logger: c.logger, Superseded: c.superseded,
 		AnnounceHost: opts.AnnounceHost, AnnouncePort: cmp.Or(opts.AnnounceBusPort, opts.BusPort),
 	})
 	if err != nil {
@@ -166,7 +175,10 @@ func (c *Cluster) open() (err error) {
 	if err != nil {
 		return err
 	}
-	alone.Replicas = opts.Replicas
+	alone.Replicas, alone.Definitions = opts.Replicas, opts.Brought
+	if err := alone.CheckDefinitions(); err != nil {
+		return err
+	}
 	c.seen.Store(&snapshot{Topology: alone, stale: make(chan struct{})})
 
 	boot := rand.Uint64() | 1

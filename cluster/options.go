@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/cluster/catalog"
 	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/internal/hashslot"
@@ -53,6 +54,12 @@ type Options struct {
 	Logger      *zap.Logger
 	Replication replication.Control
 	Keyspace    Keyspace
+	// Catalog may be nil on a node that keeps no definitions. Brought has those
+	// of a node that has been in no cluster yet.
+	Catalog *catalog.Catalog
+	Brought map[topology.Kind]topology.Definitions
+	// Fail is told why the node cannot go on. It must not wait.
+	Fail func(error)
 	// Relay and Subscribers are both nil on a node without pub/sub.
 	Relay       *relay.Relay
 	Subscribers Subscribers

@@ -105,7 +105,9 @@ func (c *Cluster) refound(id topology.NodeID, configEpoch uint64) error {
 	self.ID = id
 	t, err := topology.Alone(self)
 	if err == nil {
-		t.Replicas = c.opts.Replicas
+		old := c.seen.Load()
+		// The definitions' versions must stay in the past.
+		t.Replicas, t.Revision, t.Definitions = c.opts.Replicas, old.Revision, c.opts.Catalog.Portable(old.Topology, old.Nodes[c.id].ID != "" && len(old.Nodes) == 1)
 		t, err = t.Apply(topology.Command{SetConfigEpoch: &topology.SetConfigEpoch{Node: id, Epoch: configEpoch}})
 	}
 	if err == nil {

@@ -162,6 +162,8 @@ func (c *Cluster) Ready() error {
 		return errors.New("waiting for the seeds")
 	case !listed:
 		return errors.New("removed from the cluster")
+	case !c.opts.Catalog.Installed():
+		return errors.New("still taking the cluster's users, libraries or settings")
 	case !s.Covered():
 		return errors.New("some slots have no owner")
 	case own.Primary == c.id && (s.state.Phase != failover.Serving || len(own.Slots) > 0 && s.state.Gate.Slots == nil):

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
@@ -17,7 +18,39 @@ import (
 	"github.com/shoal/shoal/cluster/topology"
 )
 
-const maxPort = 65535
+const (
+	maxPort = 65535
+	// Up to fewSeeds are all asked at once. Of more, a node asks only sampledSeeds,
+	// or the calls would grow with the square of the nodes.
+	fewSeeds, sampledSeeds = 8, 2
+)
+
+// someSeeds returns those to ask in one round. The first founds the cluster.
+func (c *Cluster) someSeeds() []string {
+	if len(c.seeds) <= fewSeeds {
+		return c.seeds
+	}
+	some := []string{slices.Min(c.seeds)}
+	for _, i := range rand.Perm(len(c.seeds))[:sampledSeeds] {
+		some = append(some, c.seeds[i])
+	}
+	return some
+}
+
+// rollCall asks the seeds that are not yet in present, and returns every seed's answer.
+func (c *Cluster) rollCall(present map[string]answer) []answer {
+	absent := slices.DeleteFunc(slices.Clone(c.seeds), func(seed string) bool { a, asked := present[seed]; return asked && a.err == nil })
+	for _, a := range c.callAll(absent, request{}, isMember) {
+		present[a.address] = a
+	}
+	answers := make([]answer, len(c.seeds))
+	for i, seed := range c.seeds {
+		answers[i] = present[seed]
+	}
+	return answers
+}
+
+func isMember(a answer) bool { return a.err == nil && a.Cluster != "" }
 
 // parseSeeds returns the seeds' bus addresses, in order and without repeats.
 func parseSeeds(seeds []string) ([]string, error) {
@@ -73,25 +106,33 @@ func (c *Cluster) callAll(addresses []string, req request, enough func(answer) b
 func (c *Cluster) form() {
 	started, complained := time.Now(), time.Now()
 	var invited []string
+	present := map[string]answer{}
 	for !c.seen.Load().member {
-		isMember := func(a answer) bool { return a.err == nil && a.Cluster != "" }
-		asked := c.seeds
+		asked := c.someSeeds()
 		if invited != nil {
 			asked = invited
 		}
 		answers := c.callAll(asked, request{}, isMember)
+		founder := answers[slices.Index(asked, slices.Min(asked))].Node.ID == c.id
+		if founder && len(c.seeds) > fewSeeds && !slices.ContainsFunc(answers, isMember) {
+			answers = c.rollCall(present)
+		}
 		pause, err := 200*time.Millisecond, missingSeeds(answers)
 		if i := slices.IndexFunc(answers, isMember); i >= 0 {
 			if err = c.lock(c.ctx); err == nil {
 				err = c.join(c.ctx, answers[i].address, answers[i].Cluster)
 				c.unlock()
 			}
+			clear(present)
 			pause /= 10
-		} else if first := answers[slices.Index(asked, slices.Min(asked))]; first.Node.ID == c.id {
+		} else if founder {
 			if err == nil {
 				err = c.found(answers)
+				clear(present)
 			}
 			pause /= 5
+		} else if len(c.seeds) > fewSeeds {
+			pause = time.Second // The founder's invitation cuts this short.
 		}
 		if err != nil && time.Since(complained) > min(2*time.Second+time.Since(started)/2, time.Minute) {
 			complained = time.Now()
@@ -138,6 +179,7 @@ func (c *Cluster) found(answers []answer) error {
 	if err != nil {
 		return err
 	}
+	t.Definitions = c.opts.Brought
 	if err := c.lock(c.ctx); err != nil {
 		return err
 	}

@@ -119,7 +119,7 @@ func (c *Cluster) reconnect() {
 		}
 		if pause > firstPause && time.Since(askedSeeds) > 2*pause {
 			askedSeeds = time.Now()
-			c.callAll(c.seeds, request{}, func(a answer) bool {
+			c.callAll(c.someSeeds(), request{}, func(a answer) bool {
 				if a.Cluster == s.Cluster {
 					c.bus.Suggest(a.Node.ID, a.Node.Bus())
 				}

@@ -19,7 +19,7 @@ var errNoReplicas = reply("NOREPLICAS Not enough good replicas to write.")
 // adopt takes a topology from Raft.
 func (c *Cluster) adopt(t *topology.Topology) {
 	if old := c.seen.Load(); !old.member || old.Topology != t {
-		c.bus.SetCluster(t.Cluster)
+		c.bus.SetCluster(t.Cluster, t.Formers()...)
 		for id, node := range t.Nodes {
 			if !old.member || old.Nodes[id].Address != node.Address {
 				c.bus.Suggest(id, node.Bus())
@@ -35,6 +35,7 @@ func (c *Cluster) adopt(t *topology.Topology) {
 		}
 	})
 	c.refreshView()
+	c.opts.Catalog.Adopt(group{c}, t)
 }
 
 // refreshView tells the failover machine of the latest topology.
@@ -115,6 +116,8 @@ func (h handler) Message(from topology.NodeID, channel bus.Channel, payload []by
 		if raft := h.raft.Load(); raft != nil {
 			raft.Receive(from, payload)
 		}
+	case bus.CatalogMessages:
+		h.opts.Catalog.Receive(from, payload)
 	case bus.FailoverMessages:
 		if message, err := failover.DecodeMessage(payload); err == nil {
 			h.driver.Do(func(m *failover.Machine) { m.Receive(from, message) })

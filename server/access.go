@@ -16,12 +16,20 @@ import (
 
 const errNoAuth engine.Error = "NOAUTH Authentication required."
 
-// loadUsers replaces the users with those of the ACL file or the config.
-func (s *Server) loadUsers(cfg *config.Config) (err error) {
-	declared := cfg.Users
+// loadUsers replaces the node's own users with those of the ACL file or the config.
+func (s *Server) loadUsers(cfg *config.Config) error {
+	declared, err := declaredUsers(cfg)
+	if err != nil {
+		return err
+	}
+	return s.replaceUsers(declared, cfg)
+}
+
+func declaredUsers(cfg *config.Config) (declared []config.User, err error) {
+	declared = cfg.Users
 	if cfg.ACLFile != "" {
 		if declared, err = acl.ReadFile(cfg.Path(cfg.ACLFile)); err != nil {
-			return fmt.Errorf("aclfile: %w", err)
+			return nil, fmt.Errorf("aclfile: %w", err)
 		}
 	}
 	// A saved line may hold an earlier value's hash, which must not outlive it.
@@ -30,6 +38,10 @@ func (s *Server) loadUsers(cfg *config.Config) (err error) {
 		declared = slices.Clone(declared)
 		declared[i].Rules = slices.Concat(declared[i].Rules, []string{"resetpass", ">" + cfg.RequirePass})
 	}
+	return declared, nil
+}
+
+func (s *Server) replaceUsers(declared []config.User, cfg *config.Config) error {
 	if err := s.users.Replace(declared, cfg.RequirePass); err != nil {
 		return err
 	}
@@ -138,8 +150,8 @@ func errRevoked(err error) error {
 
 // enforceRules follows a change of users. It ends what has begun and is no
 // longer allowed: connections, subscriptions and waits for keys.
-func (c *client) enforceRules() {
-	for _, other := range c.server.allClients() {
+func (s *Server) enforceRules(dismiss func(*client)) {
+	for _, other := range s.allClients() {
 		other.mu.Lock()
 		user, blocked, monitoring := other.user, other.shown.blockedOn, other.shown.monitoring
 		if blocked != nil && other.shown.unblock != nil {
@@ -148,8 +160,8 @@ func (c *client) enforceRules() {
 			}
 		}
 		other.mu.Unlock()
-		if user.Removed() || other.listensUnallowed(user) || monitoring && check(user, c.server.commands.Named("monitor"), nil) != nil {
-			c.dismiss(other)
+		if user.Removed() || other.listensUnallowed(user) || monitoring && check(user, s.commands.Named("monitor"), nil) != nil {
+			dismiss(other)
 		}
 	}
 }

@@ -20,7 +20,7 @@ const (
 )
 
 var aclCommands = []command{group(
-	on(engine.Command{Name: "acl", Arity: -2, Summary: "Manages this node's users."}, nil),
+	on(engine.Command{Name: "acl", Arity: -2, Summary: "Manages the users."}, nil),
 	on(engine.Command{Name: "acl|setuser", Arity: -3, Flags: managesUsers, Tips: onAllNodes,
 		Syntax: "username [rule ...]", Summary: "Creates or changes a user."}, (*client).aclSetuser),
 	on(engine.Command{Name: "acl|getuser", Arity: 3, Flags: managesUsers,
@@ -48,13 +48,13 @@ var aclCommands = []command{group(
 )}
 
 func (c *client) aclSetuser(args [][]byte) error {
-	err := c.server.users.Set(string(args[2]), texts(args[3:]))
+	err := c.setUser(args)
 	if bad, ok := errors.AsType[*acl.RuleError](err); ok && errors.Is(bad.Cause, acl.ErrUnmatched) {
 		return engine.Errorf("ERR %v starting at '%s'.", bad.Cause, bad.Rule)
 	} else if ok {
 		return engine.Errorf("ERR Error in ACL SETUSER modifier '%s': %v", bad.Rule, bad.Cause)
 	}
-	c.enforceRules()
+	c.server.enforceRules(c.dismiss)
 	return c.okUnless(err)
 }
 
@@ -86,8 +86,8 @@ func (c *client) aclGetuser(args [][]byte) error {
 }
 
 func (c *client) aclDeluser(args [][]byte) error {
-	count, err := c.server.users.Remove(texts(args[2:]))
-	c.enforceRules()
+	count, err := c.removeUsers(args)
+	c.server.enforceRules(c.dismiss)
 	c.reply.Int(count)
 	return err
 }
@@ -204,16 +204,29 @@ const errNoACLFile engine.Error = "ERR This Redis instance is not configured to 
 	"You may want to specify users via the ACL SETUSER command and then issue a CONFIG REWRITE " +
 	"(assuming you have a Redis configuration file set) in order to store users in the Redis configuration."
 
-func (c *client) aclLoad([][]byte) error {
+func (c *client) aclLoad(args [][]byte) error {
 	cfg := c.server.config.Load()
 	if cfg.ACLFile == "" {
 		return errNoACLFile
 	}
-	if err := c.server.loadUsers(cfg); err != nil {
-		return engine.Errorf("ERR %v. The users are as they were.", err)
+	declared, err := declaredUsers(cfg)
+	if err == nil && c.server.catalog != nil {
+		if err := c.publishUsers(args, declared); err != nil {
+			return err
+		}
 	}
-	c.enforceRules()
+	if err == nil {
+		err = c.server.replaceUsers(declared, cfg)
+	}
+	if err != nil {
+		return errUsersKept(err)
+	}
+	c.server.enforceRules(c.dismiss)
 	return c.okUnless(nil)
+}
+
+func errUsersKept(cause error) error {
+	return engine.Errorf("ERR %v. The users are as they were.", cause)
 }
 
 func (c *client) aclSave([][]byte) error {
@@ -227,5 +240,6 @@ func (c *client) aclSave([][]byte) error {
 	if err := renameio.WriteFile(cfg.Path(cfg.ACLFile), []byte(strings.Join(s.users.Lines(), "\n")+"\n"), 0o600); err != nil {
 		return engine.Errorf("ERR There was an error trying to save the ACLs: %v", err)
 	}
+	s.users.Saved()
 	return c.okUnless(nil)
 }

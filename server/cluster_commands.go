@@ -54,6 +54,8 @@ var clusterCommands = []command{
 		changes("saveconfig", 2, "", "Writes the node's cluster state anew.", withNoArgs((*cluster.Cluster).SaveConfig)),
 		onCluster(engine.Command{Name: "cluster|bumpepoch", Arity: 2, Flags: administers, Tips: varies,
 			Summary: "Gives the shard the greatest config epoch."}, (*client).clusterBumpEpoch),
+		onCluster(engine.Command{Name: "cluster|recover", Arity: -2, Flags: administers | engine.NoScript,
+			Syntax: "[code]", Summary: "Describes or confirms going on without a lost majority of the voters."}, (*client).clusterRecover),
 		on(engine.Command{Name: "cluster|reset", Arity: -2, Flags: engine.Admin | engine.NoScript | engine.Stale,
 			Syntax: "[HARD|SOFT]", Summary: "Makes this node a cluster of one."}, (*client).clusterReset),
 

@@ -23,6 +23,12 @@ var configCommands = []command{group(
 		Syntax: "pattern [pattern ...]", Summary: "Gives the settings whose names match."}, (*client).configGet),
 	on(engine.Command{Name: "config|set", Arity: -4, Flags: configures, Tips: onAllNodes,
 		Syntax: "name value [name value ...]", Summary: "Changes settings on this node, all or none."}, (*client).configSet),
+	on(engine.Command{Name: "config|cluster-set", Arity: -4, Flags: configures,
+		Syntax: "name value [name value ...]", Summary: "Changes settings on every node of the cluster, now and later."}, (*client).configClusterSet),
+	on(engine.Command{Name: "config|cluster-unset", Arity: 3, Flags: configures,
+		Syntax: "name", Summary: "Gives each node its own value of a setting again."}, (*client).configClusterUnset),
+	on(engine.Command{Name: "config|cluster-list", Arity: 2, Flags: configures,
+		Summary: "Gives the settings that the cluster has for every node."}, (*client).configClusterList),
 	on(engine.Command{Name: "config|rewrite", Arity: 2, Flags: configures, Tips: onAllNodes,
 		Summary: "Writes the settings and users in force to the config file."}, (*client).configRewrite),
 	on(engine.Command{Name: "config|resetstat", Arity: 2, Flags: configures, Tips: onAllNodes,
@@ -43,6 +49,9 @@ func (c *client) configRewrite([][]byte) error {
 	s.configuring.Lock()
 	defer s.configuring.Unlock()
 	cfg := s.settings()
+	if cfg.ClusterEnabled {
+		cfg = s.layers.own // In the file, the cluster's values would outlast being unset.
+	}
 	if cfg.File == "" {
 		return engine.Error("ERR The server is running without a config file")
 	}
@@ -52,6 +61,9 @@ func (c *client) configRewrite([][]byte) error {
 	}
 	if err := cfg.Rewrite(users); err != nil {
 		return engine.Errorf("ERR Rewriting config file: %v", err)
+	}
+	if cfg.ACLFile == "" {
+		s.users.Saved()
 	}
 	return c.okUnless(nil)
 }
@@ -81,6 +93,9 @@ func (c *client) configSet(args [][]byte) error {
 	for pair := range slices.Chunk(args[2:], 2) {
 		named = append(named, strings.ToLower(string(pair[0])))
 	}
+	if slices.Contains(named, "requirepass") && s.users.SharesPasswords() {
+		return config.ApplyError("requirepass", errors.New("the cluster sets the default user's passwords; use ACL SETUSER default, or CONFIG CLUSTER-UNSET requirepass"))
+	}
 	// Naming a setting does these even if its value stays: the files, or the user, may have changed.
 	secured := *s.secured.Load()
 	if i := slices.IndexFunc(named, func(name string) bool { return strings.HasPrefix(name, "tls-") }); i >= 0 {
@@ -88,10 +103,13 @@ func (c *client) configSet(args [][]byte) error {
 			return config.ApplyError(named[i], err)
 		}
 	}
-	if err = s.reconfigure(old, next, secured); err == nil && slices.Contains(named, "requirepass") {
+	if err := s.reconfigure(old, next, secured); err != nil {
+		return err
+	}
+	if s.layers.setOwn(texts(args[2:])); slices.Contains(named, "requirepass") {
 		s.users.SetPassword(next.RequirePass)
 	}
-	return c.okUnless(err)
+	return c.okUnless(nil)
 }
 
 func (c *client) configResetstat([][]byte) error {
@@ -107,8 +125,8 @@ func (s *Server) reconfigure(old, next *config.Config, secured secure.Configs) e
 	if slices.Contains(changed, "dir") {
 		return config.ApplyError("dir", errors.New("the node's log lives there; stop the node, move the folder and start it again"))
 	}
-	if slices.Contains(changed, "maxclients") && next.MaxClients > s.clientRoom {
-		return config.ApplyError("maxclients", fmt.Errorf("the limit on open files leaves room for only %d clients", s.clientRoom))
+	if err := s.checkClientRoom(next); err != nil && slices.Contains(changed, "maxclients") {
+		return err
 	}
 	i := slices.IndexFunc(changed, func(name string) bool { return name == "port" || name == "tls-port" || name == "bind" })
 	if i >= 0 {
@@ -128,6 +146,13 @@ func (s *Server) reconfigure(old, next *config.Config, secured secure.Configs) e
 		if !slices.Contains(old.Weakened(), warning) {
 			s.log.Warn(warning)
 		}
+	}
+	return nil
+}
+
+func (s *Server) checkClientRoom(cfg *config.Config) error {
+	if cfg.MaxClients > s.clientRoom {
+		return config.ApplyError("maxclients", fmt.Errorf("the limit on open files leaves room for only %d clients", s.clientRoom))
 	}
 	return nil
 }

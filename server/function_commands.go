@@ -42,7 +42,7 @@ func changesFunctions(declaration engine.Command, maxArgs int) command {
 		if maxArgs != 0 && len(args) > maxArgs {
 			return errSubcommandArgs(args)
 		}
-		loaded, err := c.session.ChangeFunctions(declaration.Flags, args)
+		loaded, err := c.changeLibraries(declaration.Flags, args)
 		if loaded == "" {
 			c.reply.OK()
 		} else {

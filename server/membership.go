@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
 )
 
@@ -33,6 +34,7 @@ func (s *Server) join() error {
 		Replicas: cfg.ClusterReplicas, Zone: cfg.ClusterZone, Secret: secret,
 		Settings: clusterSettings(cfg), Logger: s.log, Replication: s.replication, Keyspace: s.keyspace,
 		Relay: s.relay, Subscribers: slotUsers{s.registry, s}, EndImports: s.endImports, OpenTap: s.replication.OpenTap,
+		Catalog: s.catalog, Brought: s.brought(), Fail: s.fail,
 	}
 	for _, seed := range cfg.ClusterSeeds {
 		options.Seeds = append(options.Seeds, fmt.Sprintf("%s@%d", seed.Addr(), seed.BusPort))
@@ -56,10 +58,24 @@ func (s *Server) resetCluster(hard bool) error {
 		s.cluster.Store(next)
 		return err
 	}
+	s.fail(fmt.Errorf("after CLUSTER RESET: %w", err))
+	return err
+}
+
+// fail stops a node that cannot go on.
+func (s *Server) fail(cause error) {
 	select {
-	case s.failed <- fmt.Errorf("after CLUSTER RESET: %w", err):
+	case s.failed <- cause:
 	default:
 	}
+}
+
+func (c *client) clusterRecover(node *cluster.Cluster, args []string) error {
+	if len(args) > 1 {
+		return engine.ErrSyntax
+	}
+	report, err := node.Recover(strings.Join(args, ""), c.via)
+	c.reply.Verbatim(report)
 	return err
 }
 

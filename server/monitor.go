@@ -89,7 +89,7 @@ func redacted(command *engine.Command, args [][]byte) [][]byte {
 		isSecret = func(i int) bool {
 			return i > 6 && (after(i, 1, "auth") || after(i, 1, "auth2") || after(i, 2, "auth2"))
 		}
-	case "config|set":
+	case "config|set", "config|cluster-set":
 		isSecret = func(i int) bool { return i > 2 && config.IsSecret(string(args[i-1])) }
 	default:
 		return args

@@ -31,11 +31,11 @@ var scriptCommands = family(engine.InScripting,
 )
 
 var scriptCommand = scriptingGroup("script", "Manages the cache of scripts, and the one that is running.",
-	on(engine.Command{Name: "script|load", Arity: 3, Flags: aboutScripts | engine.Stale, Tips: onAllNodes,
+	on(engine.Command{Name: "script|load", Arity: 3, Flags: aboutScripts | engine.Stale | engine.AnyKey, Tips: onAllNodes,
 		Syntax: "script", Summary: "Caches a script, and gives its SHA-1."}, (*client).scriptLoad),
 	on(engine.Command{Name: "script|exists", Arity: -3, Flags: aboutScripts, Tips: "request_policy:all_shards response_policy:agg_logical_and",
 		Syntax: "sha1 [sha1 ...]", Summary: "Says which scripts are cached."}, (*client).scriptExists),
-	on(engine.Command{Name: "script|flush", Arity: -2, Flags: aboutScripts, Tips: onAllNodes,
+	on(engine.Command{Name: "script|flush", Arity: -2, Flags: aboutScripts | engine.AnyKey, Tips: onAllNodes,
 		Syntax: "[ASYNC|SYNC]", Summary: "Empties the cache."}, (*client).scriptFlush),
 	on(engine.Command{Name: "script|kill", Arity: 2, Flags: aboutScripts | engine.AllowBusy, Tips: onAnyShard,
 		Summary: "Stops a busy script that has not written."}, killer(false)),
@@ -180,7 +180,7 @@ func (c *client) refuseScript(refusal error) error {
 }
 
 func (c *client) scriptLoad(args [][]byte) error {
-	p, err := c.server.keyspace.Scripts().Load(args[2], true)
+	p, err := c.session.LoadScript(args[2])
 	if err == nil {
 		c.reply.BulkString(p.Name)
 	}
@@ -199,8 +199,7 @@ func (c *client) scriptFlush(args [][]byte) error {
 	if len(args) > 3 || len(args) == 3 && !engine.Is(args[2], "sync") && !engine.Is(args[2], "async") {
 		return engine.Error("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
 	}
-	c.server.keyspace.Scripts().Flush()
-	return c.okUnless(nil)
+	return c.okUnless(c.session.FlushScripts())
 }
 
 func (c *client) scriptDebug(args [][]byte) error {

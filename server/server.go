@@ -80,6 +80,7 @@ type Server struct {
 	stats        stats
 	clientMemory clientMemory
 
+	sharing
 	users   *acl.Users
 	denials acl.Log
 	pauses  pauses
@@ -100,6 +101,10 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 		log: log, logLevel: logLevel, runID: hex.EncodeToString(runID), began: time.Now(),
 		started: make(chan struct{}), shutdown: make(chan shutdownOrder), failed: make(chan error, 1), clients: map[int64]*client{}, clientRoom: clientRoom(),
 	}
+	cfg, recalled, err := s.recall(cfg)
+	if err != nil {
+		return nil, err
+	}
 	s.config.Store(cfg)
 	s.clientMemory.over = make(chan struct{}, 1)
 	s.relay = relay.New(log)
@@ -108,8 +113,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	s.unixSeconds.Store(s.began.Unix())
 	s.calls, s.users = observe.NewCalls(len(s.handlers)), acl.NewUsers(s.commands)
 	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
-	err := s.loadUsers(cfg)
-	if err != nil {
+	if err := s.loadUsers(cfg); err != nil {
 		return nil, err
 	}
 	secured, err := secure.Load(cfg)
@@ -135,6 +139,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.startSharing(recalled)
 	if err := s.listen(cfg); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
@@ -213,6 +218,7 @@ func (s *Server) close() error {
 	if node := s.cluster.Load(); node != nil {
 		err = node.Close()
 	}
+	s.stopSharing()
 	err = errors.Join(err, s.replication.Close())
 	s.running.Wait()
 	s.migrations.closeIdle(time.Now())

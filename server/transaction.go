@@ -101,6 +101,9 @@ func (c *client) queue(r *shard.Request) error {
 	if r.Command.Flags&engine.NoMulti != 0 {
 		err = engine.Error("ERR Command not allowed inside a transaction")
 	}
+	if err == nil {
+		err = c.server.checkOrder(r.Command, c.transaction.requests)
+	}
 	if errors.Is(err, errRetry) {
 		return err
 	}
@@ -145,7 +148,7 @@ func (c *client) exec([][]byte) error {
 		switch r := &t.requests[i]; {
 		case r.Err != nil:
 			c.reject(r.Command, r.Err)
-		case runsUnderLanes(r.Command) || isSleep(r):
+		case runsUnderLanes(r.Command) && !c.server.followsExec(r.Command) || isSleep(r):
 			c.runQueued(r)
 		default:
 			later = append(later, postponed{r, c.reply.Mark()})

@@ -38,5 +38,5 @@ func (k *Keyspace) loggedCommands() []engine.Command {
 	return []engine.Command{{Name: "function", Arity: -2, Flags: engine.Write, Run: func(c *engine.Call) error {
 		_, err := k.changeFunctions(c.Args, true)
 		return err
-	}}}
+	}}, k.loggedScript()}
 }

@@ -54,6 +54,7 @@ func (k *Keyspace) replaceGate(change func(*gate)) {
 	}
 	if next.Journal != old.Journal {
 		k.restartOffsets(next.Journal)
+		k.scripts.NewTerm()
 	}
 	if !next.Follower {
 		clear(k.hollow[:])

@@ -89,6 +89,8 @@ func (s *Session) AdmitScript(p *script.Program, command engine.Flags) error {
 		return engine.Error("ERR Can not run script on cluster, 'no-cluster' flag is set.")
 	case flags&engine.Write != 0 && run.readOnly:
 		return engine.Error("ERR Can not execute a script with write flag using *_ro command.")
+	case s.call.Clustered && s.keyspace.scripts.Unlogged(p):
+		s.logScript(p)
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ type Snapshot struct {
 	keyspace  *Keyspace
 	closed    bool
 	libraries []*script.Library
+	scripts   script.Saved
 	torn      bool
 }
 
@@ -26,6 +27,9 @@ func (k *Keyspace) BeginSnapshot(at func()) *Snapshot {
 	s := &Snapshot{keyspace: k}
 	k.Freeze(func() {
 		s.libraries, s.torn = k.scripts.Libraries(), k.gate.torn
+		if k.clustered {
+			s.scripts = k.scripts.Save()
+		}
 		for _, store := range k.stores {
 			store.BeginSnapshot()
 		}
@@ -40,7 +44,7 @@ func (s *Snapshot) WriteTo(w io.Writer) (written int64, err error) {
 	if s.torn {
 		return 0, ErrAbandoned
 	}
-	n, err := w.Write(script.AppendLibraries(nil, s.libraries))
+	n, err := w.Write(s.scripts.AppendTo(script.AppendLibraries(nil, s.libraries)))
 	if err == nil {
 		written, err = s.writeKeys(w)
 	}
@@ -95,6 +99,9 @@ func (k *Keyspace) load(from *rdb.Reader, replaces bool) error {
 	from.Library = func(source []byte) (err error) {
 		k.Freeze(func() { err = k.scripts.LoadStored(source, replaces) })
 		return err
+	}
+	if k.clustered {
+		from.Field = k.scripts.LoadField
 	}
 	fillings := make([]engine.Filling, len(k.lanes))
 	k.eachLane(func(l *lane) { l.store.Arena().ExpectGrowth(true) })

@@ -35,6 +35,7 @@ const (
 	GossipPackets Channel = iota + 1
 	RaftMessages
 	FailoverMessages
+	CatalogMessages
 )
 
 // Purpose says what a connection carries.
@@ -79,6 +80,9 @@ type Options struct {
 	AnnouncePort int
 	Secret       string
 	Logger       *zap.Logger
+	// Superseded, if set, is told of a node whose cluster has taken the place of
+	// this one. It must not wait.
+	Superseded func(by topology.NodeID)
 }
 
 // Bus is one node's end of the bus.
@@ -97,6 +101,7 @@ type Bus struct {
 
 	mu      sync.Mutex
 	cluster topology.ClusterID
+	formers []topology.ClusterID
 	host    string
 	peers   map[topology.NodeID]*peer
 	// conns holds the open connections of the present cluster.
@@ -183,9 +188,10 @@ func (b *Bus) Close() {
 }
 
 // SetCluster puts the node in a cluster, and cuts it off from any earlier one.
-func (b *Bus) SetCluster(cluster topology.ClusterID) {
+// formers are the ids that the cluster had before its recoveries.
+func (b *Bus) SetCluster(cluster topology.ClusterID, formers ...topology.ClusterID) {
 	b.mu.Lock()
-	b.cluster = cluster
+	b.cluster, b.formers = cluster, formers
 	b.mu.Unlock()
 	b.closeConns(func(c *trackedConn) bool { return c.cluster != cluster })
 }

@@ -14,6 +14,16 @@ import (
 // keepAlive notices within seconds that an idle peer's address is gone.
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 2 * time.Second, Interval: time.Second, Count: 3}
 
+// pace makes an idle connection's probes rarer in a large cluster, where a node
+// has a few with each of the others. It needs mu.
+func (b *Bus) pace(socket net.Conn) {
+	const perPeer = 100 * time.Millisecond
+	paced := keepAlive
+	if paced.Idle = time.Duration(len(b.peers)) * perPeer; paced.Idle > keepAlive.Idle {
+		_ = socket.(*net.TCPConn).SetKeepAliveConfig(paced)
+	}
+}
+
 var errBlocked = errors.New("traffic with the node is blocked")
 
 func isAddressInUse(err error) bool { return errors.Is(err, syscall.EADDRINUSE) }
@@ -52,6 +62,7 @@ func (b *Bus) track(c *trackedConn) error {
 		return errOtherCluster
 	default:
 		c.opened, b.conns[c] = time.Now(), struct{}{}
+		b.pace(c.socket)
 	}
 	return nil
 }

@@ -40,6 +40,7 @@ var (
 type greeting struct {
 	Purpose Purpose
 	Cluster topology.ClusterID
+	Formers []topology.ClusterID `json:",omitempty"`
 	From    topology.NodeID
 	// To is empty in a call to whoever is at an address.
 	To topology.NodeID
@@ -53,7 +54,15 @@ func (b *Bus) greeting(purpose Purpose, to topology.NodeID) greeting {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	address := topology.Address{Host: b.host, BusPort: b.opts.AnnouncePort}
-	return greeting{Purpose: purpose, Cluster: b.cluster, From: b.opts.Self, To: to, Address: address.Bus()}
+	return greeting{Purpose: purpose, Cluster: b.cluster, Formers: b.formers, From: b.opts.Self, To: to, Address: address.Bus()}
+}
+
+// heed looks for the news that the node's cluster has been recovered without it.
+func (b *Bus) heed(ours, theirs greeting) {
+	if b.opts.Superseded != nil && slices.Contains(theirs.Formers, ours.Cluster) {
+		b.Suggest(theirs.From, theirs.Address)
+		b.opts.Superseded(theirs.From)
+	}
 }
 
 // secure trades prefaces and starts TLS if there is a secret. The acceptor
@@ -137,7 +146,8 @@ func (b *Bus) greet(socket net.Conn, purpose Purpose, to topology.NodeID) (*trac
 		return nil, err
 	case !theirs.From.Valid() || to != "" && theirs.From != to:
 		return nil, errOtherNode
-	case theirs.Refusal != "":
+	}
+	if b.heed(ours, theirs); theirs.Refusal != "" {
 		return nil, fmt.Errorf("the peer refused: %q", theirs.Refusal)
 	}
 	b.learnHost(socket.LocalAddr())
@@ -194,6 +204,7 @@ func (b *Bus) answer(socket net.Conn) (*trackedConn, error) {
 	b.learnHost(socket.LocalAddr())
 	tracked := &trackedConn{Conn: conn, socket: socket, bus: b, peer: theirs.From, cluster: theirs.Cluster, purpose: theirs.Purpose, inbound: true}
 	ours := b.greeting(theirs.Purpose, theirs.From)
+	b.heed(ours, theirs)
 	refusal := errOtherNode
 	if theirs.To == "" || theirs.To == b.opts.Self {
 		refusal = b.track(tracked)
@@ -235,9 +246,25 @@ func (b *Bus) serve(conn *trackedConn) {
 
 // Call sends one request to whichever node is at address.
 func (b *Bus) Call(ctx context.Context, address string, request []byte) ([]byte, error) {
+	return call(ctx, request, func(ctx context.Context) (net.Conn, error) { return b.dial(ctx, address, forCall, "") })
+}
+
+// CallNode sends one request to a node, at whichever of its addresses it answers.
+func (b *Bus) CallNode(ctx context.Context, to topology.NodeID, request []byte) ([]byte, error) {
+	return call(ctx, request, func(ctx context.Context) (conn net.Conn, err error) {
+		for range keptAddresses {
+			if conn, err = b.Open(ctx, to, forCall); err == nil {
+				break
+			}
+		}
+		return conn, err
+	})
+}
+
+func call(ctx context.Context, request []byte, dial func(context.Context) (net.Conn, error)) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
-	conn, err := b.dial(ctx, address, forCall, "")
+	conn, err := dial(ctx)
 	if err != nil {
 		return nil, err
 	}

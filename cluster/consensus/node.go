@@ -33,6 +33,8 @@ const (
 	heartbeatTicks  = 2
 	// snapshotEvery is how many entries the file holds at most, roughly.
 	snapshotEvery = 256
+	// snapshotBytes is the same for their size, since definitions can be large.
+	snapshotBytes = 8 << 20
 	submitRetry   = 100 * time.Millisecond
 )
 
@@ -70,6 +72,7 @@ type Node struct {
 	status atomic.Pointer[Status]
 	// touched is when the node last knew the group to have a leader.
 	touched atomic.Pointer[time.Time]
+	started time.Time
 
 	mu      sync.Mutex
 	waiters map[uint64]chan error
@@ -79,6 +82,9 @@ type Node struct {
 	storage *raft.MemoryStorage
 	members *pb.ConfState
 	applied uint64
+	// unfoldedBytes of commands have been applied since the last snapshot, and
+	// memory may hold heldBytes of earlier ones.
+	unfoldedBytes, heldBytes int
 	// timer fires when Raft is owed ticksDue ticks.
 	timer    *time.Timer
 	ticksDue int
@@ -95,7 +101,7 @@ type Node struct {
 func Start(opts Options) (*Node, error) {
 	store := opts.Store
 	n := &Node{
-		opts: opts, self: store.ID(), events: make(chan func(), 1024), done: make(chan struct{}),
+		opts: opts, started: time.Now(), self: store.ID(), events: make(chan func(), 1024), done: make(chan struct{}),
 		waiters: map[uint64]chan error{}, storage: raft.NewMemoryStorage(),
 		names: map[uint64]topology.NodeID{}, heard: map[uint64]time.Time{},
 	}
@@ -158,6 +164,11 @@ func (n *Node) Quorum() bool {
 	return time.Since(*n.touched.Load()) < n.tick()*(electionTicks+1)
 }
 
+// Leaderless returns how long the running node has been out of touch with a leader.
+func (n *Node) Leaderless() time.Duration {
+	return min(time.Since(*n.touched.Load()), time.Since(n.started))
+}
+
 func (n *Node) tick() time.Duration { return max(n.opts.Timeout()/ticksPerTimeout, time.Millisecond) }
 
 // post hands work to the run goroutine, or drops it if that is far behind.
@@ -202,6 +213,10 @@ func plausible(m *pb.Message) bool {
 func (n *Node) Propose(command topology.Command) {
 	data, err := json.Marshal(command)
 	must(err)
+	n.propose(data)
+}
+
+func (n *Node) propose(data []byte) {
 	n.post(func() {
 		if n.Quorum() {
 			_ = n.raft.Propose(data)
@@ -222,12 +237,15 @@ func (n *Node) Submit(ctx context.Context, command topology.Command) error {
 		delete(n.waiters, command.Request)
 		n.mu.Unlock()
 	}()
+	data, err := json.Marshal(command)
+	must(err)
 	for {
-		retry := submitRetry
+		// A large command takes longer, and every copy of it goes to every node.
+		retry := submitRetry + time.Duration(len(data))*time.Second/(2<<20)
 		if !n.Quorum() {
-			retry /= 10
+			retry = submitRetry / 10
 		}
-		n.Propose(command)
+		n.propose(data)
 		select {
 		case err := <-outcome:
 			return err

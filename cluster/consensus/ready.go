@@ -78,7 +78,7 @@ func (n *Node) drain() {
 			n.settle(o.request, o.err)
 		}
 		// A learner ignores a snapshot that does not list it.
-		if n.members != members || n.applied >= n.opts.Store.snapshot.GetMetadata().GetIndex()+snapshotEvery {
+		if n.members != members || n.unfoldedBytes > snapshotBytes || n.applied >= n.opts.Store.snapshot.GetMetadata().GetIndex()+snapshotEvery {
 			n.snapshot()
 		}
 	}
@@ -130,13 +130,19 @@ func (n *Node) apply(entry *pb.Entry) (o outcome) {
 		must(proto.Unmarshal(entry.Data, change))
 		n.members, n.nextChange = n.raft.ApplyConfChange(change), time.Time{}
 	case len(entry.Data) > 0:
-		var command topology.Command
-		if o.err = json.Unmarshal(entry.Data, &command); o.err == nil {
-			o.request = command.Request
-			n.state, o.err = n.state.Apply(command)
-		}
+		n.state, o = applyCommand(n.state, entry.Data)
+		n.unfoldedBytes += len(entry.Data)
 	}
 	return o
+}
+
+func applyCommand(t *topology.Topology, data []byte) (_ *topology.Topology, o outcome) {
+	var command topology.Command
+	if o.err = json.Unmarshal(data, &command); o.err == nil {
+		o.request = command.Request
+		t, o.err = t.Apply(command)
+	}
+	return t, o
 }
 
 // snapshot folds the applied entries into the file's head. Memory keeps a few
@@ -151,16 +157,17 @@ func (n *Node) snapshot() {
 	if store.Joined != nil && n.state.Revision >= store.Joined.Revision {
 		store.Joined = nil
 	}
-	if n.save(update(snapshot, nil, unapplied)) && n.applied > snapshotEvery {
-		_ = n.storage.Compact(n.applied - snapshotEvery)
+	kept := uint64(snapshotEvery)
+	if n.heldBytes += n.unfoldedBytes; n.heldBytes > snapshotBytes {
+		kept, n.heldBytes = 0, 0
+	}
+	if n.unfoldedBytes = 0; n.save(update(snapshot, nil, unapplied)) && n.applied > kept {
+		_ = n.storage.Compact(n.applied - kept)
 	}
 }
 
 func (n *Node) publish() {
-	latest := n.state
-	if joined := n.opts.Store.Joined; latest == nil || joined != nil && joined.Revision > latest.Revision {
-		latest = joined
-	}
+	latest := n.opts.Store.latest(n.state)
 	changed := latest != n.published
 	if changed {
 		n.published = latest

@@ -40,6 +40,8 @@ type identity struct {
 	// Joined is the topology at the time of joining. It stands in until Raft
 	// has caught up with it.
 	Joined *topology.Topology `json:",omitempty"`
+	// Stranded is set for good by Strand.
+	Stranded bool `json:",omitempty"`
 }
 
 // contents is what the file holds.
@@ -170,16 +172,11 @@ type Store struct {
 // Open reads dir's file, or makes one with a new node id.
 func Open(dir string) (*Store, error) {
 	s := &Store{path: filepath.Join(dir, FileName)}
-	data, err := os.ReadFile(s.path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	var err error
+	if s.contents, s.Torn, err = read(s.path); errors.Is(err, fs.ErrNotExist) {
 		s.Fresh, s.Node = true, topology.NewID[topology.NodeID]()
-	case err != nil:
+	} else if err != nil {
 		return nil, err
-	default:
-		if s.contents, s.Torn, err = parse(data); err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w; restore it, or empty the folder to join as a new node", s.path, err)
-		}
 	}
 	return s, s.rewrite(s.contents)
 }
@@ -230,6 +227,16 @@ func (s *Store) FoundAs(self topology.NodeID, t *topology.Topology) error {
 // has admitted it.
 func (s *Store) Join(t *topology.Topology) error {
 	return s.rewrite(contents{identity: identity{Node: s.Node, Joined: t}})
+}
+
+// ErrStranded is why a store that Strand was called on does not open.
+var ErrStranded = errors.New("the cluster was recovered without this node, which has seen changes that the survivors have not. " +
+	"Empty its folder to join as a new node; to read its keys first, start it with cluster-enabled no")
+
+// Strand durably ends the node's part in any cluster.
+func (s *Store) Strand() error {
+	s.Stranded = true
+	return s.rewrite(s.contents)
 }
 
 // save makes an update durable. If it fails, the same one may be saved again.

@@ -8,7 +8,13 @@ import (
 	"github.com/shoal/shoal/cluster/topology"
 )
 
-const minRedial, maxRedial = 10 * time.Millisecond, 250 * time.Millisecond
+const (
+	minRedial, maxRedial = 10 * time.Millisecond, 250 * time.Millisecond
+	// With more than fewPeers, a failed dial is followed by a pause that grows
+	// with their number. A peer that starts ends it, by dialling this node.
+	fewPeers                  = 8
+	redialPerPeer, maxRespite = 50 * time.Millisecond, 5 * time.Second
+)
 
 // Dialer opens a connection to a peer.
 type Dialer func(context.Context) (net.Conn, error)
@@ -49,6 +55,8 @@ func (r *Relay) retry(p *peer) {
 	if p.state == down {
 		r.setState(p, trying)
 		p.wake.raise()
+	} else if p.state == trying {
+		p.wake.raise() // The dial under way may have been refused already.
 	}
 }
 
@@ -75,6 +83,12 @@ func (r *Relay) Follow(id topology.NodeID, dial Dialer, sink Sink) (run func(con
 	})
 }
 
+func (r *Relay) respite() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return min(time.Duration(len(r.peers)-fewPeers)*redialPerPeer, maxRespite)
+}
+
 func (r *Relay) keep(id topology.NodeID, dial Dialer, serve func(conn net.Conn, opened func())) func(context.Context) {
 	p := &peer{wake: make(signal, 1)}
 	enter := func(next state) {
@@ -92,6 +106,8 @@ func (r *Relay) keep(id topology.NodeID, dial Dialer, serve func(conn net.Conn, 
 				stop := context.AfterFunc(ctx, func() { conn.Close() })
 				serve(conn, func() { pause = minRedial; enter(up) })
 				stop()
+			} else {
+				pause = max(pause, r.respite())
 			}
 			enter(down)
 			select {

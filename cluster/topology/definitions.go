@@ -40,6 +40,8 @@ type Definition struct {
 	Name    Text
 	Value   Text `json:",omitempty"`
 	Removed bool `json:",omitempty"`
+	// Lasting keeps a removal on record however many follow.
+	Lasting bool `json:",omitempty"`
 	// Version is the revision that last changed it, and Cause a digest of the
 	// client's request that did.
 	Version uint64 `json:",omitempty"`
@@ -97,8 +99,16 @@ func (c *Define) apply(t *Topology) error {
 	definitions := map[Kind]Definitions{}
 	maps.Copy(definitions, t.Definitions)
 	definitions[c.Kind], t.Definitions = next, definitions
-	if after := t.definedBytes(); after > MaxDefinedBytes && after > before {
-		return Refusal(fmt.Sprintf("The cluster's users, libraries and settings would take %d bytes, and the limit is %d", after, MaxDefinedBytes))
+	if t.definedBytes() <= before {
+		return nil
+	}
+	return t.CheckDefinitions()
+}
+
+// CheckDefinitions refuses more than MaxDefinedBytes.
+func (t *Topology) CheckDefinitions() error {
+	if size := t.definedBytes(); size > MaxDefinedBytes {
+		return Refusal(fmt.Sprintf("The cluster's users, libraries and settings would take %d bytes, and the limit is %d", size, MaxDefinedBytes))
 	}
 	return nil
 }
@@ -108,7 +118,7 @@ func (c *Define) apply(t *Topology) error {
 func dropOldRemovals(list []Definition) []Definition {
 	var versions []uint64
 	for _, d := range list {
-		if d.Removed {
+		if d.Removed && !d.Lasting {
 			versions = append(versions, d.Version)
 		}
 	}
@@ -117,7 +127,7 @@ func dropOldRemovals(list []Definition) []Definition {
 	}
 	slices.Sort(versions)
 	oldest := versions[len(versions)-keptRemovals]
-	return slices.DeleteFunc(list, func(d Definition) bool { return d.Removed && d.Version < oldest })
+	return slices.DeleteFunc(list, func(d Definition) bool { return d.Removed && !d.Lasting && d.Version < oldest })
 }
 
 func (t *Topology) definedBytes() (total int) {

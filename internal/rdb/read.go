@@ -40,6 +40,8 @@ type Reader struct {
 	Library func(source []byte) error
 	// KeepPayloads must be set for Payload.
 	KeepPayloads bool
+	// Field, if set, is likewise given each auxiliary field after the header's.
+	Field func(name, value []byte)
 
 	in      input
 	version int
@@ -87,6 +89,9 @@ func (r *Reader) readMagic() {
 func (r *Reader) readAux() {
 	name := r.in.keptString(&r.value.member)
 	value := r.in.string(&r.value.second)
+	if r.Field != nil && r.in.err == nil {
+		r.Field(name, value)
+	}
 	if len(r.aux) < maxAuxFields && len(name)+len(value) <= maxAuxBytes {
 		r.aux[string(name)] = string(value)
 	}

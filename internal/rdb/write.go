@@ -15,7 +15,11 @@ type Aux struct{ Name, Value string }
 
 // AppendHeader appends what comes before a file's first database.
 func AppendHeader(b []byte, aux ...Aux) []byte {
-	b = fmt.Appendf(b, "REDIS%04d", Version)
+	return AppendAux(fmt.Appendf(b, "REDIS%04d", Version), aux...)
+}
+
+// AppendAux appends auxiliary fields.
+func AppendAux(b []byte, aux ...Aux) []byte {
 	for _, field := range aux {
 		b = append(b, opAux)
 		b = AppendString(b, []byte(field.Name))

@@ -40,7 +40,10 @@ type Users struct {
 
 	mu      sync.RWMutex
 	grammar grammar
-	byName  map[string]*User
+	// byName is what follows from own, the node's users, and shared, its cluster's.
+	byName map[string]*User
+	own    map[string]*Rules
+	shared map[string]sharedUser
 }
 
 // NewUsers starts with a default user that may do anything, without a password.
@@ -48,7 +51,8 @@ type Users struct {
 func NewUsers(commands *engine.Index) *Users {
 	u := &Users{Default: &User{Name: DefaultName}, grammar: grammar{commands: commands}}
 	u.byName = map[string]*User{DefaultName: u.Default}
-	u.Default.rules.Store(u.stockDefault(""))
+	u.own = map[string]*Rules{DefaultName: u.stockDefault("")}
+	u.settle(DefaultName)
 	return u
 }
 
@@ -75,7 +79,8 @@ func (u *Users) mustEdit(old *Rules, words []string) *Rules {
 func (u *Users) SetPassword(password string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.Default.rules.Store(u.mustEdit(u.Default.Rules(), passwordRules(password)))
+	u.own[DefaultName] = u.mustEdit(u.own[DefaultName], passwordRules(password))
+	u.settle(DefaultName)
 }
 
 // SetAllChannels says whether the selectors made from now on may use every channel.
@@ -128,20 +133,26 @@ const errName engine.Error = "ERR Usernames can't contain spaces or null charact
 
 // Set applies all of the rules to a user, whom it creates if need be, or none.
 func (u *Users) Set(name string, words []string) error {
-	if name == "" || hasBlank(name) {
-		return errName
-	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	rules, err := u.edited(name, words)
+	if err == nil {
+		u.own[name] = rules
+		u.settle(name)
+	}
+	return err
+}
+
+// edited needs mu.
+func (u *Users) edited(name string, words []string) (*Rules, error) {
+	if name == "" || hasBlank(name) {
+		return nil, errName
+	}
 	old := u.grammar.blank()
 	if user := u.byName[name]; user != nil {
 		old = user.Rules()
 	}
-	rules, err := u.grammar.edit(old, words)
-	if err == nil {
-		u.install(name, rules)
-	}
-	return err
+	return u.grammar.edit(old, words)
 }
 
 func (u *Users) install(name string, rules *Rules) {
@@ -159,8 +170,9 @@ func (u *Users) Remove(names []string) (count int, err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, name := range names {
-		if user := u.byName[name]; user != nil {
-			u.remove(user)
+		if u.own[name] != nil {
+			delete(u.own, name)
+			u.settle(name)
 			count++
 		}
 	}
@@ -173,11 +185,25 @@ func (u *Users) remove(user *User) {
 	delete(u.byName, user.Name)
 }
 
-// Replace makes the declared users the only ones, or after an error changes
+// Replace makes the declared users the node's only own ones, or after an error changes
 // nothing. Unless it is declared, the default user has that password.
 func (u *Users) Replace(declared []config.User, password string) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	next, err := u.parse(declared)
+	if err != nil {
+		return err
+	}
+	if next[DefaultName] == nil {
+		next[DefaultName] = u.stockDefault(password)
+	}
+	u.own = next
+	u.settleAll()
+	return nil
+}
+
+// parse needs mu.
+func (u *Users) parse(declared []config.User) (map[string]*Rules, error) {
 	next := map[string]*Rules{}
 	for _, d := range declared {
 		rules, err := u.grammar.edit(u.grammar.blank(), d.Rules)
@@ -188,21 +214,10 @@ func (u *Users) Replace(declared []config.User, password string) error {
 			err = fmt.Errorf("Duplicate user '%s' found", d.Name) //nolint:staticcheck // Redis's words.
 		}
 		if next[d.Name] = rules; err != nil {
-			return fmt.Errorf("%s: %w", d.Origin, err)
+			return nil, fmt.Errorf("%s: %w", d.Origin, err)
 		}
 	}
-	if next[DefaultName] == nil {
-		next[DefaultName] = u.stockDefault(password)
-	}
-	for name, user := range u.byName {
-		if next[name] == nil {
-			u.remove(user)
-		}
-	}
-	for name, rules := range next {
-		u.install(name, rules)
-	}
-	return nil
+	return next, nil
 }
 
 // ReadFile returns the users that an ACL file declares. Unlike a config file,

@@ -25,7 +25,11 @@ type cache struct {
 	scripts map[digest]*cached
 	// evictable has digests, the least recently used first.
 	evictable list.List
-	stats     CacheStats
+	// inherited is the same for those that a primary's log has brought.
+	inherited list.List
+	// dropped has what was evicted since a script was last logged.
+	dropped []digest
+	stats   CacheStats
 }
 
 // CacheStats describes the cache of scripts.
@@ -36,29 +40,43 @@ type CacheStats struct {
 
 type cached struct {
 	Program
-	bytes int64
-	// place is nil if the script is not evictable.
-	place *list.Element
+	source string
+	bytes  int64
+	// place is in list. Both are nil if the script is pinned.
+	list         *list.List
+	place        *list.Element
+	loggedPinned bool
+}
+
+func (c *cached) unlist() {
+	if c.place != nil {
+		c.list.Remove(c.place)
+		c.list, c.place = nil, nil
+	}
+}
+
+func parseDigest(sha []byte) (key digest, ok bool) {
+	if len(sha) != hex.EncodedLen(len(key)) {
+		return key, false
+	}
+	_, err := hex.Decode(key[:], sha)
+	return key, err == nil
 }
 
 // Find returns the script with a SHA-1, in either letter case, or nil.
 func (e *Engine) Find(sha []byte) *Program {
-	var key digest
-	if len(sha) != hex.EncodedLen(len(key)) {
-		return nil
+	if key, ok := parseDigest(sha); ok {
+		return e.cache.use(key, false)
 	}
-	if _, err := hex.Decode(key[:], sha); err != nil {
-		return nil
-	}
-	return e.cache.use(key, false)
+	return nil
 }
 
 // Has is Find that does not count as a use.
 func (e *Engine) Has(sha []byte) bool {
-	key, err := hex.DecodeString(string(sha))
+	key, ok := parseDigest(sha)
 	e.cache.mu.Lock()
 	defer e.cache.mu.Unlock()
-	return err == nil && len(key) == sha1.Size && e.cache.scripts[digest(key)] != nil
+	return ok && e.cache.scripts[key] != nil
 }
 
 func (c *cache) use(key digest, pin bool) *Program {
@@ -68,11 +86,10 @@ func (c *cache) use(key digest, pin bool) *Program {
 	switch {
 	case script == nil:
 		return nil
-	case script.place != nil && pin:
-		c.evictable.Remove(script.place)
-		script.place = nil
+	case pin:
+		script.unlist()
 	case script.place != nil:
-		c.evictable.MoveToBack(script.place)
+		script.list.MoveToBack(script.place)
 	}
 	return &script.Program
 }
@@ -92,7 +109,21 @@ func (e *Engine) Load(source []byte, pin bool) (*Program, error) {
 	if p := e.cache.use(key, pin); p != nil {
 		return p, nil
 	}
-	flags, code, err := declared(string(source))
+	script, err := e.compile(key, source)
+	if err != nil {
+		return nil, err
+	}
+	queue := &e.cache.evictable
+	if pin {
+		queue = nil
+	}
+	e.cache.add(key, script, queue)
+	return &script.Program, nil
+}
+
+func (e *Engine) compile(key digest, source []byte) (*cached, error) {
+	text := string(source)
+	flags, code, err := declared(text)
 	if err != nil {
 		return nil, err
 	}
@@ -101,24 +132,22 @@ func (e *Engine) Load(source []byte, pin bool) (*Program, error) {
 	if err != nil {
 		return nil, engine.Errorf("ERR Error compiling script (new function): %v", err)
 	}
-	script := &cached{Program: Program{Name: hex.EncodeToString(key[:]), Flags: flags, body: body}, bytes: int64(len(source) + lua.Bytes(body))}
-	e.cache.add(key, script, pin)
-	return &script.Program, nil
+	return &cached{Program: Program{Name: hex.EncodeToString(key[:]), Flags: flags, body: body}, source: text, bytes: int64(len(source) + lua.Bytes(body))}, nil
 }
 
-func (c *cache) add(key digest, script *cached, pin bool) {
+// add puts a script at the back of a queue, or with none pins it.
+func (c *cache) add(key digest, script *cached, queue *list.List) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if other := c.scripts[key]; other != nil {
-		pin = pin || other.place == nil
+		if other.place == nil {
+			queue = nil
+		}
 		c.remove(key)
 	}
-	if !pin {
-		if c.evictable.Len() == maxEvaluated {
-			c.remove(c.evictable.Front().Value.(digest))
-			c.stats.Evicted++
-		}
-		script.place = c.evictable.PushBack(key)
+	if queue != nil {
+		c.makeRoom(queue)
+		script.list, script.place = queue, queue.PushBack(key)
 	}
 	if c.scripts == nil {
 		c.scripts = map[digest]*cached{}
@@ -127,11 +156,24 @@ func (c *cache) add(key digest, script *cached, pin bool) {
 	c.stats.Bytes += script.bytes
 }
 
+func (c *cache) makeRoom(queue *list.List) {
+	limit := maxEvaluated
+	if queue == &c.inherited {
+		limit = maxInherited
+	}
+	for queue.Len() >= limit {
+		key := queue.Front().Value.(digest)
+		if c.remove(key); len(c.dropped) < maxInherited {
+			c.dropped = append(c.dropped, key)
+		}
+		c.stats.Evicted++
+	}
+}
+
 func (c *cache) remove(key digest) {
 	script := c.scripts[key]
-	if delete(c.scripts, key); script.place != nil {
-		c.evictable.Remove(script.place)
-	}
+	delete(c.scripts, key)
+	script.unlist()
 	c.stats.Bytes -= script.bytes
 }
 
@@ -140,7 +182,8 @@ func (e *Engine) Flush() {
 	c := &e.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.scripts, c.stats.Bytes = nil, 0
+	c.scripts, c.dropped, c.stats.Bytes = nil, nil, 0
+	c.inherited.Init()
 	c.evictable.Init()
 }
 

@@ -122,6 +122,9 @@ func (l *libraries) remove(library *Library) {
 
 // LoadStored adds a library from a file.
 func (e *Engine) LoadStored(source []byte, replaces bool) error {
+	if e.governed {
+		return nil
+	}
 	old := keep
 	if replaces {
 		old = replace
@@ -131,7 +134,11 @@ func (e *Engine) LoadStored(source []byte, replaces bool) error {
 }
 
 // FlushLibraries removes them all.
-func (e *Engine) FlushLibraries() { _ = e.libraries.install(nil, flush) }
+func (e *Engine) FlushLibraries() {
+	if !e.governed {
+		_ = e.libraries.install(nil, flush)
+	}
+}
 
 func (e *Engine) load(into *libraries, source string, old policy, stored bool) (name string, err error) {
 	if name, _, err = libraryName(source); err == nil && old == keep && into.byName[name] != nil {
@@ -148,13 +155,19 @@ func (e *Engine) load(into *libraries, source string, old policy, stored bool) (
 // are not too many. It returns the name of a library that LOAD has added. stored
 // says that the command comes from a log.
 func (e *Engine) Change(args [][]byte, stored bool) (loaded string, err error) {
+	if e.governed {
+		return "", nil
+	}
+	return e.change(&e.libraries, args, stored)
+}
+
+func (e *Engine) change(l *libraries, args [][]byte, stored bool) (loaded string, err error) {
 	switch subcommand, args := args[1], args[2:]; {
 	case engine.Is(subcommand, "flush"):
 		if len(args) > 0 && !engine.Is(args[0], "sync") && !engine.Is(args[0], "async") {
 			return "", engine.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 		}
-		e.FlushLibraries()
-		return "", nil
+		return "", l.install(nil, flush)
 	case len(args) == 0:
 	case engine.Is(subcommand, "load"):
 		old := keep
@@ -163,11 +176,11 @@ func (e *Engine) Change(args [][]byte, stored bool) (loaded string, err error) {
 				return "", engine.Errorf("ERR Unknown option given: %s", option)
 			}
 		}
-		return e.load(&e.libraries, string(args[len(args)-1]), old, stored)
+		return e.load(l, string(args[len(args)-1]), old, stored)
 	case engine.Is(subcommand, "delete"):
-		return "", e.libraries.delete(string(args[0]))
+		return "", l.delete(string(args[0]))
 	case engine.Is(subcommand, "restore"):
-		return "", e.restore(args, stored)
+		return "", e.restore(l, args, stored)
 	}
 	return "", engine.ErrSyntax
 }
@@ -182,7 +195,7 @@ func (l *libraries) delete(name string) error {
 	return nil
 }
 
-func (e *Engine) restore(args [][]byte, stored bool) error {
+func (e *Engine) restore(into *libraries, args [][]byte, stored bool) error {
 	old := keep
 	switch {
 	case len(args) == 1 || engine.Is(args[1], "append"):
@@ -205,5 +218,5 @@ func (e *Engine) restore(args [][]byte, stored bool) error {
 			return err
 		}
 	}
-	return e.libraries.install(slices.Collect(maps.Values(restored.byName)), old)
+	return into.install(slices.Collect(maps.Values(restored.byName)), old)
 }

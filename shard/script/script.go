@@ -42,6 +42,8 @@ type Program struct {
 	Description *string
 
 	body *lua.Function
+	// loggedTerm is under all lanes.
+	loggedTerm uint64
 }
 
 // Counted is an error reply that a script passed on from a command, and so has
@@ -65,6 +67,9 @@ type Engine struct {
 
 	cache     cache
 	libraries libraries
+	// These are under all lanes.
+	term     uint64
+	governed bool
 }
 
 // machine is made on first use, since most nodes run no scripts.
