@@ -89,8 +89,11 @@ func (c *Define) apply(t *Topology) error {
 		return ErrStale
 	}
 	next := Definitions{Version: t.Revision + 1, List: slices.Concat(c.Changes, old.List)}
-	for i := range c.Changes {
-		next.List[i].Version = next.Version
+	for i, change := range c.Changes {
+		// A removal that is made lasting is still the same one.
+		if !change.Lasting {
+			next.List[i].Version = next.Version
+		}
 	}
 	slices.SortStableFunc(next.List, func(a, b Definition) int { return cmp.Compare(a.Name, b.Name) })
 	next.List = dropOldRemovals(slices.CompactFunc(next.List, func(a, b Definition) bool { return a.Name == b.Name }))
