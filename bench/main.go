@@ -46,7 +46,7 @@ var (
 var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
 	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "eviction": evictionSuite, "stalls": stallSuite,
-	"churn": churnSuite,
+	"churn": churnSuite, "scale": scaleSuite,
 }
 
 func main() {

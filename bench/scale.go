@@ -150,7 +150,9 @@ func reportIdle(members []member, title string) error {
 	leaderID := members[0].info("cluster_raft_leader")
 	leader := max(0, slices.IndexFunc(members, func(m member) bool { return m.id == leaderID }))
 	fmt.Printf("  %-32s %12s %12s\n", title, "median node", "Raft leader")
-	row := func(name string, values samples) { fmt.Printf("    %-30s %12.1f %12.1f\n", name, values.median(), values[leader]) }
+	row := func(name string, values samples) {
+		fmt.Printf("    %-30s %12.1f %12.1f\n", name, values.median(), values[leader])
+	}
 	row("CPU, ms a second", rates(cpuBefore, cpuAfter, *idleTime))
 	row("bus messages sent a second", rates(messagesBefore, messagesAfter, watched))
 	row("bus bytes sent a second", rates(bytesBefore, bytesAfter, watched))
@@ -189,7 +191,9 @@ type victim struct {
 func chooseVictims(members []member) (victims []victim, voterCount int, err error) {
 	slots, err := members[0].client.ClusterSlots(context.Background()).Result()
 	voters, leader := members[0].info("cluster_raft_voters"), members[0].info("cluster_raft_leader")
-	byID := func(id string) member { return members[slices.IndexFunc(members, func(m member) bool { return m.id == id })] }
+	byID := func(id string) member {
+		return members[slices.IndexFunc(members, func(m member) bool { return m.id == id })]
+	}
 	rank := func(s redis.ClusterSlot) int { return -strings.Count(voters+leader, s.Nodes[0].ID) }
 	slices.SortStableFunc(slots, func(a, b redis.ClusterSlot) int { return rank(a) - rank(b) })
 	for _, s := range slots {

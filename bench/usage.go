@@ -31,13 +31,18 @@ func cpuTime(pid int) (time.Duration, error) {
 		return 0, fmt.Errorf("the server is gone: %w", err)
 	}
 	for _, process := range append(forked, pid) {
-		var now unix.Timespec
-		// This is the clock id that clock_getcpuclockid(3) returns.
-		if unix.ClockGettime(int32(^process<<3|2), &now) == nil {
-			total += time.Duration(now.Nano())
-		}
+		spent, _ := processTime(process) // Zero once it has ended.
+		total += spent
 	}
 	return total + time.Duration(stat[statChildUser]+stat[statChildSystem])*statTick, nil
+}
+
+// processTime is cpuTime without children.
+func processTime(pid int) (time.Duration, error) {
+	var now unix.Timespec
+	// This is the clock id that clock_getcpuclockid(3) returns.
+	err := unix.ClockGettime(int32(^pid<<3|2), &now)
+	return time.Duration(now.Nano()), err
 }
 
 // residentBytes counts a process's pages, and those that its children do not share with it.

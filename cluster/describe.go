@@ -50,6 +50,7 @@ func (c *Cluster) Info() string {
 	fmt.Fprintf(&b, "cluster_known_nodes:%d\r\ncluster_size:%d\r\n", len(s.Nodes), size)
 	fmt.Fprintf(&b, "cluster_current_epoch:%d\r\ncluster_my_epoch:%d\r\n", s.ConfigEpoch, own.ConfigEpoch)
 	fmt.Fprintf(&b, "cluster_stats_messages_sent:%d\r\ncluster_stats_messages_received:%d\r\n", sent, received)
+	fmt.Fprintf(&b, "cluster_stats_bytes_sent:%d\r\n", c.bus.SentBytes())
 	b.WriteString("total_cluster_links_buffer_limit_exceeded:0\r\n")
 	running, trimming := 0, 0
 	for _, m := range s.MigrationsOf(own.ID) {

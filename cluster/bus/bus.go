@@ -97,7 +97,7 @@ type Bus struct {
 	stop    context.CancelFunc
 	wg      sync.WaitGroup
 
-	sent, received atomic.Int64
+	sent, received, sentBytes atomic.Int64
 
 	mu      sync.Mutex
 	cluster topology.ClusterID
@@ -206,6 +206,9 @@ func (b *Bus) Host() string {
 
 // Counts returns how many messages have been sent and received.
 func (b *Bus) Counts() (sent, received int64) { return b.sent.Load(), b.received.Load() }
+
+// SentBytes counts what every kind of connection has carried, before encryption.
+func (b *Bus) SentBytes() int64 { return b.sentBytes.Load() }
 
 // Block stands in for a partition. Messages from the nodes in from and to those
 // in to vanish. Streams and calls need both directions, so they fail if either

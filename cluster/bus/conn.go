@@ -41,6 +41,12 @@ type trackedConn struct {
 	opened  time.Time
 }
 
+func (c *trackedConn) Write(data []byte) (int, error) {
+	n, err := c.Conn.Write(data)
+	c.bus.sentBytes.Add(int64(n))
+	return n, err
+}
+
 func (c *trackedConn) Close() error {
 	c.bus.mu.Lock()
 	delete(c.bus.conns, c)
