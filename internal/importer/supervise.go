@@ -1,0 +1,162 @@
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	tick        = 20 * time.Millisecond
+	layoutEvery = time.Second
+	lagEvery    = 5 * time.Second
+)
+
+func (im *importer) sum(counter func(*shard) *atomic.Int64) (total int64) {
+	for _, s := range im.shards {
+		total += counter(s).Load()
+	}
+	return total
+}
+
+func copied(s *shard) *atomic.Int64  { return &s.copied }
+func checked(s *shard) *atomic.Int64 { return &s.checked }
+
+// showStage draws the progress of the stage that the slowest shard is in.
+func (im *importer) showStage() stage {
+	least := verified
+	for _, s := range im.shards {
+		least = min(least, s.stage.Load())
+	}
+	label, total := [...]string{"copying", "verifying", ""}[least], im.sum(func(s *shard) *atomic.Int64 { return &s.total })
+	if label != im.label || total != im.shownTotal && least == copying {
+		im.begin(label, total, "keys")
+		im.shownTotal = total
+	}
+	if least != verified {
+		im.bar.Load().Set(im.sum([...]func(*shard) *atomic.Int64{copied, checked}[least]))
+	}
+	return least
+}
+
+// supervise returns once every shard is verified and, under --follow, the user has said stop.
+func (im *importer) supervise(ctx context.Context, stop <-chan struct{}) error {
+	var looked, shown time.Time
+	var announced, stopping bool
+	for began := time.Now(); sleep(ctx, tick) == nil; {
+		least := im.showStage()
+		select {
+		case <-stop:
+			if !im.follows || least == copying && !announced {
+				return errors.New("interrupted; the target holds only a part of the data")
+			}
+			stop, stopping = nil, true
+			im.say("catching up for the last time; interrupt again to give up")
+		default:
+		}
+		ending := least == verified && (stopping || !im.follows)
+		if ending || time.Since(looked) >= layoutEvery {
+			unchanged, err := im.keepLayout(ctx)
+			if looked = time.Now(); err != nil {
+				return err
+			}
+			if !unchanged {
+				continue
+			}
+		}
+		switch {
+		case ending && !im.follows:
+			return im.conclude(ctx, time.Since(began))
+		case ending:
+			if over, err := im.drain(ctx); over || err != nil {
+				return err
+			}
+		case least == verified && !announced:
+			announced = true
+			im.say("copied and verified %d keys in %v. Following the source: stop its writers, then interrupt this to finish",
+				im.sum(checked), time.Since(began).Round(time.Millisecond))
+		case im.follows && least > copying && time.Since(shown) >= lagEvery:
+			shown = time.Now()
+			im.showLag(ctx)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (im *importer) showLag(ctx context.Context) {
+	var lag int64
+	for _, s := range im.shards {
+		fields, err := s.sourceInfo(ctx)
+		if err != nil {
+			return // The shard says so.
+		}
+		lag += max(0, fields.offset()-s.applied.Load())
+	}
+	im.say("lag: %d bytes", lag)
+}
+
+// conclude ends an import that does not follow.
+func (im *importer) conclude(ctx context.Context, took time.Duration) error {
+	keys := im.sum(copied)
+	if err := im.checkCount(ctx, keys); err != nil {
+		return err
+	}
+	im.say("imported and verified %d keys in %v", keys, took.Round(time.Millisecond))
+	if expired := im.sum(func(s *shard) *atomic.Int64 { return &s.expired }); expired > 0 {
+		im.say("%d more had expired", expired)
+	}
+	return nil
+}
+
+// checkCount finds keys that are only on the target.
+func (im *importer) checkCount(ctx context.Context, want int64) error {
+	got, err := im.target.keyCount(ctx)
+	if err == nil && got > want && !im.target.shared {
+		err = fmt.Errorf("verification failed: the target has %d keys, and the source %d", got, want)
+	}
+	return err
+}
+
+// drain waits until the target has every write that the source has made so far.
+// It reports false if a shard must first be copied or verified again.
+func (im *importer) drain(ctx context.Context) (over bool, err error) {
+	var keys int64
+	states := make([]info, len(im.shards))
+	for i, s := range im.shards {
+		if states[i], err = s.sourceInfo(ctx); err != nil {
+			return false, err
+		}
+		for db, count := range states[i].keys() {
+			if im.wants(db) {
+				keys += count
+			}
+		}
+	}
+	for i, s := range im.shards {
+		for s.stage.Load() == verified && s.applied.Load() < states[i].offset() {
+			if err := sleep(ctx, time.Millisecond); err != nil {
+				return false, err
+			}
+		}
+		if s.stage.Load() != verified {
+			return false, nil
+		}
+	}
+	if unchanged, err := im.keepLayout(ctx); !unchanged {
+		return false, err
+	}
+	surplus := im.checkCount(ctx, keys)
+	_ = sleep(ctx, 5*tick)
+	for i, s := range im.shards {
+		if s.lastWrite.Load() > states[i].offset() {
+			im.say("the target has every write made before the interrupt. The source has since taken writes or expired keys")
+			return true, context.Cause(ctx)
+		}
+	}
+	if surplus == nil {
+		im.say("the target has every write; the source has %d keys, and %d had to be copied again", keys, im.recopied.Load())
+	}
+	return true, surplus
+}
