@@ -75,7 +75,7 @@ func (c *Cluster) weigh(cluster topology.ClusterID, ranges []topology.Range) (to
 			}
 		}
 	}
-	_, sizes := c.opts.Keyspace.Weigh(slots)
+	_, sizes := c.opts.Keyspace.SlotSizes(slots, true)
 	for _, size := range sizes {
 		total += size
 	}

@@ -115,7 +115,7 @@ type Keyspace interface {
 	Doubt(slot int) (doubt uint64, busy bool)
 	Resolve(slot int, doubt uint64)
 	Room() (bytes int64, limited bool)
-	Weigh(slots []int) (keys, bytes []int64)
+	SlotSizes(slots []int, weigh bool) (keys, bytes []int64)
 	Trim(slots *hashslot.Set, may func(slot int) error) error
 	BeginOutflow(name string, tail shard.Tail) (*shard.Outflow, error)
 	BeginInflow(name string) (*shard.Inflow, error)

@@ -35,17 +35,6 @@ func (c *Call) SlotKeyCount(slot int) int {
 	return 0
 }
 
-// SlotBytes adds up the MemoryUsage of a slot's live keys.
-func (c *Call) SlotBytes(slot int) (bytes int64) {
-	const samples = 5
-	for name := range c.SlotKeys(slot) {
-		k := c.find(c.DB, name)
-		bytes += int64(k.MemoryUsage(samples))
-		k.Close()
-	}
-	return bytes
-}
-
 // SlotKeys yields a slot's live keys. The loop must not change anything.
 func (c *Call) SlotKeys(slot int) iter.Seq2[[]byte, Value] {
 	return func(yield func([]byte, Value) bool) {

@@ -30,7 +30,7 @@ var clusterCommands = []command{
 		describes("myshardid", "Gives the id of the node's shard.", func(c *client, node *cluster.Cluster) { c.reply.BulkString(node.ShardID()) }),
 		describes("links", "Lists the bus's links with other nodes.", (*client).clusterLinks),
 		on(engine.Command{Name: "cluster|slot-stats", Arity: -4, Flags: loadingOK, Tips: varies + " request_policy:all_shards",
-			Syntax: "SLOTSRANGE first last|ORDERBY metric [LIMIT count] [ASC|DESC]", Summary: "Gives figures for the shard's slots."}, (*client).clusterSlotStats),
+			Syntax: "SLOTSRANGE first last [WITHMEMORY]|ORDERBY metric [LIMIT count] [ASC|DESC]", Summary: "Gives figures for the shard's slots."}, (*client).clusterSlotStats),
 		onCluster(engine.Command{Name: "cluster|count-failure-reports", Arity: 3, Flags: engine.Admin | loadingOK, Tips: varies,
 			Syntax: "node-id", Summary: "Gives 1 for a node that has failed, and otherwise 0."}, (*client).clusterFailureReports),
 		onCluster(engine.Command{Name: "cluster|replicas", Arity: 3, Flags: engine.Admin | loadingOK, Tips: varies,

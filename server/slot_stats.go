@@ -92,6 +92,9 @@ func (c *client) clusterSlotStats(args [][]byte) error {
 	}
 	wanted := c.server.config.Load().ClusterSlotStats
 	var slots []int
+	if len(args) == 6 && engine.Is(args[2], "slotsrange") && engine.Is(args[5], "withmemory") {
+		args, wanted = args[:5], wanted|config.SlotMemory
+	}
 	switch {
 	case len(args) == 5 && engine.Is(args[2], "slotsrange"):
 		first, firstErr := cluster.ParseSlot(string(args[3]))

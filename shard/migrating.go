@@ -259,17 +259,3 @@ func (k *Keyspace) Discard(slot int, names [][]byte) error {
 		return s.delete(present)
 	})
 }
-
-// SlotSizes returns each slot's number of keys and, if asked to weigh them, their bytes.
-func (k *Keyspace) SlotSizes(slots []int, weigh bool) (keys, bytes []int64) {
-	keys, bytes = make([]int64, len(slots)), make([]int64, len(slots))
-	call := &engine.Call{Stores: k.stores, Expiry: engine.Ignore, Clock: k.clock}
-	for i, slot := range slots {
-		k.lanes[k.laneOf(slot)].survey(func(*lane) {
-			if keys[i] = int64(call.SlotKeyCount(slot)); weigh {
-				bytes[i] = call.SlotBytes(slot)
-			}
-		})
-	}
-	return keys, bytes
-}

@@ -148,20 +148,22 @@ func (k *Keyspace) Room() (bytes int64, limited bool) {
 	return max(0, -k.excess(limit)), limit != 0
 }
 
-// Weigh returns the number of keys in each of some slots and their bytes, which
-// for a large slot come from a sample.
-func (k *Keyspace) Weigh(slots []int) (keys, bytes []int64) {
+// SlotSizes returns the number of keys in each of some slots and, if asked to weigh
+// them, their bytes, which for a large slot come from a sample.
+func (k *Keyspace) SlotSizes(slots []int, weigh bool) (keys, bytes []int64) {
 	const sampledKeys, sampledItems = 1024, 5
 	keys, bytes = make([]int64, len(slots)), make([]int64, len(slots))
 	call := &engine.Call{Stores: k.stores}
 	for i, slot := range slots {
 		var seen int64
 		k.lanes[k.laneOf(slot)].survey(func(*lane) {
-			_, count := call.WalkSlot(slot, 0, sampledKeys, func(key *engine.Stored) {
+			if keys[i] = int64(call.SlotKeyCount(slot)); !weigh {
+				return
+			}
+			call.WalkSlot(slot, 0, sampledKeys, func(key *engine.Stored) {
 				seen++
 				bytes[i] += int64(key.MemoryUsage(sampledItems))
 			})
-			keys[i] = int64(count)
 		})
 		bytes[i] = bytes[i] * keys[i] / max(seen, 1)
 	}

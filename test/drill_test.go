@@ -64,7 +64,7 @@ func requireClean(t *testing.T, run drillRun) {
 }
 
 func TestDrillsLoseNothing(t *testing.T) {
-	for _, args := range []string{"crash", "partition", "wipe", "lag", "chaos --seed 3 --faults 4"} {
+	for _, args := range []string{"crash", "partition", "wipe", "lag", "chaos --seed 3 --faults 4", "migrate --faults 3", "migrate-keys --faults 3"} {
 		t.Run(args, func(t *testing.T) { requireClean(t, drill(t, true, strings.Fields(args)...)) })
 	}
 }

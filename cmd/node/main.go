@@ -15,12 +15,16 @@ import (
 	"github.com/shoal/shoal/internal/importer"
 	"github.com/shoal/shoal/internal/localcluster"
 	"github.com/shoal/shoal/internal/node"
+	"github.com/shoal/shoal/internal/reshard"
 	"github.com/shoal/shoal/internal/settings"
 )
 
 func main() {
 	root := node.Command()
-	subcommands := []*cobra.Command{localcluster.Command(), health.Command(), importer.Command(), settings.Command(), drill.Command()}
+	subcommands := []*cobra.Command{
+		localcluster.Command(), health.Command(), reshard.RebalanceCommand(), reshard.RemoveCommand(),
+		importer.Command(), settings.Command(), drill.Command(),
+	}
 	// Only the first argument can name a subcommand: later ones are settings,
 	// and a folder may well be called "cluster".
 	if len(os.Args) < 2 || !node.IsSetting(os.Args[1]) {

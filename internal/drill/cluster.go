@@ -9,10 +9,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/shoal/shoal/internal/drill/traffic"
 	"github.com/shoal/shoal/internal/health"
 	"github.com/shoal/shoal/internal/launch"
 	"github.com/shoal/shoal/internal/localcluster"
+	"github.com/shoal/shoal/internal/remote"
 )
 
 // A throwaway cluster has one replica for each shard.
@@ -69,8 +69,8 @@ func send(ctx context.Context, addr string, args ...any) error {
 	return err
 }
 
-func viewFrom(ctx context.Context, addr string) (traffic.View, error) {
-	return with(addr, func(node *redis.Client) (traffic.View, error) { return traffic.Ask(ctx, node) })
+func viewFrom(ctx context.Context, addr string) (remote.View, error) {
+	return with(addr, func(node *redis.Client) (remote.View, error) { return remote.Ask(ctx, node) })
 }
 
 // open starts the cluster unless one was named, and learns its nodes and shards.
@@ -134,7 +134,7 @@ func (r *run) settle(ctx context.Context) error {
 // survey updates the layout if all nodes agree on it, are ready and are in sync.
 // Otherwise it says what is amiss.
 func (r *run) survey(ctx context.Context) error {
-	views := make([]traffic.View, len(r.addrs))
+	views := make([]remote.View, len(r.addrs))
 	for i, addr := range r.addrs {
 		if server := r.servers[addr]; server != nil && hasEnded(server) {
 			return final{fmt.Errorf("%s has ended:\n%s", addr, server.LogTail())}
@@ -169,7 +169,7 @@ func hasEnded(server *launch.Server) bool {
 }
 
 // arrange places each node by its own word.
-func (r *run) arrange(views []traffic.View) ([]shardLayout, error) {
+func (r *run) arrange(views []remote.View) ([]shardLayout, error) {
 	layout := make([]shardLayout, len(r.slots))
 	for shard, slot := range r.slots {
 		for i, view := range views {

@@ -55,8 +55,8 @@ func Command() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&s.asJSON, "json", false, "print one JSON document")
 	flags.IntVar(&s.runs, "runs", 1, "times to run the scenario")
-	flags.IntVar(&s.faults, "faults", 20, "chaos: faults in each run")
-	flags.Uint64Var(&s.seed, "seed", 0, "chaos: picks the faults; each further run adds one (default random)")
+	flags.IntVar(&s.faults, "faults", 20, "chaos, migrate and migrate-keys: faults in each run")
+	flags.Uint64Var(&s.seed, "seed", 0, "picks their faults; each further run adds one (default random)")
 	flags.StringVar(&s.server, "server", "", "drill this redis-server, valkey-server or shoal instead")
 	flags.BoolVar(&s.keep, "keep", false, "keep the nodes' logs and folders even if the run passes")
 	flags.DurationVar(&s.patience, "timeout", time.Minute, "how long the cluster may take to recover")
@@ -91,8 +91,8 @@ func (s *series) configure(command *cobra.Command, args []string) error {
 		return fmt.Errorf("--faults must be from 1 to %d; use --runs for more", maxFaults)
 	case s.patience <= 0:
 		return errors.New("--timeout must be positive")
-	case given("faults") && s.scenario.name != "chaos":
-		return errors.New("--faults is for chaos; repeat another scenario with --runs")
+	case given("faults") && s.scenario.name != "chaos" && !strings.HasPrefix(s.scenario.name, "migrate"):
+		return errors.New("--faults is for chaos, migrate and migrate-keys; repeat another scenario with --runs")
 	case attach && (s.addr == "" || s.inject == ""):
 		return errors.New("attach needs --addr and --inject")
 	case attach && (s.server != "" || len(s.settings) > 0):

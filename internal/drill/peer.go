@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shoal/shoal/internal/drill/traffic"
 	"github.com/shoal/shoal/internal/launch"
+	"github.com/shoal/shoal/internal/remote"
 )
 
 // identify returns a server's name and version, and whether it is Redis or the like.
@@ -92,7 +92,7 @@ func (r *run) awaitGossip(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			placed := slices.DeleteFunc(view, func(m traffic.Member) bool { return m.Failed || m.Follows == "" && len(m.Slots) == 0 })
+			placed := slices.DeleteFunc(view, func(m remote.Member) bool { return m.Failed || m.Follows == "" && len(m.Slots) == 0 })
 			if len(placed) < nodeCount {
 				return fmt.Errorf("%s knows the place of only %d nodes", addr, len(placed))
 			}

@@ -27,6 +27,8 @@ var scenarios = []scenario{
 	{name: "lag", summary: "stall a replica; then its primary dies, and later returns", play: playLag},
 	{name: "rolling", summary: "restart every node in turn with SIGTERM", play: playRolling},
 	{name: "kill-all", summary: "kill -9 every node and start them again", play: playKillAll},
+	whileMoving("migrate", "stream a slot to and fro; a side or the Raft leader fails each time", (*run).stream, 50_000),
+	whileMoving("migrate-keys", "the same, key by key as redis-cli does it", (*run).moveKeyByKey, 300),
 	{name: "chaos", summary: "a seeded stream of those faults, on any node and overlapping", play: playChaos},
 	onPrimary(outside, "break a primary of a running cluster with a command of yours"),
 }

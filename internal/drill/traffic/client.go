@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/shoal/shoal/internal/drill/history"
+	"github.com/shoal/shoal/internal/health"
 )
 
 const (
@@ -34,6 +35,7 @@ type client struct {
 	kind    history.Kind
 	// session changes with each connection.
 	session int32
+	lastKey string
 	ops     map[string][]history.Op
 	errors  map[string]int
 }
@@ -63,6 +65,9 @@ func (c *client) follow(ctx context.Context, s *shard) {
 		})
 		session(route.ctx, cluster, func() bool {
 			op, err := c.operate(ctx, cluster, s)
+			if address, asked := redis.IsAskError(err); asked {
+				op, err = c.ask(ctx, address, s)
+			}
 			if err == nil && op.Kind == history.Write {
 				s.mu.Lock()
 				s.acks, s.lastCall = append(s.acks, op.Return), max(s.lastCall, op.Call)
@@ -74,6 +79,18 @@ func (c *client) follow(ctx context.Context, s *shard) {
 			return rest(route.ctx, followerPause, err)
 		})
 	}
+}
+
+// ask follows an ASK. It operates on the same key, which is all that the source has vouched for.
+func (c *client) ask(ctx context.Context, address string, s *shard) (history.Op, error) {
+	node := health.Connect(address)
+	defer node.Close()
+	connection := node.Conn()
+	defer connection.Close()
+	if err := connection.Do(ctx, "asking").Err(); err != nil {
+		return history.Op{}, err
+	}
+	return c.operateOn(ctx, connection, s, c.lastKey)
 }
 
 // stay is the life of a pinned client.
@@ -114,7 +131,12 @@ func rest(ctx context.Context, pause time.Duration, err error) bool {
 }
 
 func (c *client) operate(ctx context.Context, connection redis.Cmdable, s *shard) (history.Op, error) {
-	key, op := s.currentKey(), history.Op{Kind: c.kind, Call: c.traffic.Now()}
+	c.lastKey = s.currentKey()
+	return c.operateOn(ctx, connection, s, c.lastKey)
+}
+
+func (c *client) operateOn(ctx context.Context, connection redis.Cmdable, s *shard, key string) (history.Op, error) {
+	op := history.Op{Kind: c.kind, Call: c.traffic.Now()}
 	var reply int64
 	var err error
 	if c.kind == history.Write {

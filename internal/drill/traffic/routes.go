@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/shoal/shoal/internal/health"
+	"github.com/shoal/shoal/internal/remote"
 )
 
 // go-redis reloads the topology at most five times a second, from one node that
@@ -40,7 +41,7 @@ func (t *Traffic) watch(ctx context.Context, n *node) {
 	for Sleep(ctx, watchInterval) {
 		connection := health.Connect(n.addr)
 		session(ctx, connection, func() bool {
-			view, err := Ask(ctx, connection)
+			view, err := remote.Ask(ctx, connection)
 			if err != nil {
 				return false
 			}
@@ -66,7 +67,7 @@ func session(ctx context.Context, connection redis.UniversalClient, step func() 
 }
 
 // offer routes to a claimant if its claim is the newest.
-func (s *shard) offer(ctx context.Context, claimant Member) {
+func (s *shard) offer(ctx context.Context, claimant remote.Member) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	known := s.route.ctx != nil

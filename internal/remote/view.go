@@ -1,8 +1,10 @@
-package traffic
+package remote
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +20,9 @@ type Member struct {
 	Myself  bool
 	// Failed is set for a node that is flagged as failed, or has no address.
 	Failed bool
-	Epoch  uint64
+	// Open is set on the asked node's own line while it moves a slot key by key.
+	Open  bool
+	Epoch uint64
 	// Slots has the first and last slot of each range.
 	Slots [][2]int
 }
@@ -50,6 +54,10 @@ func parseView(text string) (view View, err error) {
 		member := Member{ID: fields[0], Follows: strings.TrimPrefix(fields[3], "-"), Myself: slices.Contains(flags, "myself")}
 		member.Addr, _, _ = strings.Cut(fields[1], "@")
 		member.Failed = slices.Contains(flags, "fail") || slices.Contains(flags, "noaddr") || strings.HasPrefix(member.Addr, ":")
+		if i := strings.LastIndexByte(member.Addr, ':'); i > 0 {
+			member.Addr = net.JoinHostPort(member.Addr[:i], member.Addr[i+1:]) // An IPv6 address comes without brackets.
+		}
+		member.Open = strings.HasSuffix(fields[len(fields)-1], "]")
 		if member.Epoch, err = strconv.ParseUint(fields[6], 10, 64); err != nil {
 			return nil, fmt.Errorf("CLUSTER NODES has a bad epoch: %q", line)
 		}
@@ -70,6 +78,12 @@ func (v View) Self() Member { return v.find(func(m Member) bool { return m.Mysel
 
 // Owner returns a slot's primary, or the zero Member.
 func (v View) Owner(slot int) Member { return v.find(func(m Member) bool { return m.Owns(slot) }) }
+
+// PrimaryOf returns the primary of a node's shard, or the zero Member.
+func (v View) PrimaryOf(id string) Member {
+	id = cmp.Or(v.find(func(m Member) bool { return m.ID == id }).Follows, id)
+	return v.find(func(m Member) bool { return m.ID == id })
+}
 
 // Holds reports whether the node that was asked is a slot's primary or a replica of it.
 func (v View) Holds(slot int) bool {
