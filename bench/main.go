@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,scripts,clients,stalls,eviction", "suites to run")
+	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,scripts,clients,stalls,eviction,migration", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
 	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for the others)")
@@ -46,7 +46,7 @@ var (
 var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
 	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "eviction": evictionSuite, "stalls": stallSuite,
-	"churn": churnSuite, "scale": scaleSuite,
+	"churn": churnSuite, "migration": migrationSuite, "scale": scaleSuite,
 }
 
 func main() {
@@ -105,6 +105,9 @@ func checkFlags() error {
 	}
 	for _, th := range thinnings {
 		known = append(known, th.name)
+	}
+	for _, m := range migrations {
+		known = append(known, m.name)
 	}
 	for _, s := range stalls {
 		known = append(known, s.name)

@@ -159,8 +159,7 @@ func (j *job) remove(ctx context.Context, name string) error {
 	if len(named) > 1 {
 		return fmt.Errorf("%q names %d nodes; give the whole id from CLUSTER NODES", name, len(named))
 	} else if len(named) == 0 {
-		fmt.Fprintf(j.out, "The cluster has no node %q, so nothing is left to remove.\n", name)
-		return nil
+		return j.removeUnlisted(ctx, name)
 	}
 	node := named[0]
 	own := j.shards[slices.IndexFunc(j.shards, func(s *shard) bool { return s.primary.ID == cmp.Or(node.Follows, node.ID) })]
@@ -188,6 +187,25 @@ func (j *job) remove(ctx context.Context, name string) error {
 	}
 	fmt.Fprintf(j.out, "Removed %s. Stop it, and empty its folder before it joins again.\n", node.Addr)
 	return nil
+}
+
+// removeUnlisted tells a node that is gone from a mistake. It asks a node for its
+// id, since that may be listed at another address.
+func (j *job) removeUnlisted(ctx context.Context, name string) error {
+	id := name
+	if strings.Contains(name, ":") {
+		id = j.at(name).ClusterMyID(ctx).Val()
+	}
+	switch {
+	case id == "":
+	case j.layout.view.PrimaryOf(id).ID != "":
+		return j.remove(ctx, id)
+	case j.dryRun:
+	case j.forget(ctx, remote.Member{ID: id}, j.serving()[0]) == nil: // Only for a node that it remembers.
+		fmt.Fprintf(j.out, "%s has been removed already.\n", name)
+		return nil
+	}
+	return fmt.Errorf("the cluster has no node %q; it was removed already, or CLUSTER NODES has another name for it", name)
 }
 
 // shortestID keeps a slip of the hand from naming a node.
