@@ -52,14 +52,24 @@ func compareMisses(products []product) error {
 			}
 		}
 	}
-	defer fmt.Print(results)
+	var ideals strings.Builder
+	defer func() { fmt.Print(results, ideals.String()) }()
 	for _, name := range trace.Names {
 		if !chosen(name) {
 			continue
 		}
 		requests := trace.New(name, *itemCount, *itemCount*requestsPerKey)
-		if err := results.measure(name, func(t *target) (samples, error) { return t.replay(requests, strings.Repeat("v", traceValueBytes)) }); err != nil {
+		var capacity int64
+		err := results.measure(name, func(t *target) (samples, error) {
+			misses, err := t.replay(requests, strings.Repeat("v", traceValueBytes))
+			capacity = max(capacity, t.primary().control.DBSize(context.Background()).Val())
+			return misses, err
+		})
+		if err != nil {
 			return err
+		}
+		if trace.IsSteady(name) {
+			fmt.Fprintf(&ideals, "On %s, an ideal cache of %d keys misses %.1f%%.\n", name, capacity, trace.IdealMisses(requests, int(capacity)))
 		}
 	}
 	return nil
