@@ -58,7 +58,7 @@ type draw struct {
 
 const (
 	tieBits     = 16
-	maxPoolKeys = 512
+	maxPoolKeys = 1024
 )
 
 // Next takes a candidate from the pool, or returns nil if it is empty.
@@ -230,7 +230,6 @@ func (e *Evictor) Evict(c *Call, candidate *Candidate) (hash uint64, evicted boo
 		Value: r.value(s.arena), record: r, deadline: r.deadline(s.arena), call: c, store: s, db: db, table: t,
 		name: e.name, hash: table.Hash(e.name), slot: candidate.Slot(), dbIndex: int(candidate.db), cell: cell, reshapes: s.reshapes,
 	}
-	s.ghosts.prefetch(s.arena, k.hash)
 	// No client made the change, so even one that tracks with NOLOOP hears of it.
 	k.drop(nil, notify.Evicted, "evicted")
 	if s.Stats.Evicted++; s.policy.Order == Adaptive {

@@ -15,6 +15,9 @@ import (
 type ghosts struct {
 	// These are atomic for prefetch, which holds no lock.
 	block, size atomic.Uint32
+	// The latest key waits here while its byte is fetched.
+	latestHash uint64
+	latestUses int
 }
 
 const ghostUsesMask = 7
@@ -44,11 +47,15 @@ func (g *ghosts) add(a *arena.Arena, hash uint64, uses, liveKeys int) {
 		g.size.Store(uint32(size))
 	}
 	// A much used key is only worn down by those of a scan.
-	if ghost, print := g.at(a, hash); int(*ghost&ghostUsesMask) > uses {
+	switch ghost, print := g.at(a, g.latestHash); {
+	case g.latestUses == 0:
+	case int(*ghost&ghostUsesMask) > g.latestUses:
 		*ghost--
-	} else {
-		*ghost = print | byte(min(uses, ghostUsesMask))
+	default:
+		*ghost = print | byte(g.latestUses)
 	}
+	g.latestHash, g.latestUses = hash, min(uses, ghostUsesMask)
+	g.prefetch(a, hash)
 }
 
 // take returns the count that a key had, or 0.
@@ -56,7 +63,9 @@ func (g *ghosts) take(a *arena.Arena, hash uint64) (uses int) {
 	if g.size.Load() == 0 {
 		return 0
 	}
-	if ghost, print := g.at(a, hash); *ghost&^ghostUsesMask == print {
+	if hash == g.latestHash {
+		uses, g.latestUses = g.latestUses, 0
+	} else if ghost, print := g.at(a, hash); *ghost&^ghostUsesMask == print {
 		uses, *ghost = int(*ghost&ghostUsesMask), 0
 	}
 	return uses
