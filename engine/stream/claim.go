@@ -43,13 +43,13 @@ func (r *claim) take(w *resp.Writer, id entryID) (dropped bool) {
 		r.changed = r.changed || dropped
 		return dropped
 	}
-	p := newPending(delivery{}, 1, 0)
-	if found := r.g.pending.Find(r.a, pendingAt(id)); found != nil && found.idleFor(r.minIdle, r.now) {
-		p = *found
-	} else if found != nil || !r.force {
+	p, found := r.g.pending.find(r.a, id)
+	if found && !p.idleFor(r.minIdle, r.now) || !found && !r.force {
 		return false
+	} else if !found {
+		p.count = 1
 	}
-	count := p.count()
+	count := p.count
 	if r.justID {
 		id.reply(w)
 	} else {
@@ -179,18 +179,18 @@ func cmdXAutoClaim(c *engine.Call) (err error) {
 
 	w, mark := c.Reply, c.Reply.Mark()
 	var dropped []entryID
-	p := r.g.pending.Ceiling(r.a, pendingAt(start))
-	for attempts := most * attemptsEach; p != nil && attempts > 0 && r.claimed+int64(len(dropped)) < most; attempts-- {
+	p, more := r.g.pending.ceiling(r.a, start)
+	for attempts := most * attemptsEach; more && attempts > 0 && r.claimed+int64(len(dropped)) < most; attempts-- {
 		id := p.id()
 		if r.take(w, id) {
 			dropped = append(dropped, id)
 		}
-		if p = nil; id != maxID {
-			p = r.g.pending.Ceiling(r.a, pendingAt(id.next()))
+		if more = id != maxID; more {
+			p, more = r.g.pending.ceiling(r.a, id.next())
 		}
 	}
 	cursor := minID
-	if p != nil {
+	if more {
 		cursor = p.id()
 	}
 	w.Before(mark, func() {

@@ -38,24 +38,26 @@ func (s stream) compactGroup(block *arena.Ref, at arena.Cursor) bool {
 	n, _ := moveNamed[group](s.a, block)
 	g := &n.body
 	return at.InTurn(
-		func(at arena.Cursor) bool { return g.pending.Compact(s.a, at, nil) },
+		func(at arena.Cursor) bool { return g.pending.compact(s.a, at) },
 		func(at arena.Cursor) bool { return g.byTime.Compact(s.a, at, nil) },
 		func(at arena.Cursor) bool {
 			return g.consumers.Compact(s.a, at, func(block *arena.Ref, at arena.Cursor) bool {
-				return g.moveConsumer(s.a, block).body.owned.Compact(s.a, at, nil)
+				return g.moveConsumer(s.a, block).body.owned.compact(s.a, at)
 			})
 		},
 	)
 }
 
 func (g *group) moveConsumer(a *arena.Arena, block *arena.Ref) *consumer {
-	if who := arena.At[consumer](a, *block); who.body.owned.Len() > mostReferrers {
+	if who := arena.At[consumer](a, *block); who.body.owned.len() > mostReferrers {
 		return who
 	}
 	who, moved := moveNamed[consumerState](a, block)
 	if moved {
-		for id := range who.body.owned.From(a, nil) {
-			g.pending.Find(a, pendingAt(*id)).owner = who.block
+		for id := range who.body.owned.from(a, minID) {
+			p := g.pending.get(a, id)
+			p.owner = who.block
+			g.pending.put(a, p)
 			a.Spend(searchWork)
 		}
 	}

@@ -60,7 +60,7 @@ func TestBytesPerEntry(t *testing.T) {
 	}
 	stored := perEntry()
 	runner(t, n.Call, "XREADGROUP GROUP g c STREAMS s >")()
-	if pending := perEntry() - stored; stored > 15 || pending > 54 {
+	if pending := perEntry() - stored; stored > 15 || pending > 30 {
 		t.Errorf("a 10-byte entry takes %d bytes, and %d more while pending", stored, pending)
 	}
 }

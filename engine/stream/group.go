@@ -15,7 +15,7 @@ type group struct {
 	// read counts the entries ever added up to last, the latest one delivered.
 	last      entryID
 	read      int64
-	pending   btree.Tree[pending]
+	pending   idTree[pending, shortPending]
 	consumers directory[consumerState]
 	// byTime orders pending by delivery. Only XREADGROUP CLAIM needs it, so
 	// it is kept from the first such request on.
@@ -28,7 +28,7 @@ type group struct {
 
 type consumerState struct {
 	seenAt, activeAt int64
-	owned            btree.Tree[entryID]
+	owned            idTree[entryID, shortID]
 }
 
 type consumer = named[consumerState]
@@ -40,47 +40,64 @@ type delivery struct {
 	at int64
 }
 
-// pending is a delivery that has not been acknowledged. Its id, time and count
-// are kept in halves, so that it takes 36 bytes and not 40.
+// pending is a delivery that has not been acknowledged.
 type pending struct {
-	words [8]uint32
-	owner arena.Ref // a consumer, or 0
+	delivery delivery
+	count    int64
+	owner    arena.Ref // a consumer, or 0
 }
 
-func newPending(d delivery, count int64, owner arena.Ref) pending {
-	p := pending{owner: owner}
-	for i, n := range [...]uint64{d.id.Millis, d.id.Sequence, uint64(d.at), uint64(count)} {
-		p.words[2*i], p.words[2*i+1] = uint32(n), uint32(n>>32)
+func (p pending) id() entryID        { return p.delivery.id }
+func (p pending) deliveredAt() int64 { return max(0, p.delivery.at) }
+
+// shortPending is in halves, so that it takes 20 bytes and not 24. Its state is a
+// bit for a released entry, the time or the number of the release, and the count.
+type shortPending struct {
+	id, state [2]uint32
+	owner     arena.Ref
+}
+
+const (
+	countBits = 19
+	// fatalCount stands for the largest count, which XNACK FATAL gives.
+	fatalCount  = 1<<countBits - 1
+	releasedBit = 1 << 63
+)
+
+func halves(n uint64) [2]uint32 { return [2]uint32{uint32(n), uint32(n >> 32)} }
+func whole(n [2]uint32) uint64  { return uint64(n[0]) | uint64(n[1])<<32 }
+
+func (p pending) narrowed() (short shortPending, fits bool) {
+	id, fits := p.id().narrowed()
+	at, count := uint64(p.delivery.at), uint64(p.count)
+	fits = fits && at&^releasedBit < releasedBit>>countBits && (count < fatalCount || count == math.MaxInt64)
+	return shortPending{halves(uint64(id)), halves(at&releasedBit | at<<countBits | count&fatalCount), p.owner}, fits
+}
+
+func (s shortPending) key() shortID { return shortID(whole(s.id)) }
+
+func (s shortPending) widened() pending {
+	state := whole(s.state)
+	p := pending{delivery{s.key().widened(), int64(state&releasedBit | state&^releasedBit>>countBits)}, int64(state & fatalCount), s.owner}
+	if p.count == fatalCount {
+		p.count = math.MaxInt64
 	}
 	return p
 }
 
-func (p *pending) number(i int) uint64 { return uint64(p.words[2*i]) | uint64(p.words[2*i+1])<<32 }
-func (p *pending) id() entryID         { return entryID{p.number(0), p.number(1)} }
-func (p *pending) delivery() delivery  { return delivery{p.id(), int64(p.number(2))} }
-func (p *pending) deliveredAt() int64  { return max(0, int64(p.number(2))) }
-func (p *pending) count() int64        { return int64(p.number(3)) }
-
 // nextCount is the count after one more delivery.
-func (p *pending) nextCount() int64 { return min(p.count(), math.MaxInt64-1) + 1 }
+func (p pending) nextCount() int64 { return min(p.count, math.MaxInt64-1) + 1 }
 
 // idleFor reports whether the entry has waited that long. A released one always has.
-func (p *pending) idleFor(millis, now int64) bool {
+func (p pending) idleFor(millis, now int64) bool {
 	return millis <= 0 || p.owner == 0 || now-p.deliveredAt() >= millis
 }
 
-func (p *pending) ownerName(a *arena.Arena) []byte {
+func (p pending) ownerName(a *arena.Arena) []byte {
 	if p.owner == 0 {
 		return nil
 	}
 	return arena.At[consumer](a, p.owner).name(a)
-}
-
-func pendingAt(id entryID) btree.Probe[pending] {
-	return func(p *pending) int { return p.id().compare(id) }
-}
-func ownedAt(id entryID) btree.Probe[entryID] {
-	return func(owned *entryID) int { return owned.compare(id) }
 }
 
 func (d delivery) compare(other delivery) int {
@@ -112,15 +129,13 @@ func (g *group) meet(a *arena.Arena, name []byte, now int64) (who *consumer, mad
 
 // assign makes an entry pending, or changes how it is.
 func (g *group) assign(a *arena.Arena, d delivery, count int64, owner arena.Ref) {
-	p := newPending(d, count, owner)
-	if old := g.pending.Insert(a, pendingAt(d.id), p); old != nil {
+	if old, replaced := g.pending.put(a, pending{d, count, owner}); replaced {
 		g.unlink(a, old)
-		*old = p
 	}
 	if owner == 0 {
 		g.released++
 	} else {
-		arena.At[consumer](a, owner).body.owned.Insert(a, ownedAt(d.id), d.id)
+		arena.At[consumer](a, owner).body.owned.put(a, d.id)
 	}
 	if g.timed {
 		g.byTime.Insert(a, deliveryAt(d), d)
@@ -133,22 +148,22 @@ func (g *group) release(a *arena.Arena, id entryID, count int64) {
 	g.assign(a, delivery{id, math.MinInt64 + g.releases}, count, 0)
 }
 
-func (g *group) unlink(a *arena.Arena, p *pending) {
+func (g *group) unlink(a *arena.Arena, p pending) {
 	if p.owner == 0 {
 		g.released--
 	} else {
-		arena.At[consumer](a, p.owner).body.owned.Remove(a, ownedAt(p.id()))
+		arena.At[consumer](a, p.owner).body.owned.remove(a, p.id())
 	}
 	if g.timed {
-		g.byTime.Remove(a, deliveryAt(p.delivery()))
+		g.byTime.Remove(a, deliveryAt(p.delivery))
 	}
 }
 
 // acknowledge reports whether the entry was pending.
 func (g *group) acknowledge(a *arena.Arena, id entryID) bool {
-	p, found := g.pending.Remove(a, pendingAt(id))
+	p, found := g.pending.remove(a, id)
 	if found {
-		g.unlink(a, &p)
+		g.unlink(a, p)
 	}
 	return found
 }
@@ -158,15 +173,15 @@ func (g *group) keepTimes(a *arena.Arena) {
 		return
 	}
 	g.timed = true
-	for p := range g.pending.From(a, nil) {
-		g.byTime.Insert(a, deliveryAt(p.delivery()), p.delivery())
+	for p := range g.pending.from(a, minID) {
+		g.byTime.Insert(a, deliveryAt(p.delivery), p.delivery)
 	}
 }
 
 func (g *group) blocks(a *arena.Arena, visit func(arena.Ref)) {
-	g.pending.Blocks(a, visit)
+	g.pending.blocks(a, visit)
 	g.byTime.Blocks(a, visit)
-	g.consumers.allBlocks(a, visit, func(who *consumerState) { who.owned.Blocks(a, visit) })
+	g.consumers.allBlocks(a, visit, func(who *consumerState) { who.owned.blocks(a, visit) })
 }
 
 // hasGapsFrom reports whether an entry from that id on may have been deleted.

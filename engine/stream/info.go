@@ -69,7 +69,7 @@ func (r report) describeGroups(*engine.Call) error {
 		r.w.Map(6)
 		r.field("name").Bulk(g.name(r.a))
 		r.field("consumers").Int(g.body.consumers.Len())
-		r.field("pending").Int(g.body.pending.Len())
+		r.field("pending").Int(g.body.pending.len())
 		r.progress(&g.body)
 	}
 	return nil
@@ -84,7 +84,7 @@ func (r report) describeConsumers(c *engine.Call) error {
 	for who := range g.consumers.all(r.a) {
 		r.w.Map(4)
 		r.field("name").Bulk(who.name(r.a))
-		r.field("pending").Int(who.body.owned.Len())
+		r.field("pending").Int(who.body.owned.len())
 		r.field("idle").Int64(max(0, c.Now()-who.body.seenAt))
 		inactive := who.body.activeAt
 		if inactive != -1 {
@@ -150,10 +150,10 @@ func (r report) totals(now int64) {
 }
 
 // replyFirst writes an array of a tree's first items.
-func replyFirst[T any](r report, t *btree.Tree[T], most int64, write func(*T)) {
-	left := min(most, int64(t.Len()))
+func replyFirst[W wideItem[N], N narrowItem[W]](r report, t *idTree[W, N], most int64, write func(W)) {
+	left := min(most, int64(t.len()))
 	r.field("pending").Array(int(left))
-	for item := range t.From(r.a, nil) {
+	for item := range t.from(r.a, minID) {
 		if left--; left < 0 {
 			return
 		}
@@ -165,22 +165,22 @@ func (r report) fullGroup(name []byte, g *group, most int64) {
 	r.w.Map(8)
 	r.field("name").Bulk(name)
 	r.progress(g)
-	r.field("pel-count").Int(g.pending.Len())
+	r.field("pel-count").Int(g.pending.len())
 	r.field("nacked-count").Int(int(g.released))
-	replyFirst(r, &g.pending, most, func(p *pending) { p.reply(r.a, r.w, p.deliveredAt()) })
+	replyFirst(r, &g.pending, most, func(p pending) { p.reply(r.a, r.w, p.deliveredAt()) })
 	r.field("consumers").Array(g.consumers.Len())
 	for who := range g.consumers.all(r.a) {
 		r.w.Map(5)
 		r.field("name").Bulk(who.name(r.a))
 		r.field("seen-time").Int64(who.body.seenAt)
 		r.field("active-time").Int64(who.body.activeAt)
-		r.field("pel-count").Int(who.body.owned.Len())
-		replyFirst(r, &who.body.owned, most, func(id *entryID) {
-			p := g.pending.Find(r.a, pendingAt(*id))
+		r.field("pel-count").Int(who.body.owned.len())
+		replyFirst(r, &who.body.owned, most, func(id entryID) {
+			p := g.pending.get(r.a, id)
 			r.w.Array(3)
 			id.reply(r.w)
 			r.w.Int64(p.deliveredAt())
-			r.w.Int64(p.count())
+			r.w.Int64(p.count)
 		})
 	}
 }

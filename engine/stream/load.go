@@ -68,7 +68,8 @@ func (l *loader) take(part rdb.StreamPart) error {
 		d := delivery{entryID(p.ID), max(0, p.DeliveredAt)}
 		l.unplaced++
 		l.g.released++
-		return unless(l.g.pending.Insert(l.a, pendingAt(d.id), newPending(d, int64(min(p.Deliveries, math.MaxInt64)), 0)) == nil, errGroups)
+		_, twice := l.g.pending.put(l.a, pending{d, int64(min(p.Deliveries, math.MaxInt64)), 0})
+		return unless(!twice, errGroups)
 	case *rdb.StreamConsumer:
 		var made bool
 		l.who, made = l.g.meet(l.a, p.Name, p.SeenAt)
@@ -117,14 +118,14 @@ func (l *loader) takeEntry(e *rdb.StreamEntry) error {
 
 // place gives a pending entry to its consumer or, with none, releases it.
 func (l *loader) place(id entryID, who *consumer) error {
-	p := l.g.pending.Find(l.a, pendingAt(id))
-	if p == nil || p.owner != 0 || p.delivery().at < 0 {
+	p, found := l.g.pending.find(l.a, id)
+	if !found || p.owner != 0 || p.delivery.at < 0 {
 		return errGroups
 	}
 	if l.unplaced--; who == nil {
-		l.g.release(l.a, id, p.count())
+		l.g.release(l.a, id, p.count)
 	} else {
-		l.g.assign(l.a, p.delivery(), p.count(), who.block)
+		l.g.assign(l.a, p.delivery, p.count, who.block)
 	}
 	return nil
 }

@@ -95,8 +95,8 @@ func cmdXNack(c *engine.Call) error {
 	}
 	return countIDs(c, k, r.ids, func(id entryID) bool {
 		count := int64(0)
-		if p := g.pending.Find(s.a, pendingAt(id)); p != nil {
-			count = p.count()
+		if p, found := g.pending.find(s.a, id); found {
+			count = p.count
 		} else if in, _ := s.find(id); in == nil || !r.force {
 			return false
 		}
@@ -145,7 +145,7 @@ func cmdXPending(c *engine.Call) (err error) {
 		return nil
 	}
 	mark, count, now := w.Mark(), int64(0), c.Now()
-	write := func(p *pending) bool {
+	write := func(p pending) bool {
 		if count >= most || last.less(p.id()) {
 			return false
 		}
@@ -156,42 +156,42 @@ func cmdXPending(c *engine.Call) (err error) {
 		return true
 	}
 	if len(args) == 3 {
-		g.pending.From(s.a, pendingAt(first))(write)
+		g.pending.from(s.a, first)(write)
 	} else if who := g.consumers.get(s.a, args[3]); who != nil {
-		who.body.owned.From(s.a, ownedAt(first))(func(id *entryID) bool { return write(g.pending.Find(s.a, pendingAt(*id))) })
+		who.body.owned.from(s.a, first)(func(id entryID) bool { return write(g.pending.get(s.a, id)) })
 	}
 	arrayAt(w, mark, count)
 	return nil
 }
 
-func (p *pending) idle(now int64) int64 {
+func (p pending) idle(now int64) int64 {
 	if p.owner == 0 {
 		return -1
 	}
 	return max(0, now-p.deliveredAt())
 }
 
-func (p *pending) reply(a *arena.Arena, w *resp.Writer, millis int64) {
+func (p pending) reply(a *arena.Arena, w *resp.Writer, millis int64) {
 	w.Array(4)
 	p.id().reply(w)
 	w.Bulk(p.ownerName(a))
 	w.Int64(millis)
-	w.Int64(p.count())
+	w.Int64(p.count)
 }
 
 func (g *group) replySummary(a *arena.Arena, w *resp.Writer) {
 	w.Array(4)
-	if w.Int(g.pending.Len()); g.pending.Len() == 0 {
+	if w.Int(g.pending.len()); g.pending.len() == 0 {
 		w.Null()
 		w.Null()
 		w.NullArray()
 		return
 	}
-	g.pending.First(a).id().reply(w)
-	g.pending.Last(a).id().reply(w)
+	g.pending.first(a).id().reply(w)
+	g.pending.last(a).id().reply(w)
 	mark, owners := w.Mark(), int64(0)
 	for who := range g.consumers.all(a) {
-		if count := who.body.owned.Len(); count > 0 {
+		if count := who.body.owned.len(); count > 0 {
 			w.Array(2)
 			w.Bulk(who.name(a))
 			w.BulkInt(int64(count))

@@ -95,14 +95,14 @@ func cmdXReadGroup(c *engine.Call) error {
 // history delivers the consumer's own pending entries again.
 func (v *serving) history(after entryID) {
 	for ; v.count < v.most && after != maxID; v.count++ {
-		owned := v.who.body.owned.Ceiling(v.a, ownedAt(after.next()))
-		if owned == nil {
+		owned, found := v.who.body.owned.ceiling(v.a, after.next())
+		if !found {
 			return
 		}
-		after = *owned
+		after = owned
 		if c, e := v.find(after); c != nil {
 			e.reply(v.w, c.bytes(v.a), 0)
-			v.g.assign(v.a, delivery{after, v.now}, v.g.pending.Find(v.a, pendingAt(after)).nextCount(), v.who.block)
+			v.g.assign(v.a, delivery{after, v.now}, v.g.pending.get(v.a, after).nextCount(), v.who.block)
 		} else {
 			v.w.Array(2)
 			after.reply(v.w)
@@ -119,7 +119,7 @@ func (v *serving) idle(minIdle int64) time.Duration {
 	v.g.keepTimes(v.a)
 	taken := make([]pending, 0, 16)
 	for d := range v.g.byTime.From(v.a, nil) {
-		p := v.g.pending.Find(v.a, pendingAt(d.id))
+		p := v.g.pending.get(v.a, d.id)
 		if v.count == v.most || !p.idleFor(minIdle, v.now) {
 			dueMillis = minIdle - p.idle(v.now)
 			break
@@ -127,8 +127,8 @@ func (v *serving) idle(minIdle int64) time.Duration {
 		if c, e := v.find(d.id); c != nil {
 			e.reply(v.w, c.bytes(v.a), 2)
 			v.w.Int64(max(0, v.now-p.deliveredAt()))
-			v.w.Int64(p.count())
-			taken = append(taken, *p)
+			v.w.Int64(p.count)
+			taken = append(taken, p)
 			v.count++
 		}
 	}

@@ -93,20 +93,20 @@ func (c *chunk) save(w *rdb.NodeWriter, b []byte) {
 }
 
 func (g *group) save(b []byte, a *arena.Arena, extended bool) []byte {
-	b = rdb.AppendLen(rdb.AppendUint(appendID(b, g.last), uint64(g.read)), g.pending.Len())
+	b = rdb.AppendLen(rdb.AppendUint(appendID(b, g.last), uint64(g.read)), g.pending.len())
 	var released []delivery
-	for p := range g.pending.From(a, nil) {
-		b = rdb.AppendUint(rdb.AppendTime(appendRawID(b, p.id()), p.deliveredAt()), uint64(p.count()))
+	for p := range g.pending.from(a, minID) {
+		b = rdb.AppendUint(rdb.AppendTime(appendRawID(b, p.id()), p.deliveredAt()), uint64(p.count))
 		if p.owner == 0 {
-			released = append(released, p.delivery())
+			released = append(released, p.delivery)
 		}
 	}
 	b = rdb.AppendLen(b, g.consumers.Len())
 	for who := range g.consumers.all(a) {
 		b = rdb.AppendTime(rdb.AppendTime(rdb.AppendString(b, who.name(a)), who.body.seenAt), who.body.activeAt)
-		b = rdb.AppendLen(b, who.body.owned.Len())
-		for id := range who.body.owned.From(a, nil) {
-			b = appendRawID(b, *id)
+		b = rdb.AppendLen(b, who.body.owned.len())
+		for id := range who.body.owned.from(a, minID) {
+			b = appendRawID(b, id)
 		}
 	}
 	if extended {

@@ -34,7 +34,7 @@ func (s stream) release(id entryID, p policy) (may, changed bool) {
 	for g := range s.groups.all(s.a) {
 		if p == deleteRefs {
 			changed = g.body.acknowledge(s.a, id) || changed
-		} else if g.body.last.less(id) || g.body.pending.Find(s.a, pendingAt(id)) != nil {
+		} else if _, isPending := g.body.pending.find(s.a, id); isPending || g.body.last.less(id) {
 			return false, false
 		}
 	}

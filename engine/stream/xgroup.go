@@ -171,8 +171,8 @@ func cmdDelConsumer(c *engine.Call) error {
 	}
 	count := 0
 	if who := g.consumers.get(s.a, c.Args[4]); who != nil {
-		for owned := &who.body.owned; owned.Len() > 0; count++ {
-			g.acknowledge(s.a, *owned.First(s.a))
+		for owned := &who.body.owned; owned.len() > 0; count++ {
+			g.acknowledge(s.a, owned.first(s.a))
 		}
 		g.consumers.drop(s.a, who)
 		logGroupChange(c, k, "xgroup-delconsumer")
