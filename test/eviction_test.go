@@ -1,11 +1,16 @@
 package test
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/shoal/shoal/engine/enginetest"
 	"github.com/shoal/shoal/internal/launch"
@@ -71,4 +76,83 @@ func TestStalledReplicaEvictsNoKey(t *testing.T) {
 	if own := replica.number("evicted_keys"); own != 0 {
 		t.Errorf("the replica evicted %d keys by itself", own)
 	}
+}
+
+// churn writes several times what a node holds, in values of every kind, and reads some back.
+func churn(t *testing.T, client *redis.ClusterClient, prefix string) {
+	var writers sync.WaitGroup
+	for writer := range 4 {
+		writers.Go(func() {
+			members := make([]any, 200)
+			for i := range members {
+				members[i] = strings.Repeat("m", i%2) + strconv.Itoa(i)
+			}
+			for batch := range 10 {
+				_, err := client.Pipelined(t.Context(), func(p redis.Pipeliner) error {
+					for i := range 100 {
+						key := fmt.Sprintf("%s:%d:%d:%d", prefix, writer, batch, i)
+						p.Set(t.Context(), key, strings.Repeat("v", i*30), time.Hour)
+						p.IncrBy(t.Context(), prefix+strconv.Itoa(i), 1000)
+						if i%10 == 0 {
+							p.SAdd(t.Context(), key+"s", members...)
+							p.RPush(t.Context(), key+"l", members...)
+							p.Exists(t.Context(), key)
+						}
+					}
+					return nil
+				})
+				if err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	writers.Wait()
+}
+
+func TestClusterEvictsAlikeOnReplicas(t *testing.T) {
+	const limit = 2 << 20
+	members, addresses := startMembers(t, 4)
+	members[0].say("CLUSTER ADDSLOTSRANGE 0 8191 -> OK")
+	members[1].say("CLUSTER ADDSLOTSRANGE 8192 16383 -> OK")
+	for _, m := range members[1:] {
+		m.say("CLUSTER MEET 127.0.0.1 %d -> OK", members[0].Port)
+	}
+	for i, m := range members {
+		m.say("CONFIG SET maxmemory %d maxmemory-policy %s -> OK", limit, []string{"allkeys-adaptive", "allkeys-lru"}[i%2])
+		if i >= 2 {
+			m.await("OK", "CLUSTER", "REPLICATE", members[i-2].id())
+		}
+	}
+	awaitReady(members)
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addresses, ReadTimeout: time.Minute})
+	defer client.Close()
+	nodeOf := func(m member) cacheNode { return cacheNode{m.Server, enginetest.Dial(t, m.Addr())} }
+	// check takes each replica's count of evictions from before, and returns each primary's.
+	check := func(primaries, replicas []member, before [2]int) (evicted [2]int) {
+		for i := range primaries {
+			primary, replica := nodeOf(primaries[i]), nodeOf(replicas[i])
+			eventually(t, func() error {
+				want, got := slices.Sorted(slices.Values(primary.Do("KEYS", "*").Texts())), slices.Sorted(slices.Values(replica.Do("KEYS", "*").Texts()))
+				if used := primary.number("used_memory") - primary.number("mem_not_counted_for_evict"); len(want) < 100 || !slices.Equal(got, want) || used > limit {
+					return fmt.Errorf("shard %d has %d keys in %d bytes, and its replica %d", i, len(want), used, len(got))
+				}
+				return nil
+			})
+			if evicted[i] = primary.number("evicted_keys"); evicted[i] < 500 || replica.number("evicted_keys") != before[i] {
+				t.Errorf("shard %d evicted %d keys, and its replica %d", i, evicted[i], replica.number("evicted_keys")-before[i])
+			}
+		}
+		return evicted
+	}
+	churn(t, client, "a")
+	evicted := check(members[:2], members[2:], [2]int{})
+	for _, m := range members[2:] {
+		m.await("OK", "CLUSTER", "FAILOVER")
+		m.await("role:master", "INFO", "replication")
+	}
+	awaitReady(members)
+	churn(t, client, "b")
+	check(members[2:], members[:2], evicted)
 }
