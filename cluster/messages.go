@@ -22,6 +22,10 @@ func (c *Cluster) relayTo(t *topology.Topology) {
 	if c.opts.Relay == nil {
 		return
 	}
+	// Few links cost little, and spare the first message a wait.
+	if len(t.Nodes) > 1 && len(t.Nodes) <= fewSeeds {
+		c.opts.Relay.Connect()
+	}
 	for id, stop := range c.relaying {
 		if _, listed := t.Nodes[id]; !listed {
 			stop()

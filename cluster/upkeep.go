@@ -13,7 +13,8 @@ import (
 const (
 	upkeepInterval = time.Second
 	// joinsPerRound bounds the gossip joins made at once.
-	joinsPerRound = 3
+	joinsPerRound    = 3
+	joinPausePerNode = 5 * time.Millisecond
 )
 
 // maintain keeps the topology true to what the node knows, and reacts to what
@@ -112,12 +113,17 @@ func (c *Cluster) reconnect() {
 			}
 		}
 
+		joins, least := joinsPerRound, time.Duration(0)
+		if len(s.Nodes) > fewSeeds {
+			// One exchange brings a whole list, so more at once would only crowd the machines.
+			joins, least = 1, min(time.Duration(len(s.Nodes))*joinPausePerNode, upkeepInterval)
+		}
 		var wg sync.WaitGroup
 		rand.Shuffle(len(missing), func(i, j int) { missing[i], missing[j] = missing[j], missing[i] })
-		for _, id := range missing[:min(len(missing), joinsPerRound)] {
+		for _, id := range missing[:min(len(missing), joins)] {
 			wg.Go(func() { _ = c.gossip.Join(id) })
 		}
-		if pause > firstPause && time.Since(askedSeeds) > 2*pause {
+		if pause > firstPause && time.Since(askedSeeds) > 2*max(pause, least) {
 			askedSeeds = time.Now()
 			c.callAll(c.someSeeds(), request{}, func(a answer) bool {
 				if a.Cluster == s.Cluster {
@@ -127,7 +133,7 @@ func (c *Cluster) reconnect() {
 			})
 		}
 		wg.Wait()
-		if !c.sleep(pause) {
+		if !c.sleep(max(pause, least)) {
 			return
 		}
 		pause = min(pause*3/2, upkeepInterval)

@@ -68,6 +68,7 @@ func (r *Relay) attach(from topology.NodeID, l *listener) {
 	l.wake.raise()
 	if p := r.peers[from]; p != nil {
 		p.late = false
+		p.begin.raise()
 		r.retry(p)
 	}
 }

@@ -36,7 +36,8 @@ type peer struct {
 	state state
 	// late is set once the peer has failed to dial in time.
 	late bool
-	wake signal
+	// begin allows the first dial, and wake hastens a later one.
+	begin, wake signal
 }
 
 // setState needs mu.
@@ -60,6 +61,23 @@ func (r *Relay) retry(p *peer) {
 	}
 }
 
+// Connect dials every peer from now on, whether or not a client needs it.
+func (r *Relay) Connect() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.connect()
+}
+
+// connect needs mu.
+func (r *Relay) connect() {
+	if !r.connected {
+		r.connected = true
+		for _, p := range r.peers {
+			p.begin.raise()
+		}
+	}
+}
+
 // Reachable says that a peer has just answered, and so is worth dialling now.
 func (r *Relay) Reachable(id topology.NodeID) {
 	r.mu.Lock()
@@ -77,6 +95,7 @@ func (r *Relay) Expect(id topology.NodeID, dial Dialer) (run func(context.Contex
 
 // Follow is Expect for a peer that will Forward to each connection.
 func (r *Relay) Follow(id topology.NodeID, dial Dialer, sink Sink) (run func(context.Context)) {
+	r.Connect()
 	return r.keep(id, dial, func(conn net.Conn, opened func()) {
 		opened()
 		r.Listen(id, conn, sink)
@@ -90,7 +109,7 @@ func (r *Relay) respite() time.Duration {
 }
 
 func (r *Relay) keep(id topology.NodeID, dial Dialer, serve func(conn net.Conn, opened func())) func(context.Context) {
-	p := &peer{wake: make(signal, 1)}
+	p := &peer{begin: make(signal, 1), wake: make(signal, 1)}
 	enter := func(next state) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -99,8 +118,14 @@ func (r *Relay) keep(id topology.NodeID, dial Dialer, serve func(conn net.Conn, 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.peers[id] = p
-	r.setState(p, trying)
+	if r.setState(p, trying); r.connected || r.listeners[id] != nil {
+		p.begin.raise()
+	}
 	return func(ctx context.Context) {
+		select {
+		case <-p.begin:
+		case <-ctx.Done():
+		}
 		for pause := minRedial; ctx.Err() == nil; pause = min(2*pause, maxRedial) {
 			if conn, err := dial(ctx); err == nil {
 				stop := context.AfterFunc(ctx, func() { conn.Close() })

@@ -5,6 +5,9 @@
 // opens, then each change. The forwarder confirms that, and sends what matches.
 // What a forwarder knows ends with the link, so a restart leaves nothing stale.
 //
+// A node dials its peers only once its clients publish or subscribe, or else
+// those that have dialled it. A cluster without pub/sub thus has no links.
+//
 // Messages on one link keep their order. Those published while it is down are lost.
 package relay
 
@@ -69,6 +72,8 @@ type Relay struct {
 	peers     map[topology.NodeID]*peer
 	// news is closed when a wait may be over. It is nil if nobody waits.
 	news chan struct{}
+	// connected is set once every peer is to be dialled.
+	connected bool
 }
 
 // New returns a Relay with no links.
@@ -84,6 +89,7 @@ func (r *Relay) Want(topic Topic, wanted bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if wanted {
+		r.connect()
 		r.wanted[topic] = true
 		r.version++
 	} else {
@@ -121,12 +127,13 @@ func (r *Relay) AwaitWanted(ctx context.Context) {
 }
 
 // AwaitPeers returns once every peer in reach has said what it wants. That is at
-// once, unless this node or a peer has just started.
+// once, unless this is the first call, or a peer has just started.
 func (r *Relay) AwaitPeers(ctx context.Context) {
 	if r.trying.Load() == 0 {
 		return
 	}
 	r.await(ctx, func(giveUp bool) bool {
+		r.connect()
 		for _, p := range r.peers {
 			if giveUp && p.state == trying {
 				r.setState(p, down)
