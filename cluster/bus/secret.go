@@ -31,11 +31,13 @@ func tlsFromSecret(secret string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
-		ClientAuth:             tls.RequireAnyClientCert,
-		SessionTicketsDisabled: true,
+	config := &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
+		ClientAuth:   tls.RequireAnyClientCert,
+		// Under one name, any node's ticket resumes with any other. That spares the
+		// signatures, and still makes new keys.
+		ServerName: "shoal", ClientSessionCache: tls.NewLRUClientSessionCache(1),
 		// The pinned key below replaces the check of chain and host name.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
@@ -44,5 +46,7 @@ func tlsFromSecret(secret string) (*tls.Config, error) {
 			}
 			return nil
 		},
-	}, nil
+	}
+	config.SetSessionTicketKeys([][32]byte{sha256.Sum256(append([]byte("tickets "), seed...))})
+	return config, nil
 }
