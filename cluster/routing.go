@@ -151,11 +151,8 @@ func (c *Cluster) stopped(s *snapshot) bool {
 		(!s.Covered() || slices.ContainsFunc(s.Spans(), func(span topology.Span) bool { return c.failed(s, s.Shards[span.Shard].Primary) }))
 }
 
-// Ready returns nil once this node serves or is a replica in sync, every slot
-// has a live primary, and the cluster can agree on a failover. Otherwise it
-// says what is missing.
-func (c *Cluster) Ready() error {
-	s, raft := c.seen.Load(), c.raft.Load()
+// nodeReady is Ready as far as this node alone goes.
+func (c *Cluster) nodeReady(s *snapshot, raft *consensus.Node) error {
 	own, listed := s.ShardOf(c.id)
 	switch {
 	case raft == nil:
@@ -164,12 +161,24 @@ func (c *Cluster) Ready() error {
 		return errors.New("removed from the cluster")
 	case !c.opts.Catalog.Installed():
 		return errors.New("still taking the cluster's users, libraries or settings")
-	case !s.Covered():
-		return errors.New("some slots have no owner")
 	case own.Primary == c.id && (s.state.Phase != failover.Serving || len(own.Slots) > 0 && s.state.Gate.Slots == nil):
 		return errors.New("not serving yet")
 	case own.Primary != c.id && (!s.state.InSync || len(own.Slots) > 0 && s.state.Gate.Slots == nil):
 		return errors.New("not in sync with the primary")
+	}
+	return nil
+}
+
+// Ready returns nil once this node serves or is a replica in sync, every slot
+// has a live primary, and the cluster can agree on a failover. Otherwise it
+// says what is missing.
+func (c *Cluster) Ready() error {
+	s, raft := c.seen.Load(), c.raft.Load()
+	switch err := c.nodeReady(s, raft); {
+	case err != nil:
+		return err
+	case !s.Covered():
+		return errors.New("some slots have no owner")
 	case !raft.Quorum() || len(raft.Status().Voters) < min(3, consensus.VotersFor(s.Present())):
 		return errors.New("too few voters are in reach")
 	}

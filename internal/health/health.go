@@ -16,7 +16,8 @@ import (
 
 // Command returns the health subcommand.
 func Command() *cobra.Command {
-	return &cobra.Command{
+	var nodeOnly bool
+	command := &cobra.Command{
 		Use:   "health [HOST:PORT]",
 		Short: "Exit with 0 if a node serves",
 		Long: "Exits with 0 if the node has loaded its data and, on a cluster, is serving or in sync with every\n" +
@@ -27,13 +28,19 @@ func Command() *cobra.Command {
 			address := append(args, "127.0.0.1:6379")[0]
 			client := Connect(address)
 			defer client.Close()
-			if err := Check(command.Context(), client); err != nil {
+			field := "cluster_ready"
+			if nodeOnly {
+				field = "cluster_my_ready"
+			}
+			if err := check(command.Context(), client, field); err != nil {
 				return fmt.Errorf("%s is not ready: %w", address, err)
 			}
 			command.Println(address, "is ready")
 			return nil
 		},
 	}
+	command.Flags().BoolVar(&nodeOnly, "node", false, "judge only this node, whatever the state of other shards and the voters")
+	return command
 }
 
 // Connect is ConnectWith the environment's password.
@@ -46,6 +53,10 @@ func ConnectWith(address, password string) *redis.Client {
 
 // Check returns why the node is not ready, or nil.
 func Check(ctx context.Context, client *redis.Client) error {
+	return check(ctx, client, "cluster_ready")
+}
+
+func check(ctx context.Context, client *redis.Client, field string) error {
 	if err := client.Ping(ctx).Err(); err != nil {
 		return err
 	}
@@ -56,7 +67,7 @@ func Check(ctx context.Context, client *redis.Client) error {
 	if err != nil {
 		return err
 	}
-	_, state, _ := strings.Cut(info, "cluster_ready:")
+	_, state, _ := strings.Cut(info, field+":")
 	if state, _, _ = strings.Cut(state, "\r\n"); state != "yes" {
 		return errors.New(strings.TrimPrefix(state, "no, "))
 	}
