@@ -73,6 +73,8 @@ type Node struct {
 	// touched is when the node last knew the group to have a leader.
 	touched atomic.Pointer[time.Time]
 	started time.Time
+	// ownSilenceTicks is this node's silenceTicks.
+	ownSilenceTicks atomic.Int32
 
 	mu      sync.Mutex
 	waiters map[uint64]chan error
@@ -95,6 +97,7 @@ type Node struct {
 	names map[uint64]topology.NodeID
 	heard map[uint64]time.Time
 	steward
+	resting
 }
 
 // Start runs the group that the store has founded or joined.
@@ -103,7 +106,7 @@ func Start(opts Options) (*Node, error) {
 	n := &Node{
 		opts: opts, started: time.Now(), self: store.ID(), events: make(chan func(), 1024), done: make(chan struct{}),
 		waiters: map[uint64]chan error{}, storage: raft.NewMemoryStorage(),
-		names: map[uint64]topology.NodeID{}, heard: map[uint64]time.Time{},
+		names: map[uint64]topology.NodeID{}, heard: map[uint64]time.Time{}, resting: resting{beaten: map[uint64]time.Time{}},
 	}
 	n.status.Store(&Status{})
 	n.touched.Store(&time.Time{})
@@ -160,8 +163,10 @@ func (n *Node) Rewrite() error {
 func (n *Node) Status() Status { return *n.status.Load() }
 
 // Quorum reports whether the node is in touch with a leader.
-func (n *Node) Quorum() bool {
-	return time.Since(*n.touched.Load()) < n.tick()*(electionTicks+1)
+func (n *Node) Quorum() bool { return n.heardWithin(int(n.ownSilenceTicks.Load())) }
+
+func (n *Node) heardWithin(ticks int) bool {
+	return time.Since(*n.touched.Load()) < n.tick()*time.Duration(ticks+1)
 }
 
 // Leaderless returns how long the running node has been out of touch with a leader.
@@ -188,10 +193,9 @@ func (n *Node) Receive(from topology.NodeID, payload []byte) {
 	n.post(func() {
 		n.names[from.RaftID()], n.heard[from.RaftID()] = from, time.Now()
 		_ = n.raft.Step(m)
-		if kind := m.GetType(); kind == pb.MsgHeartbeat || kind == pb.MsgApp || kind == pb.MsgSnap {
+		if kind := m.GetType(); kind == pb.MsgHeartbeat || kind == pb.MsgApp || kind == pb.MsgSnap || kind == pb.MsgReadIndexResp {
 			if n.raft.BasicStatus().Lead == from.RaftID() {
-				n.touched.Store(new(time.Now()))
-				n.tickIn(electionTicks)
+				n.heardLeader()
 			}
 		}
 	})
@@ -217,11 +221,7 @@ func (n *Node) Propose(command topology.Command) {
 }
 
 func (n *Node) propose(data []byte) {
-	n.post(func() {
-		if n.Quorum() {
-			_ = n.raft.Propose(data)
-		}
-	})
+	n.post(func() { n.offer(data) })
 }
 
 // Submit proposes a command until this node has applied and published it, and

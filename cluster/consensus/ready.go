@@ -86,7 +86,7 @@ func (n *Node) drain() {
 
 func (n *Node) send(messages []*pb.Message, now func(*pb.Message) bool) {
 	for _, m := range messages {
-		if to, known := n.names[m.GetTo()]; known && now(m) {
+		if to, known := n.names[m.GetTo()]; known && now(m) && !n.spares(m) {
 			payload, err := proto.Marshal(m)
 			must(err)
 			n.opts.Send(to, payload)
@@ -167,6 +167,7 @@ func (n *Node) snapshot() {
 }
 
 func (n *Node) publish() {
+	n.ownSilenceTicks.Store(int32(n.silenceTicks(n.self.RaftID())))
 	latest := n.opts.Store.latest(n.state)
 	changed := latest != n.published
 	if changed {

@@ -94,7 +94,7 @@ func (n *Node) candidates(now time.Time) []candidate {
 			list = slices.Insert(list, 0, c)
 			continue
 		}
-		c.fit = silence < electionTicks*n.tick() && matched[raftID] > 0 && matched[raftID]+8 >= n.applied
+		c.fit = silence < time.Duration(n.silenceTicks(raftID))*n.tick() && matched[raftID] > 0 && matched[raftID]+8 >= n.applied
 		c.dead = node.Displaced || min(silence, now.Sub(n.since)) > deadAfterTimeouts*n.opts.Timeout()
 		list = append(list, c)
 	}
