@@ -32,6 +32,7 @@ var stalls = []stall{
 	{name: "stall-keys", work: "KEYS *123*"},
 	{name: "stall-keys-all", work: "KEYS *"},
 	{name: "stall-del", fill: "ZADD big {score} mem:{item}", share: 1, work: "DEL big", lasts: 500 * time.Millisecond},
+	{name: "stall-save", fill: "ZADD big {score} mem:{item}", share: 1, keeps: true, work: "BGSAVE SCHEDULE", lasts: 4 * time.Second},
 	{name: "stall-expiry", work: "SET brief:{item} x PX 1000", times: 1, lasts: 3 * time.Second},
 	{name: "stall-growth", work: "SET more:{item} x", times: 2},
 	{name: "stall-flushall", fill: "SET key:{item} {random:10}", share: 3, work: "FLUSHALL", lasts: 500 * time.Millisecond},

@@ -208,7 +208,7 @@ func TestEncodingsShrinkBack(t *testing.T) {
 		for _, store := range n.Call.Stores {
 			for done := false; !done; {
 				var part []byte
-				part, done = store.SnapshotStep(nil)
+				part, done = store.SnapshotStep(nil, nil)
 				saved = append(saved, part...)
 			}
 		}

@@ -124,6 +124,9 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 			return err
 		}
 	}
+	if l.store.Snapshotting() && flags&engine.Write != 0 && l.loan == nil {
+		l.store.PreserveAside(c.DB, at, lender{s})
+	}
 	if !s.replaying {
 		if err := s.admit(flags, at.Slot); err != nil {
 			return err

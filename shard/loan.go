@@ -31,6 +31,17 @@ func (l *lane) Lock() {
 	}
 }
 
+// Aside implements engine.Lender, for the holder of a lane that is not on loan.
+func (l *lane) Aside(hash uint64, work func()) {
+	lent := &loan{idle: true, shared: true, keeps: hash, ended: make(chan struct{})}
+	l.loan = lent
+	l.Unlock()
+	work()
+	l.Mutex.Lock()
+	l.loan = nil
+	close(lent.ended)
+}
+
 func (l *lane) awaitLoan() {
 	ended := l.loan.ended
 	l.Unlock()

@@ -144,16 +144,10 @@ func (o *Outflow) Copy() error {
 
 // saveAside lends the lane meanwhile, so that only the users of that key, and of
 // several at once, wait for it.
-func (o *Outflow) saveAside(key *engine.Stored) []byte {
+func (o *Outflow) saveAside(key *engine.Stored) (saved []byte) {
 	k := o.session.keyspace
 	var at engine.Location
 	at.Locate(key.Name)
-	l, lent := &k.lanes[k.laneOf(at.Slot)], &loan{idle: true, shared: true, keeps: at.Hash, ended: make(chan struct{})}
-	l.loan = lent
-	l.Unlock()
-	saved := key.AppendSaved(nil)
-	l.Mutex.Lock()
-	l.loan = nil
-	close(lent.ended)
+	k.lanes[k.laneOf(at.Slot)].Aside(at.Hash, func() { saved = key.AppendSaved(nil) })
 	return saved
 }

@@ -58,7 +58,7 @@ func (s *Snapshot) writeKeys(w io.Writer) (written int64, err error) {
 			l := &s.keyspace.lanes[i]
 			var done bool
 			l.Lock()
-			if saved, done = l.store.SnapshotStep(saved); done {
+			if saved, done = l.store.SnapshotStep(saved, l); done {
 				left &^= 1 << i
 			}
 			s.keyspace.report(l)
@@ -73,6 +73,17 @@ func (s *Snapshot) writeKeys(w io.Writer) (written int64, err error) {
 		}
 	}
 	return written, nil
+}
+
+// lender is a session that saves a large value before it writes to it.
+type lender struct{ *Session }
+
+func (s lender) Aside(hash uint64, work func()) {
+	if !s.call.Events.Empty() {
+		s.postEvents() // They come before those of the borrowers.
+	}
+	s.held.Aside(hash, work)
+	s.forgetTime()
 }
 
 // Close ends the snapshot, whether or not it was written.

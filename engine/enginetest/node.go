@@ -224,7 +224,7 @@ func (n *Node) check() {
 		c.FlushAll(true)
 		for _, store := range c.Stores {
 			for done := false; !done; {
-				_, done = store.SnapshotStep(nil)
+				_, done = store.SnapshotStep(nil, nil)
 			}
 			for store.FreeRetired() {
 			}
