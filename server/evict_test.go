@@ -36,7 +36,7 @@ func TestEvictionIsAChangeLikeAnyOther(t *testing.T) {
 }
 
 func TestScriptsAndTransactionsEvictOnlyBeforehand(t *testing.T) {
-	n := start(t, "--maxmemory-policy", "allkeys-lru", "--maxmemory", "1mb")
+	n := start(t, "--maxmemory-policy", "allkeys-lru", "--maxmemory", "1mb", "--maxmemory-eviction-tenacity", "100")
 	n.converse(n.dial(), `
 		EVAL "redis.call('SETRANGE', 'a', 2e6, 'x') redis.call('SET', 'b', 1) return redis.call('DBSIZE')" 0 -> 2
 		MULTI                -> OK
