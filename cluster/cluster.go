@@ -71,7 +71,9 @@ type Cluster struct {
 	admitted failover.Gate
 	// heldLinks maps a replica to its newest link that has yet to be served.
 	heldLinks sync.Map
-	tickets   tickets
+	// queryLinks maps a node to its idle queryLink.
+	queryLinks sync.Map
+	tickets    tickets
 	// relaying ends the relay link to each peer. Only adopt uses it.
 	relaying map[topology.NodeID]context.CancelFunc
 

@@ -131,6 +131,10 @@ func (h handler) Stream(from topology.NodeID, purpose bus.Purpose, conn net.Conn
 		return
 	}
 	defer conn.Close()
+	if purpose == bus.QueryStream {
+		h.serveQueries(conn)
+		return
+	}
 	if purpose == bus.MigrationStream {
 		h.receive(from, conn)
 		return

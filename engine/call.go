@@ -27,6 +27,8 @@ type Call struct {
 	// Clustered is set on a cluster's node, which has one database.
 	Clustered bool
 	Expiry    ExpiryMode
+	// Host is nil where there is no node.
+	Host Host
 
 	// Effects gathers what must go to the log, if Logging is set.
 	Effects Effects

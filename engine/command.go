@@ -32,6 +32,11 @@ type Command struct {
 	// returns nil for a request that Run refuses.
 	Lists func(args [][]byte) func(name []byte) bool
 
+	// Gather, in place of Run, has a module's command answer for every shard.
+	Gather *Gather
+	// Module is set when one is registered.
+	Module string
+
 	// ID is its place in the All of the Index that has numbered it.
 	ID int
 
@@ -73,6 +78,7 @@ const (
 	Write Flags = 1 << iota
 	ReadOnly
 	DenyOOM
+	FromModule
 	Admin
 	PubSub
 	NoScript
@@ -104,12 +110,12 @@ const (
 
 // Names returns the flags as COMMAND lists them.
 func (f Flags) Names() []string {
-	return bitNames(uint32(f), "write", "readonly", "denyoom", "admin", "pubsub", "noscript", "blocking", "loading",
+	return bitNames(uint64(f), "write", "readonly", "denyoom", "module", "admin", "pubsub", "noscript", "blocking", "loading",
 		"stale", "skip_monitor", "skip_slowlog", "asking", "fast", "no_auth", "no_mandatory_keys", "no_async_loading", "no_multi", "allow_busy")
 }
 
 // Categories are ACL categories.
-type Categories uint32
+type Categories uint64
 
 // The categories, in COMMAND's order.
 const (
@@ -154,13 +160,22 @@ func (c *Command) AllCategories() Categories {
 	return all
 }
 
-// Names returns the categories as COMMAND lists them.
-func (c Categories) Names() []string {
-	return bitNames(uint32(c), "@keyspace", "@read", "@write", "@set", "@sortedset", "@list", "@hash", "@string", "@array",
-		"@bitmap", "@hyperloglog", "@geo", "@stream", "@pubsub", "@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction", "@scripting")
+var categoryNames = []string{"@keyspace", "@read", "@write", "@set", "@sortedset", "@list", "@hash", "@string", "@array",
+	"@bitmap", "@hyperloglog", "@geo", "@stream", "@pubsub", "@admin", "@fast", "@slow", "@blocking", "@dangerous", "@connection", "@transaction", "@scripting"}
+
+// NewCategory adds an ACL category. Call it while packages are being initialized.
+func NewCategory(name string) Categories {
+	if len(categoryNames) == 64 {
+		panic("engine: too many ACL categories")
+	}
+	categoryNames = append(categoryNames, "@"+name)
+	return 1 << (len(categoryNames) - 1)
 }
 
-func bitNames(bits uint32, names ...string) (set []string) {
+// Names returns the categories as COMMAND lists them.
+func (c Categories) Names() []string { return bitNames(uint64(c), categoryNames...) }
+
+func bitNames(bits uint64, names ...string) (set []string) {
 	for i, name := range names {
 		if bits>>i&1 != 0 {
 			set = append(set, name)

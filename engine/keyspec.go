@@ -29,7 +29,7 @@ const (
 
 // Names returns the flags as COMMAND lists them.
 func (f KeyFlags) Names() []string {
-	return bitNames(uint32(f), "RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key", "incomplete", "variable_flags")
+	return bitNames(uint64(f), "RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key", "incomplete", "variable_flags")
 }
 
 // KeySpec says where some of a command's keys are among its arguments.

@@ -45,6 +45,9 @@ func (k *Key) load(from *rdb.Value, deadline int64, limits *Limits) error {
 		} else if deadline != 0 && k.Exists() {
 			k.SetDeadline(deadline)
 		}
+		if from.Kind.IsModule() {
+			k.placed()
+		}
 		return err
 	}
 	return fmt.Errorf("no type reads values of kind %d", from.Kind)
@@ -108,6 +111,7 @@ func (k *Key) adopt(v Value, deadline int64) {
 	if piecewise.Copy(k.Bytes, v.Bytes); k.perishes() {
 		k.NoteDue(k.due())
 	}
+	k.placed()
 	k.MayShrink()
 }
 

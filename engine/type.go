@@ -67,8 +67,8 @@ type Definition interface {
 
 	// Kind is the type's number in snapshots and DUMP payloads.
 	Kind() rdb.Kind
-	// Save appends the value as that kind. Other keys of its lane may be written
-	// meanwhile, so it must touch nothing that it shares with them.
+	// Save appends the value as that kind. Unless that is a module's, other keys of the
+	// lane may be written meanwhile, so it must touch nothing that it shares with them.
 	Save(b []byte, v Value) []byte
 	// Load gives a key that does not exist the items of from. The caller
 	// checks from.Err, and deletes the key after any error.

@@ -158,9 +158,12 @@ func (c *client) commandDocs(args [][]byte) error {
 func (c *client) documentCommand(command *engine.Command) {
 	w := &c.reply
 	w.BulkString(command.Name)
-	w.Map(2 + min(1, len(command.Syntax)) + min(1, len(command.Subcommands)))
+	w.Map(2 + min(1, len(command.Module)) + min(1, len(command.Syntax)) + min(1, len(command.Subcommands)))
 	c.replyField("summary", command.Summary)
 	c.replyField("group", commandGroup(command))
+	if command.Module != "" {
+		c.replyField("module", command.Module)
+	}
 	if command.Syntax != "" {
 		// One argument that displays as the whole syntax gives redis-cli its hint.
 		w.BulkString("arguments")
@@ -181,6 +184,9 @@ func (c *client) documentCommand(command *engine.Command) {
 
 // commandGroup returns the part of the command reference that a command belongs in.
 func commandGroup(command *engine.Command) string {
+	if command.Module != "" {
+		return "module"
+	}
 	categories := command.Categories
 	if len(command.Subcommands) > 0 {
 		categories = command.Subcommands[0].Categories
@@ -214,7 +220,7 @@ func (c *client) commandList(args [][]byte) error {
 	case len(args) != 5 || !engine.Is(args[2], "filterby"):
 		return engine.ErrSyntax
 	case engine.Is(args[3], "module"):
-		wanted = func(*engine.Command) bool { return false }
+		wanted = func(command *engine.Command) bool { return command.Module != "" && command.Module == string(args[4]) }
 	case engine.Is(args[3], "pattern"):
 		wanted = func(command *engine.Command) bool { return glob.MatchFold(args[4], []byte(command.Name)) }
 	case engine.Is(args[3], "aclcat"):

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/builtin"
 )
 
 // handler runs a command that concerns the connection or the node rather than
@@ -52,14 +53,17 @@ func declarations(commands []command, handlers map[string]handler) (declared []e
 var commandTable = sync.OnceValues(func() (*engine.Index, []handler) {
 	named := map[string]handler{}
 	before, after := dataCommands()
-	index := engine.NewIndex(before, after, declarations(slices.Concat(
+	index := engine.NewIndex(slices.Concat([][]engine.Command{before, after}, builtin.All()[1:], [][]engine.Command{declarations(slices.Concat(
 		connectionCommands, clientCommands, transactionCommands, commandCommands, configCommands,
 		infoCommands, clusterCommands, replicationCommands, persistenceCommands, debugCommands, pubsubCommands,
 		aclCommands, latencyCommands, hotKeyCommands, moduleCommands, scriptCommands, []command{scriptCommand, functionCommand, memoryCommand},
-	), named))
+	), named)})...)
 	index.Number()
 	var handlers []handler
 	for _, command := range index.All() {
+		if command.Gather != nil {
+			named[command.Name] = (*client).gather
+		}
 		handlers = append(handlers, named[command.Name])
 	}
 	return index, handlers

@@ -141,8 +141,7 @@ func (c *client) hello(args [][]byte) error {
 	c.replyField("mode", c.server.mode())
 	c.replyField("role", map[bool]string{true: "master", false: "replica"}[c.server.isPrimary()])
 	c.reply.BulkString("modules")
-	c.reply.Array(0)
-	return nil
+	return c.moduleList(nil)
 }
 
 func (c *client) protocol() int64 {

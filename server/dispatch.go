@@ -78,7 +78,7 @@ func (c *client) processBatch(w *workspace) bool {
 		if len(r.Args) > 0 {
 			r.Command, err = c.server.commands.Resolve(r.Args)
 		}
-		if !plain || r.Command == nil || err != nil || r.Command.Flags&engine.Blocking != 0 ||
+		if !plain || r.Command == nil || err != nil || r.Command.Flags&engine.Blocking != 0 || r.Command.Gather != nil ||
 			r.Command.Run == nil && !bracketsTransaction(r.Command) && !shard.RunsScript(r.Command) ||
 			!rules.Unrestricted() && rules.Check(r.Command, r.Args).Reason != acl.Allowed {
 			w.args = args
@@ -164,7 +164,7 @@ func (c *client) runAlone(r *shard.Request, err error) bool {
 // run runs and records one request, unless it returns a refusal.
 func (c *client) run(r *shard.Request) error {
 	switch {
-	case r.Command.Run == nil:
+	case r.Command.Run == nil || r.Command.Gather != nil:
 		mark := c.reply.Mark()
 		c.handle(r)
 		if _, rejected := errors.AsType[rejection](r.Err); rejected || errors.Is(r.Err, errRetry) {

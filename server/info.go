@@ -29,7 +29,7 @@ var infoSections = []infoSection{
 	{"Replication", (*report).links},
 	{"CPU", (*report).cpu},
 	{"Hotkeys", (*report).hotKeySearch},
-	{"Modules", func(*report) {}},
+	{"Modules", (*report).modules},
 	{"Commandstats", (*report).commandStats},
 	{"Errorstats", (*report).errorStats},
 	{"Latencystats", (*report).latencyStats},

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/rawsock"
 )
@@ -139,6 +140,7 @@ func (s *Server) admit(conn net.Conn, via cluster.Listener) (refusal string) {
 	c.raw, _ = conn.(syscall.Conn).SyscallConn()
 	c.socket = rawsock.Of(c.raw)
 	c.session = s.keyspace.NewSession(&c.reply)
+	c.session.MayRead = func(command *engine.Command, name []byte) bool { return c.user.Rules().MayRead(command, name) }
 	c.publish()
 
 	s.clientsMu.Lock()

@@ -33,7 +33,7 @@ func (s *Server) join() error {
 		ExternalHost: cfg.ExternalAnnounceHost, ExternalPort: cmp.Or(cfg.ExternalAnnouncePort, cfg.ExternalPort),
 		Replicas: cfg.ClusterReplicas, Zone: cfg.ClusterZone, Secret: secret,
 		Settings: clusterSettings(cfg), Logger: s.log, Replication: s.replication, Keyspace: s.keyspace,
-		Relay: s.relay, Subscribers: slotUsers{s.registry, s}, EndImports: s.endImports, OpenTap: s.replication.OpenTap,
+		Relay: s.relay, Subscribers: slotUsers{s.registry, s}, EndImports: s.endImports, OpenTap: s.replication.OpenTap, AnswerQuery: s.answerQuery,
 		Catalog: s.catalog, Brought: s.brought(), Fail: s.fail,
 	}
 	for _, seed := range cfg.ClusterSeeds {

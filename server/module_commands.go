@@ -13,7 +13,7 @@ const loadsCode = engine.Admin | engine.NoScript | engine.NoAsyncLoading
 var moduleCommands = []command{group(
 	on(engine.Command{Name: "module", Arity: -2, Summary: "Lists modules."}, nil),
 	on(engine.Command{Name: "module|list", Arity: 2, Flags: engine.Admin | engine.NoScript, Tips: anyOrder,
-		Summary: "Names the modules, of which there are none."}, (*client).moduleList),
+		Summary: "Names the extensions that are compiled in."}, (*client).moduleList),
 	on(engine.Command{Name: "module|load", Arity: -3, Flags: loadsCode,
 		Syntax: "path [arg ...]", Summary: "Always refused: Shoal loads no C modules."}, refuseModule),
 	on(engine.Command{Name: "module|loadex", Arity: -3, Flags: loadsCode,
@@ -24,12 +24,26 @@ var moduleCommands = []command{group(
 	Syntax: "[VERSION version]", Summary: "Draws some fish, and gives the version."}, (*client).lolwut)}
 
 func (c *client) moduleList([][]byte) error {
-	c.reply.Array(0)
+	c.reply.Array(len(engine.Modules()))
+	for _, module := range engine.Modules() {
+		c.reply.Map(4)
+		c.replyField("name", module.Name)
+		c.replyIntField("ver", int64(module.Version))
+		c.replyField("path", "")
+		c.reply.BulkString("args")
+		c.reply.Array(0)
+	}
 	return nil
 }
 
+func (r *report) modules() {
+	for _, module := range engine.Modules() {
+		r.textf("module", "name=%s,ver=%d,api=1,filters=0,usedby=[],using=[],options=[]", module.Name, module.Version)
+	}
+}
+
 func refuseModule(*client, [][]byte) error {
-	return engine.Error("ERR MODULE command not allowed. Shoal does not load C modules.")
+	return engine.Error("ERR MODULE command not allowed. Shoal loads no C modules: extensions are written in Go and compiled in. See docs/extensions.md")
 }
 
 func (c *client) lolwut(args [][]byte) error {

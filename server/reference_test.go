@@ -26,16 +26,17 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 			commands = append(commands, &command.Subcommands[i])
 		}
 	}
+	section := func(c *engine.Command) string { return strings.TrimSpace(commandGroup(c) + " " + c.Module) }
 	slices.SortFunc(commands, func(a, b *engine.Command) int {
-		return cmp.Or(cmp.Compare(commandGroup(a), commandGroup(b)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(section(a), section(b)), cmp.Compare(a.Name, b.Name))
 	})
 	var page strings.Builder
 	page.WriteString("# Commands\n\n<!-- Generated: go test ./server -run Reference -update -->\n\n" +
 		"Replies and errors are Redis 8.8's. [compatibility.md](compatibility.md) lists the differences, and the commands that Shoal lacks.\n")
 	group := ""
 	for _, command := range commands {
-		if commandGroup(command) != group {
-			group = commandGroup(command)
+		if section(command) != group {
+			group = section(command)
 			fmt.Fprintf(&page, "\n## %s%s\n\n| Command | What it does |\n|---|---|\n", strings.ToUpper(group[:1]), strings.ReplaceAll(group[1:], "-", " "))
 		}
 		if command.Summary == "" {

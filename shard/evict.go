@@ -45,6 +45,7 @@ func (k *Keyspace) SetMemoryLimit(limit MemoryLimit) {
 			k.report(l)
 		}
 		k.maxMemory.Store(limit.Bytes)
+		k.evicts.Store(limit.Policy.Order != engine.NoEviction)
 	})
 	k.eviction.patience.Store(int64(patienceOf(limit.Tenacity)))
 	s := k.NewSession(nil)

@@ -58,6 +58,7 @@ type Keyspace struct {
 	// gate is replaced under all lanes, and read under any.
 	gate      *gate
 	maxMemory atomic.Int64
+	evicts    atomic.Bool
 	importers atomic.Int32
 	busy      atomic.Pointer[Busy]
 	// roughSeconds is the clock as of the last round of upkeep.
@@ -105,7 +106,7 @@ func New(options Options) (*Keyspace, error) {
 		lanes:     make([]lane, options.Lanes),
 		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, evicted: options.Evicted, gate: newGate(), stop: make(chan struct{}),
 	}
-	k.commands = engine.NewIndex(builtin.Commands, k.loggedCommands(), k.transferCommands())
+	k.commands = engine.NewIndex(append(builtin.All(), k.loggedCommands(), k.transferCommands())...)
 	k.scripts.MemoryBytes.Store(script.DefaultMemoryBytes)
 	for i := range k.lanes {
 		store, err := engine.NewStore(options.Lanes, options.Databases)

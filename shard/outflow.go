@@ -145,6 +145,9 @@ func (o *Outflow) Copy() error {
 // saveAside lends the lane meanwhile, so that only the users of that key, and of
 // several at once, wait for it.
 func (o *Outflow) saveAside(key *engine.Stored) (saved []byte) {
+	if key.Type.Definition().Kind().IsModule() {
+		return key.AppendSaved(nil) // An extension counts on its lane.
+	}
 	k := o.session.keyspace
 	var at engine.Location
 	at.Locate(key.Name)

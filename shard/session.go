@@ -18,6 +18,8 @@ type Session struct {
 	TrackReads bool
 	// Asking lets the client use a slot that is being imported.
 	Asking bool
+	// MayRead, if set, says which keys a command may show without naming them.
+	MayRead func(command *engine.Command, name []byte) bool
 	// Slot is the one that ErrElsewhere or ErrAsk refers to.
 	Slot int
 
@@ -68,10 +70,12 @@ type debt struct {
 
 // NewSession starts in database 0, and writes replies to reply.
 func (k *Keyspace) NewSession(reply *resp.Writer) *Session {
-	return &Session{keyspace: k, gate: &noGate, call: engine.Call{
+	s := &Session{keyspace: k, gate: &noGate, call: engine.Call{
 		Reply: reply, Stores: k.stores, Clustered: k.clustered, Clock: k.clock,
 		Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}}
+	s.call.Host = host{s}
+	return s
 }
 
 var noGate gate

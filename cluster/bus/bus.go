@@ -47,6 +47,7 @@ const (
 	ReplicationStream Purpose = "replication"
 	RelayStream       Purpose = "relay"
 	MigrationStream   Purpose = "migration"
+	QueryStream       Purpose = "query"
 )
 
 const (

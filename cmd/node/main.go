@@ -1,39 +1,6 @@
 // Command node is Shoal's one binary. Install it as shoal.
 package main
 
-import (
-	"context"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
+import "github.com/shoal/shoal/app"
 
-	"github.com/spf13/cobra"
-
-	"github.com/shoal/shoal/internal/drill"
-	"github.com/shoal/shoal/internal/health"
-	"github.com/shoal/shoal/internal/importer"
-	"github.com/shoal/shoal/internal/localcluster"
-	"github.com/shoal/shoal/internal/node"
-	"github.com/shoal/shoal/internal/reshard"
-	"github.com/shoal/shoal/internal/settings"
-)
-
-func main() {
-	root := node.Command()
-	subcommands := []*cobra.Command{
-		localcluster.Command(), health.Command(), reshard.RebalanceCommand(), reshard.RemoveCommand(),
-		importer.Command(), settings.Command(), drill.Command(),
-	}
-	// Only the first argument can name a subcommand: later ones are settings,
-	// and a folder may well be called "cluster".
-	if len(os.Args) < 2 || !node.IsSetting(os.Args[1]) {
-		root.AddCommand(subcommands...)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "shoal:", err)
-		os.Exit(1)
-	}
-}
+func main() { app.Main() }

@@ -4,6 +4,7 @@ package builtin
 import (
 	"slices"
 
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/array"
 	"github.com/shoal/shoal/engine/bitmap"
 	"github.com/shoal/shoal/engine/geo"
@@ -18,7 +19,16 @@ import (
 	"github.com/shoal/shoal/engine/zset"
 )
 
-// Commands must not be changed.
+// All returns Commands and then those of every module.
+func All() [][]engine.Command {
+	families := [][]engine.Command{Commands}
+	for _, module := range engine.Modules() {
+		families = append(families, module.Commands)
+	}
+	return families
+}
+
+// Commands are those of the core types. They must not be changed.
 var Commands = slices.Concat(
 	keys.Commands,
 	array.Commands,

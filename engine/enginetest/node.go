@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/shoal/shoal/engine"
@@ -23,7 +24,8 @@ const (
 	Start = 1_800_000_000_000
 )
 
-var index = engine.NewIndex(builtin.Commands)
+// index waits for the extension under test to register.
+var index = sync.OnceValue(func() *engine.Index { return engine.NewIndex(builtin.All()...) })
 
 // Node is a keyspace, and a replica that is fed its effects. When the test ends
 // the two must be equal, every value must survive DUMP and RESTORE, and deleting
@@ -63,7 +65,7 @@ func (n *Node) newCall(seed uint64) *engine.Call {
 
 func run(c *engine.Call, args [][]byte) (verbatim bool, err error) {
 	c.Reply.Buf = c.Reply.Buf[:0]
-	command, err := index.Resolve(args)
+	command, err := index().Resolve(args)
 	if err != nil {
 		c.Reply.Error(err.Error())
 		return false, err
@@ -168,7 +170,7 @@ func Contents(v engine.Value) string {
 	if value.Kind == rdb.Stream {
 		return streamContents(value)
 	}
-	if value.Kind == rdb.Array { // Equal arrays are saved alike.
+	if value.Kind == rdb.Array || value.Kind.IsModule() { // Equal ones are saved alike.
 		return string(v.AppendDump(nil))
 	}
 	var items [][]byte

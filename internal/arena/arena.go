@@ -58,6 +58,7 @@ type Arena struct {
 	largeBytes int64
 
 	evacuation evacuation
+	objects    objects
 	slackLimit int64
 
 	reservation []byte
@@ -91,13 +92,14 @@ func (a *Arena) Reset() {
 		}
 	}
 	clear(a.large[:])
+	a.objects = objects{}
 	a.largeCount, a.freeLarge, a.used, a.largeBytes = 0, nil, 0, 0
 	a.open, a.spares, a.evacuation = [classCount]uint32{}, spares{}, evacuation{}
 	a.pages.reset()
 }
 
 // Used returns the total size of the live blocks.
-func (a *Arena) Used() int64 { return a.used }
+func (a *Arena) Used() int64 { return a.used + a.objects.bytes }
 
 // NearlyFull reports that the owner should stop adding data: what is left of
 // Capacity is a margin for the commands already under way.

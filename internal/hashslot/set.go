@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
+	"slices"
 )
 
 // Set is a set of slots. The zero value is empty.
@@ -34,6 +35,11 @@ func (s *Set) Subtract(other *Set) {
 
 // Empty reports whether the set has no slot.
 func (s *Set) Empty() bool { return *s == Set{} }
+
+// Full reports whether the set has every slot.
+func (s *Set) Full() bool {
+	return !slices.ContainsFunc(s[:], func(word uint64) bool { return ^word != 0 })
+}
 
 // Next returns the first slot in the set from slot on, or Count.
 func (s *Set) Next(slot int) int {

@@ -67,7 +67,7 @@ func (im *importer) run(interrupted context.Context, to remote.Server, path stri
 	ctx, fail := context.WithCancelCause(context.WithoutCancel(interrupted))
 	defer fail(nil)
 	begun := context.AfterFunc(interrupted, func() { fail(errors.New("interrupted")) })
-	im.fail, im.commands = fail, engine.NewIndex(builtin.Commands)
+	im.fail, im.commands = fail, engine.NewIndex(builtin.All()...)
 	im.begin("", 0, "")
 	defer func() { im.bar.Load().Close() }()
 	if im.target, err = openTarget(ctx, to); err != nil {

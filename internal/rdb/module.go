@@ -31,6 +31,9 @@ const (
 	FieldString
 )
 
+// IsModule reports whether RegisterModule gave the kind.
+func (k Kind) IsModule() bool { return k >= firstModuleKind }
+
 var moduleNames []string
 
 // RegisterModule returns the Kind of a module's type, such as "ReJSON-RL", whose

@@ -54,7 +54,7 @@ func AppendFrequency(b []byte, counter uint8) []byte { return append(b, opFreque
 // comes one string for a String; for the others a count and that many items:
 // a string, a field and its value (Hash), or a member and its score (SortedSet).
 func AppendKind(b []byte, kind Kind) []byte {
-	if kind >= firstModuleKind {
+	if kind.IsModule() {
 		kind = typeModule
 	}
 	return append(b, byte(kind))

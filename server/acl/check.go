@@ -57,6 +57,17 @@ func (r *Rules) Check(command *engine.Command, args [][]byte) (worst Denial) {
 	return worst
 }
 
+// MayRead reports whether a command may show a key that its request does not name.
+func (r *Rules) MayRead(command *engine.Command, name []byte) bool {
+	return r.unrestricted || slices.ContainsFunc(r.Selectors, func(s Selector) bool {
+		return s.allowed[command.ID] && (s.allKeys || s.grants(mayRead, name))
+	})
+}
+
+func (s *Selector) grants(needed access, name []byte) bool {
+	return slices.ContainsFunc(s.keys, func(p keyPattern) bool { return p.access&needed == needed && glob.Match(p.glob, name) })
+}
+
 func (s *Selector) check(command *engine.Command, args [][]byte) Denial {
 	if !s.allowed[command.ID] && command.Flags&engine.NoAuth == 0 &&
 		!slices.ContainsFunc(s.firstArgs[command.ID], func(word string) bool { return len(args) > 1 && engine.Is(args[1], word) }) {
@@ -85,7 +96,7 @@ func (s *Selector) checkKeys(command *engine.Command, args [][]byte) Denial {
 		if flags&(engine.Insert|engine.Update|engine.Delete) != 0 {
 			needed |= mayWrite
 		}
-		if flags&engine.NotKey == 0 && !slices.ContainsFunc(s.keys, func(p keyPattern) bool { return p.access&needed == needed && glob.Match(p.glob, name) }) {
+		if flags&engine.NotKey == 0 && !s.grants(needed, name) {
 			return Denial{Key, name, passed}
 		}
 		passed++

@@ -103,9 +103,12 @@ func TestWrittenCasesMatchRedis(t *testing.T) {
 	}
 }
 
+// commandNames leaves out the modules that Redis may be built without, whose packages test them against models.
 func commandNames(c *client) (names []string) {
 	for _, name := range c.must("COMMAND", "LIST").items {
-		names = append(names, strings.ToLower(name.text))
+		if !strings.Contains(name.text, ".") {
+			names = append(names, strings.ToLower(name.text))
+		}
 	}
 	return names
 }

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -14,6 +15,13 @@ func TestCommandTableMatchesRedis(t *testing.T) {
 			continue
 		}
 		got, want := p.both("COMMAND", "INFO", name.text)
+		if strings.Contains(got.items[0].items[2].String(), "module") {
+			// Redis may be built without the module, and says little of those that it has.
+			if len(want.items[0].items) > 0 && differ(got.items[0].items[3], want.items[0].items[3]) != "" {
+				t.Errorf("%s has another first key", name.text)
+			}
+			continue
+		}
 		if len(want.items[0].items) == 0 {
 			t.Errorf("Redis has no %s", name.text)
 			continue

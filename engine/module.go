@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+)
+
+// Module is a set of commands that an extension adds.
+type Module struct {
+	// Name and Version are what MODULE LIST shows.
+	Name     string
+	Version  int
+	Commands []Command
+}
+
+var modules []Module
+
+// RegisterModule adds commands to every node in the program. Call it while packages
+// are being initialized. Calls with one Name add up.
+func RegisterModule(m Module) {
+	m.Commands = slices.Clone(m.Commands)
+	for i := range m.Commands {
+		m.Commands[i].adoptBy(m.Name)
+	}
+	if i := slices.IndexFunc(modules, func(other Module) bool { return other.Name == m.Name }); i >= 0 {
+		modules[i].Commands = append(modules[i].Commands, m.Commands...)
+	} else {
+		modules = append(modules, m)
+	}
+}
+
+func (c *Command) adoptBy(module string) {
+	c.Name, c.Module, c.Flags = strings.ToLower(c.Name), module, c.Flags|FromModule
+	if c.Gather != nil {
+		c.Run = c.Gather.run
+	}
+	for i := range c.Subcommands {
+		c.Subcommands[i].adoptBy(module)
+	}
+}
+
+// Modules lists what has been registered.
+func Modules() []Module { return modules }
+
+// Gather is how a read of many keys, which names none, answers for a whole cluster.
+type Gather struct {
+	// Part looks at the keys of Call.Stores[lane] for which Call.Shows holds, on each
+	// primary. It writes no reply, and returns what Merge needs of them.
+	Part func(c *Call, lane int) ([]byte, error)
+	// Merge writes the reply, and may not look at keys. A key whose slot is being
+	// moved key by key can be in several parts.
+	Merge func(c *Call, parts [][]byte) error
+}
+
+// run serves transactions and scripts, which hold every lane and so can ask no other node.
+func (g *Gather) run(c *Call) error {
+	if c.Host != nil && !c.Host.HasEverySlot() {
+		return Errorf("ERR '%s' asks every shard, so it cannot run in a transaction or a script", c.Command.Name)
+	}
+	parts := make([][]byte, len(c.Stores))
+	for lane := range parts {
+		var err error
+		if parts[lane], err = g.Part(c, lane); err != nil {
+			return err
+		}
+	}
+	return g.Merge(c, parts)
+}
+
+// Host is what a Call knows of the node around it.
+type Host interface {
+	HasEverySlot() bool
+	// Shows reports whether the node serves a key, and the client may read it.
+	Shows(name []byte) bool
+	// Room returns how many bytes one command may add.
+	Room() int64
+}
+
+// Shows reports whether a command may tell its client of a key that it did not name.
+func (c *Call) Shows(name []byte) bool { return c.Host == nil || c.Host.Shows(name) }
+
+// ErrTooLarge refuses a size before anything is allocated.
+const ErrTooLarge Error = "ERR Insufficient memory: the value would not fit in what this node has free"
+
+// Reserve refuses to add bytes that the node has no room for. It never refuses
+// what comes from the log, unless no node could have held it.
+func (c *Call) Reserve(bytes int64) error {
+	const surelyFits, laneBytes = 1 << 20, 8 << 30
+	if bytes < 0 || bytes > laneBytes || bytes > surelyFits && c.Host != nil && c.Expiry != Ignore && bytes > c.Host.Room() {
+		return ErrTooLarge
+	}
+	return nil
+}
+
+// Placer is a Definition that needs to know its values' names.
+type Placer interface {
+	// Placed follows the loading, copying, moving or renaming of a value.
+	Placed(k *Key)
+}
+
+func (k *Key) placed() {
+	if placer, ok := k.Type.Definition().(Placer); ok && k.Exists() {
+		placer.Placed(k)
+	}
+}
