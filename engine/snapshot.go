@@ -146,7 +146,9 @@ func (s *Store) PreserveAside(index int, at *Location, lender Lender) {
 
 func (s *Store) savesAside(r *record) bool {
 	size := int(r.valueBytes)
-	if t, _ := r.header.kind(); t != String {
+	if t, _ := r.header.kind(); t.Definition().Kind().IsModule() {
+		return false // An extension counts on its lane.
+	} else if t != String {
 		size += t.Definition().MemoryUsage(r.value(s.arena), 1)
 	}
 	return size >= asideBytes && !s.snapshot.abandoned
