@@ -15,6 +15,8 @@ const (
 	// joinsPerRound bounds the gossip joins made at once.
 	joinsPerRound    = 3
 	joinPausePerNode = 5 * time.Millisecond
+	// calmSeedsEvery paces a node of a large cluster that sees most of the others.
+	calmSeedsEvery = 30 * time.Second
 )
 
 // maintain keeps the topology true to what the node knows, and reacts to what
@@ -123,7 +125,11 @@ func (c *Cluster) reconnect() {
 		for _, id := range missing[:min(len(missing), joins)] {
 			wg.Go(func() { _ = c.gossip.Join(id) })
 		}
-		if pause > firstPause && time.Since(askedSeeds) > 2*max(pause, least) {
+		seedsEvery := 2 * max(pause, least)
+		if len(s.Nodes) > fewSeeds && 2*len(missing) < len(s.Nodes) {
+			seedsEvery = calmSeedsEvery
+		}
+		if pause > firstPause && time.Since(askedSeeds) > seedsEvery {
 			askedSeeds = time.Now()
 			c.callAll(c.someSeeds(), request{}, func(a answer) bool {
 				if a.Cluster == s.Cluster {

@@ -82,8 +82,16 @@ func (settingKeeper) Welcome(_, _ string, alone bool) error {
 
 func (settingKeeper) Portable() bool { return true }
 
+// permitSetting keeps a user who may not change one node from changing them all.
+func (c *client) permitSetting(args [][]byte) error {
+	return c.permit(c.server.commands.Named("config|set"), [][]byte{args[0], []byte("set"), args[2], nil})
+}
+
 func (c *client) configClusterSet(args [][]byte) error {
 	s, values := c.server, map[string]string{}
+	if err := c.permitSetting(args); err != nil {
+		return err
+	}
 	if _, err := s.joined(); err != nil {
 		return err
 	}
@@ -113,6 +121,9 @@ func (c *client) configClusterSet(args [][]byte) error {
 }
 
 func (c *client) configClusterUnset(args [][]byte) (err error) {
+	if err := c.permitSetting(args); err != nil {
+		return err
+	}
 	var wasSet bool
 	switch name := config.Canonical(string(args[2])); name {
 	case "requirepass":

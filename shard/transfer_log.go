@@ -93,7 +93,7 @@ func AppendPortable(b []byte, args [][]byte) ([]byte, bool) {
 		}
 	case dropKeys:
 		b = resp.AppendCommand(b, "DEL", args[1:]...)
-	case slotsWhole:
+	case slotsWhole, "SCRIPT":
 	default:
 		return b, false
 	}

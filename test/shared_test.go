@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/shoal/shoal/cluster/consensus"
 )
 
 func TestUsersAreTheClusters(t *testing.T) {
@@ -76,6 +78,10 @@ func TestUsersAreTheClusters(t *testing.T) {
 	}
 	f.restart(first...)
 	f.expect(first, "WRONGPASS", "auth", "filed", "from-the-file")
+	stored, err := consensus.Peek(first[0].Dir)
+	if users := fmt.Sprint(stored.Definitions["user"].Values()); err != nil || !strings.Contains(users, "~app:*") || strings.Contains(users, "plain-secret") {
+		t.Fatal(users, err)
+	}
 	f.expect(first, "nothing was changed", "acl", "setuser", "late", "on")
 	f.restart(f.Nodes[1:]...)
 	f.grow()
@@ -198,6 +204,8 @@ func TestSettingsAreTheClusters(t *testing.T) {
 	f.run(false, "fixed when a node starts", "config", "set", address, "cluster-zone", "a")
 	f.run(false, "ACL SETUSER", "config", "set", address, "requirepass", "secret")
 	f.run(false, "no such setting", "config", "set", address, "maxmemroy", "1gb")
+	f.expect(f.Nodes[:1], "OK", "acl", "setuser", "limited", "on", ">pw", "+@all", "-config|set")
+	f.run(false, "NOPERM", "config", "set", "redis://limited:pw@"+address, "maxmemory", "1")
 	f.run(true, `"-1"`, "config", "set", address, "slowlog-log-slower-than", "-1")
 	f.run(true, `maxmemory "1073741824"`, "config", "set", address, "MAXMEMORY", "1gb")
 	f.expect(f.Nodes, "maxmemory:1073741824", "info", "memory")
