@@ -87,7 +87,8 @@ func (c *Command) translate(now int64) error {
 	case "restore", "restore-asking":
 		if len(args) > 3 {
 			if string(args[2]) != "0" && !slices.ContainsFunc(args[4:], func(arg []byte) bool { return Is(arg, "absttl") }) {
-				args[2], args = after(now, args[2], 1), append(args, []byte("ABSTTL"))
+				args[2] = after(now, args[2], 1)
+				args = append(args, []byte("ABSTTL"))
 			}
 			args[0] = []byte("RESTORE")
 			c.rewrite(args)

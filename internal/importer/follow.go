@@ -20,6 +20,7 @@ import (
 	"github.com/shoal/shoal/internal/psync"
 	"github.com/shoal/shoal/internal/rdb"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/resp"
 )
 
 // place is a key in one of the source's databases.
@@ -166,9 +167,15 @@ func (s *shard) flush(ctx context.Context) {
 	}
 	if cutOff {
 		// Another node may have expired keys before this shard reached it.
+		s.stage.Store(verifying)
+		s.restartAudit()
+	}
+}
+
+func (s *shard) restartAudit() {
+	if s.stage.Load() == verifying {
 		s.audit = audit{}
 		s.checked.Store(0)
-		s.stage.Store(verifying)
 	}
 }
 
@@ -285,12 +292,31 @@ func (s *shard) applyKeyless(ctx context.Context, args [][]byte, unknown error) 
 		return nil
 	case engine.Is(name, "cluster") && len(args) > 1 && engine.Is(args[1], "syncslots"):
 		return nil // Valkey's note that slots are moving.
+	case engine.Is(name, "swapdb") && s.swapDatabases(ctx, args):
+		return nil
 	case engine.Is(name, "swapdb") || engine.Is(name, "trimslots") || engine.Is(name, "sflush") || engine.Is(name, "cluster"):
 		s.position, s.expectsResync = psync.Position{}, true
 		s.stage.Store(copying)
 		return lostLink{errResync}
 	}
 	return fmt.Errorf("%s made a write that Shoal lacks, %.64q: %w", s, args[0], cmp.Or(unknown, errors.ErrUnsupported))
+}
+
+// swapDatabases reports whether the target could simply do the same.
+func (s *shard) swapDatabases(ctx context.Context, args [][]byte) bool {
+	if s.onlyDB != everyDB || s.target.clustered || s.target.shared || len(args) != 3 {
+		return false
+	}
+	swap := []op{{request: resp.AppendCommand(nil, "SWAPDB", args[1:]...)}}
+	s.writers[0].try(ctx, swap)
+	for _, p := range slices.Collect(maps.Keys(s.ahead)) {
+		for _, arg := range args[1:] {
+			db, _ := strconv.Atoi(string(arg))
+			s.markDirty(place{db, p.key})
+		}
+	}
+	s.restartAudit()
+	return swap[0].err == nil
 }
 
 func (s *shard) flushTarget(ctx context.Context, db int) error {

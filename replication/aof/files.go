@@ -93,7 +93,7 @@ func parseManifest(lines []string) (names []string, err error) {
 		}
 		name, kind := fields["file"], fields["type"]
 		switch {
-		case err != nil || len(split) != 0 || name != filepath.Base(name):
+		case err != nil || len(split) != 0 || name != filepath.Base(name) || !filepath.IsLocal(name):
 			return nil, fmt.Errorf("line %d does not name a file in this folder", i+1)
 		case kind == "h": // A newer base has replaced it.
 			continue

@@ -36,7 +36,7 @@ func startOn(t *testing.T, port int, binary string, args ...string) *launch.Serv
 			t.Fatal(err)
 		}
 	}
-	args = append([]string{"--save", "", "--hz", "500", "--proto-max-bulk-len", "1mb", "--hash-max-listpack-entries", "128", "--list-max-listpack-size", "128"}, args...)
+	args = append([]string{"--save", "", "--hz", "500", "--proto-max-bulk-len", "1mb", "--hash-max-ziplist-entries", "128", "--list-max-ziplist-size", "128"}, args...)
 	server, err := launch.Start(launch.Options{Binary: binary, Port: port, Args: args, Env: []string{"LC_ALL=C"}})
 	if err != nil {
 		t.Fatal(err)
