@@ -19,6 +19,7 @@ import (
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/psync"
+	"github.com/shoal/shoal/internal/rdb"
 	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/replication/backlog"
 	"github.com/shoal/shoal/replication/folder"
@@ -127,6 +128,15 @@ func (e *export) run(asked Export) error {
 	if err == nil {
 		defer file.Discard()
 		from, err = e.snapshot(file, pin)
+	}
+	var format int
+	if n.locked(func() { format = n.handover.format }); err == nil && pin != nil && format != 0 && format < rdb.Version {
+		newer := file
+		if file, err = folder.NewScratch(n.dir); err == nil {
+			defer file.Discard()
+			err = rdb.Downgrade(file, io.NewSectionReader(newer, 0, newer.Written()), format)
+		}
+		newer.Discard()
 	}
 	if err == nil && pin != nil && e.cursor == nil {
 		err = errRoleChanged

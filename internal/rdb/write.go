@@ -100,8 +100,12 @@ func WriteFile(w io.Writer, body io.WriterTo, aux ...Aux) error {
 	if _, err := body.WriteTo(summed); err != nil {
 		return err
 	}
+	return summed.finish()
+}
+
+func (s *summingWriter) finish() error {
 	footer := []byte{opEOF}
-	_, err := w.Write(binary.LittleEndian.AppendUint64(footer, checksum(summed.crc, footer)))
+	_, err := s.w.Write(binary.LittleEndian.AppendUint64(footer, checksum(s.crc, footer)))
 	return err
 }
 

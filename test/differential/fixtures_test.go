@@ -3,6 +3,7 @@ package differential
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shoal/shoal/internal/health"
 	"github.com/shoal/shoal/internal/launch"
 )
 
@@ -131,6 +133,10 @@ func startInFolder(t *testing.T, dir string, args ...string) (*client, error) {
 		return nil, err
 	}
 	t.Cleanup(server.Close)
+	if err := health.Check(t.Context(), health.ConnectWith(server.Addr(), "")); err != nil { // It answered on its way out.
+		<-server.Exited()
+		return nil, errors.New(server.LogTail())
+	}
 	return connect(t, server), nil
 }
 

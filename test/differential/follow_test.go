@@ -62,6 +62,13 @@ func TestShoalFollowsAndHandsBack(t *testing.T) {
 			shoal.awaitInfo("replication", fmt.Sprintf("port=%d,state=online,offset=%s,", primary.Port, shoal.info("master_repl_offset")))
 			expectSame(t, "handed back", old.portable(databases), shoal.portable(databases), random.sent)
 
+			if !strings.HasPrefix(name, "valkey") { // It lacks Redis's format for fields' deadlines.
+				shoal.script("XGROUP CREATE log readers 0; XREADGROUP GROUP readers ann STREAMS log >; SET late 1")
+				old.script("REPLICAOF NO ONE; FLUSHALL")
+				old.follow(shoal.server)
+				expectSame(t, "handed back in a snapshot", old.portable(databases), shoal.portable(databases), random.sent)
+			}
+
 			noError(t, shoal.server.Restart())
 			expectSame(t, "after a restart", connect(t, shoal.server).portable(databases), old.portable(databases), random.sent)
 		}
