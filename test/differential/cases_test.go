@@ -103,10 +103,13 @@ func TestWrittenCasesMatchRedis(t *testing.T) {
 	}
 }
 
-// commandNames leaves out the modules that Redis may be built without, whose packages test them against models.
+// shoalsOwn are the commands that Redis does not have.
+var shoalsOwn = []string{"shoalsync", "client|import-source", "config|cluster-set", "config|cluster-unset", "config|cluster-list", "cluster|recover"}
+
+// commandNames leaves those out, and the modules that Redis may be built without. Other tests cover them.
 func commandNames(c *client) (names []string) {
 	for _, name := range c.must("COMMAND", "LIST").items {
-		if !strings.Contains(name.text, ".") {
+		if !strings.Contains(name.text, ".") && !slices.Contains(shoalsOwn, name.text) {
 			names = append(names, strings.ToLower(name.text))
 		}
 	}
@@ -144,7 +147,7 @@ func TestWrongArityGetsRedisError(t *testing.T) {
 		base := command(strings.Split(name, "|"))
 		arity, _ := strconv.Atoi(p.subject.must("COMMAND", "INFO", name).items[0].items[1].text)
 		for _, count := range []int{max(arity, -arity) - 1, arity + 1} {
-			if count < len(base) || name == "shoalsync" {
+			if count < len(base) {
 				continue
 			}
 			c := append(slices.Clone(base), slices.Repeat([]string{"x"}, count-len(base))...)

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -11,7 +12,7 @@ func TestCommandTableMatchesRedis(t *testing.T) {
 	p := pair{subject: connect(t, start(t, *binary, "--appendonly", "no")), redis: connect(t, start(t, "redis-server"))}
 	parts := []string{"name", "arity", "flags", "first key", "last key", "key step", "categories", "tips", "key specs"}
 	for _, name := range p.subject.must("COMMAND", "LIST").items {
-		if name.text == "shoalsync" || name.text == "client|import-source" { // Shoal's own, and Valkey's.
+		if slices.Contains(shoalsOwn, name.text) {
 			continue
 		}
 		got, want := p.both("COMMAND", "INFO", name.text)
