@@ -1,7 +1,7 @@
 package bucket
 
 import (
-	"bytes"
+	"math/bits"
 
 	"github.com/shoal/shoal/internal/arena"
 )
@@ -32,15 +32,18 @@ func PrefetchBucket(a *arena.Arena, entries arena.Ref, offset uint32, ofWords bo
 // PrefetchString is the last step for Strings.
 func PrefetchString(a *arena.Arena, bucket arena.Ref, hash uint64, length int) {
 	b := indexAt(a, bucket)
-	if i := bytes.IndexByte(b.tags[:min(b.count, stringCapacity)], byte(hash)); i >= 0 {
-		at := uint32(b.offsetOf(i))
+	if found := b.match(byte(hash)); found != 0 {
+		at := uint32(b.offsetOf(bits.TrailingZeros32(found)))
 		a.Prefetch(bucket, at)
 		a.Prefetch(bucket, at+uint32(min(length, maxInsideBytes)))
 		return
 	}
-	// An insertion may copy the bucket.
+	prefetchEntries(a, bucket) // An insertion may copy them.
+}
+
+func prefetchEntries(a *arena.Arena, bucket arena.Ref) {
 	const mostBytes = 8 * lineBytes
-	for at := uint32(indexBytes); at < indexBytes+min(uint32(b.bytes), mostBytes); at += lineBytes {
+	for at := uint32(indexBytes); at < indexBytes+min(uint32(headerOf(a, bucket).bytes), mostBytes); at += lineBytes {
 		a.Prefetch(bucket, at)
 	}
 }

@@ -3,6 +3,7 @@ package bucket
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"math/rand/v2"
 
 	"github.com/shoal/shoal/internal/arena"
@@ -41,12 +42,30 @@ func stringBlockBytes(entryBytes int) int {
 	return (indexBytes + entryBytes + lineBytes - 1) &^ (lineBytes - 1)
 }
 
-func (b *index) offsetOf(i int) int {
-	at := indexBytes
-	for _, size := range b.sizes[:i] {
-		at += int(size)
+// match and offsetOf read eight bytes at a time, and have no branch to mispredict.
+
+// match returns a bit for each member with the tag.
+func (b *index) match(tag byte) uint32 {
+	const ones, lows, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
+	equal := func(at int) uint32 {
+		x := binary.LittleEndian.Uint64(b.tags[at:]) ^ uint64(tag)*ones
+		return uint32(^(x&lows+lows|x|lows)*gather>>56) << at
 	}
-	return at
+	return (equal(0) | equal(8) | equal(16) | equal(20)) & (1<<(b.count&31) - 1)
+}
+
+// firstBytes, from stringCapacity-i on, masks the first i sizes.
+var firstBytes = [2 * stringCapacity]byte(append(bytes.Repeat([]byte{0xff}, stringCapacity), make([]byte, stringCapacity)...))
+
+// offsetOf returns where the ith entry starts.
+func (b *index) offsetOf(i int) int {
+	const evens, sum = 0x00ff00ff00ff00ff, 0x0001000100010001
+	mask := (*[stringCapacity]byte)(firstBytes[stringCapacity-i:])
+	sizes := func(at int) uint64 {
+		return binary.LittleEndian.Uint64(b.sizes[at:]) & binary.LittleEndian.Uint64(mask[at:])
+	}
+	x, y := sizes(0)+sizes(8), sizes(16)+sizes(20)>>32
+	return indexBytes + int((x&evens+x>>8&evens+y&evens+y>>8&evens)*sum>>48)
 }
 
 func (b *index) isOutside(i int) bool { return b.outside>>(i&31)&1 != 0 }
@@ -64,16 +83,14 @@ func (b *index) member(a *arena.Arena, bucket arena.Ref, i, at int) []byte {
 
 // findString returns a member's index, or -1, and its entry's offset.
 func findString(a *arena.Arena, bucket arena.Ref, tag byte, member []byte) (i, at int) {
-	for b := indexAt(a, bucket); ; i++ {
-		skipped := bytes.IndexByte(b.tags[i:b.count], tag)
-		if skipped < 0 {
-			return -1, 0
-		}
-		i += skipped
+	b := indexAt(a, bucket)
+	for found := b.match(tag); found != 0; found &= found - 1 {
+		i = bits.TrailingZeros32(found)
 		if at = b.offsetOf(i); string(b.member(a, bucket, i, at)) == string(member) {
 			return i, at
 		}
 	}
+	return -1, 0
 }
 
 func newStringBucket(a *arena.Arena, entryBytes int) arena.Ref {
@@ -170,6 +187,7 @@ func (s *Strings) Remove(a *arena.Arena, member []byte) bool {
 	}
 	hash := table.Hash(member)
 	bucket := s.at(a, position(hash))
+	prefetchEntries(a, bucket)
 	i, at := findString(a, bucket, byte(hash), member)
 	if i < 0 {
 		return false
@@ -245,6 +263,7 @@ func (s *Strings) Scan(a *arena.Arena, cursor uint32, visit func([]byte)) uint32
 // Random returns a member of a set that is not empty, each with equal chance.
 func (s *Strings) Random(a *arena.Arena, random *rand.Rand) ([]byte, Place) {
 	place := s.random(a, random, stringCapacity)
+	prefetchEntries(a, place.bucket) // The member is often removed next.
 	b := indexAt(a, place.bucket)
 	return b.member(a, place.bucket, place.index, b.offsetOf(place.index)), place
 }
