@@ -189,7 +189,7 @@ type victim struct {
 
 // chooseVictims takes as many voters as leaves a majority, and the leader first if it is a primary.
 func chooseVictims(members []member) (victims []victim, voterCount int, err error) {
-	slots, err := members[0].client.ClusterSlots(context.Background()).Result()
+	slots, err := members[0].client.ClusterSlots(context.Background()).Result() //nolint:staticcheck // It lists just the replicas in sync.
 	voters, leader := members[0].info("cluster_raft_voters"), members[0].info("cluster_raft_leader")
 	byID := func(id string) member {
 		return members[slices.IndexFunc(members, func(m member) bool { return m.id == id })]

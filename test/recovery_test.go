@@ -66,7 +66,7 @@ func TestRecoveryFromALostMajority(t *testing.T) {
 	f.expect(survivors, "nothing to recover", "cluster", "recover")
 	f.expect(survivors, "OK", "auth", "kept", "pw")
 	f.eachKey(survivors[0], func(client *redis.ClusterClient, key string) error {
-		if got := client.GetSet(t.Context(), key, "later"); got.Val() != key {
+		if got := client.SetArgs(t.Context(), key, "later", redis.SetArgs{Get: true}); got.Val() != key {
 			t.Fatal(got)
 		}
 		return nil

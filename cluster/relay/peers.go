@@ -53,11 +53,13 @@ func (r *Relay) setState(p *peer, next state) {
 
 // retry needs mu.
 func (r *Relay) retry(p *peer) {
-	if p.state == down {
+	switch p.state {
+	case down:
 		r.setState(p, trying)
 		p.wake.raise()
-	} else if p.state == trying {
+	case trying:
 		p.wake.raise() // The dial under way may have been refused already.
+	case up:
 	}
 }
 
