@@ -201,10 +201,10 @@ func TestDamagedFolderIsRefused(t *testing.T) {
 	const increment, base = "appendonlydir/appendonly.aof.2.incr.aof", "appendonlydir/appendonly.aof.2.base.rdb"
 	for _, damage := range []struct{ file, tail, want string }{
 		{increment, "*3\r\n$3\r\nSET\r\n$1\r\nk", "its last write is unfinished"},
-		{increment, "*1\r\n$5\r\nMULTI\r\n*2\r\n$3\r\nDEL\r\n$6\r\npacked\r\n", "its last write is unfinished"},
+		{increment, "*1\r\n$5\r\nMULTI\r\n*2\r\n$3\r\nDEL\r\n$5\r\nother\r\n", "its last write is unfinished"},
 		{increment, "\x00\x00\x00", `cannot start with '\x00'`},
 		{increment, "*2\r\n$10\r\nCUSTOM.ADD\r\n$1\r\nk\r\n", "unknown command 'CUSTOM.ADD'"},
-		{increment, "*2\r\n$4\r\nINCR\r\n$6\r\npacked\r\n", `["INCR" "packed"]: ERR value is not an integer`},
+		{increment, "*2\r\n$4\r\nLPOP\r\n$5\r\nother\r\n", `["LPOP" "other"]: WRONGTYPE`},
 		{base, "*2\r\n$3\r\nDEL", "ends inside a command"},
 		{"appendonlydir/appendonly.aof.manifest", "file lost.aof seq 3 type i\n", "lost.aof: no such file"},
 	} {

@@ -185,6 +185,9 @@ func TestImportOfAClusterOutlastsChangesOnBothSides(t *testing.T) {
 	tool(create...)
 	tool("--cluster", "add-node", source[3].server.Addr(), source[0].server.Addr(), "--cluster-slave", "--cluster-master-id", id(source[0]))
 	source[3].awaitInfo("replication", "master_link_status:up")
+	for _, c := range source {
+		await(t, c.server, "word of the replica", func() bool { return len(c.do("CLUSTER", "REPLICAS", id(source[0])).items) == 1 })
+	}
 	target := startShoalCluster(t, 6, 1)
 
 	ctx, stop := context.WithCancel(t.Context())
