@@ -284,9 +284,10 @@ func (s *shard) applyKeyless(ctx context.Context, args [][]byte, unknown error) 
 	case engine.Is(name, "flushall"):
 		return s.flushTarget(ctx, everyDB)
 	case engine.Is(name, "flushdb"):
-		if s.onlyDB == everyDB {
+		switch s.onlyDB {
+		case everyDB:
 			return s.flushTarget(ctx, s.db)
-		} else if s.onlyDB == s.db {
+		case s.db:
 			return s.flushTarget(ctx, 0)
 		}
 		return nil

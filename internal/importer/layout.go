@@ -56,7 +56,7 @@ func (d *deployment) layout(ctx context.Context) (parts []part, err error) {
 	for _, address := range d.known {
 		client := d.At(address).Connect()
 		var ranges []redis.ClusterSlot
-		ranges, err = client.ClusterSlots(ctx).Result()
+		ranges, err = client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6.2 lacks CLUSTER SHARDS.
 		if client.Close(); err == nil && len(ranges) > 0 {
 			return d.learn(address, ranges), nil
 		} else if err == nil {

@@ -115,7 +115,8 @@ func (t *target) onEach(ctx context.Context, job func(index int, client *redis.C
 				break
 			}
 		}
-		if err == nil || !passes(err) && !(t.clustered && redis.IsReadOnlyError(err)) || time.Since(began) > patience {
+		demoted := t.clustered && err != nil && strings.Contains(err.Error(), "READONLY ")
+		if err == nil || !passes(err) && !demoted || time.Since(began) > patience {
 			return err
 		}
 		if err := sleep(ctx, 200*time.Millisecond); err != nil {

@@ -209,7 +209,15 @@ func TestImportOfAClusterOutlastsChangesOnBothSides(t *testing.T) {
 	f.await("Following the source")
 
 	source[2].must("FLUSHALL")
-	victim := primariesOf(target)[1]
+	owners := primariesOf(target)
+	tool("--cluster", "reshard", owners[0].server.Addr(), "--cluster-from", id(owners[0]), "--cluster-to", id(owners[2]), "--cluster-slots", "30")
+	first := owners[0].must("CLUSTER", "SLOTS").items[0]
+	taker := owners[slices.IndexFunc(owners, func(c *client) bool { return id(c) != first.items[2].items[2].text })]
+	taker.must("CLUSTER", "MIGRATION", "IMPORT", first.items[0].text, first.items[1].text)
+	await(t, taker.server, "the target's slots", func() bool {
+		return taker.must("CLUSTER", "SLOTS").items[0].items[2].items[2].text == id(taker)
+	})
+	victim := owners[1]
 	victim.server.Kill()
 	target = slices.DeleteFunc(target, func(c *client) bool { return c == victim })
 	source[3].must("CLUSTER", "FAILOVER")
