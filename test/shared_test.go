@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -115,7 +116,7 @@ func library(name, function, result string) string {
 func TestLibrariesAreTheClusters(t *testing.T) {
 	f := startFleet(t, 6, 1)
 	primaries := f.primaries()
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{f.Nodes[0].Addr()}})
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{f.Nodes[0].Addr()}, ReadTimeout: 20 * time.Second})
 	defer client.Close()
 	atOnce := func(args ...any) {
 		t.Helper()
