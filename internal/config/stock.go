@@ -17,9 +17,9 @@ var meaningless = strings.Fields(`
 	cluster-allow-replica-migration cluster-announce-human-nodename cluster-blacklist-ttl
 	cluster-compatibility-sample-ratio cluster-config-save-behavior cluster-link-sendbuf-limit
 	cluster-manual-failover-timeout cluster-migration-barrier cluster-ping-interval cluster-replica-validity-factor
-	cluster-slave-validity-factor cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-log-max-len
+	cluster-slave-validity-factor cluster-slot-migration-log-max-len
 	cluster-slot-migration-max-archived-tasks cluster-slot-migration-sync-buffer-drain-timeout
-	cluster-slot-migration-write-pause-timeout commandlog-large-reply-max-len commandlog-large-request-max-len
+	commandlog-large-reply-max-len commandlog-large-request-max-len
 	commandlog-reply-larger-than commandlog-request-larger-than crash-log-enabled crash-memcheck-enabled
 	dual-channel-replication-enabled enable-debug-assert enable-module-command events-per-io-thread
 	extended-redis-compatibility gopher-enabled hash-seed hide-user-data-from-log ignore-warnings
