@@ -3,11 +3,13 @@ package shard
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/internal/stopwatch"
 )
 
 // Tail reads the log as it is written.
@@ -29,6 +31,8 @@ type Outflow struct {
 	slots   *hashslot.Set
 	session *Session
 	tail    Tail
+	// turn is how long it goes on at a lane, since under heavy writes the next is a long wait away.
+	turn time.Duration
 
 	parser resp.Parser
 	args   [][]byte
@@ -42,7 +46,7 @@ type Outflow struct {
 
 // BeginOutflow needs a tail that is already open.
 func (k *Keyspace) BeginOutflow(name string, tail Tail) (o *Outflow, err error) {
-	o = &Outflow{name: name, session: k.newQuietSession(), tail: tail, parser: resp.Parser{MaxBulkBytes: math.MaxInt64}}
+	o = &Outflow{name: name, session: k.newQuietSession(), tail: tail, turn: 3 * sliceTime, parser: resp.Parser{MaxBulkBytes: math.MaxInt64}}
 	if k.Freeze(func() { o.slots, err = k.gate.transfer(name) }); err != nil {
 		return nil, err
 	}
@@ -127,8 +131,9 @@ func (o *Outflow) Copy() error {
 		err = o.Forward()
 	}
 	var large *engine.Stored
-	if err == nil {
+	for began, more := stopwatch.Now(), err == nil; more; {
 		large = o.step()
+		more = large == nil && !o.current.done() && stopwatch.Since(began) < o.turn
 	}
 	if large != nil {
 		large.Bytes = o.saveAside(large)

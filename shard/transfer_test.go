@@ -74,6 +74,7 @@ func (c *crossing) begin() {
 	c.out, outErr = c.source.BeginOutflow("m", &memoryTail{c.from, int(c.from.End())})
 	c.in, inErr = c.target.BeginInflow("m")
 	c.check(errors.Join(outErr, inErr))
+	c.out.turn = 0
 }
 
 func (c *crossing) deliver() {

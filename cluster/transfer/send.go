@@ -164,7 +164,8 @@ func (s *sender) brake(wanted bool) error {
 // advance queues all that has been logged, with more keys if there is room, and
 // waits a moment if there is not.
 func (s *sender) advance() (err error) {
-	copying := !s.source.Copied() && s.copied < windowBytes
+	// Copying a large value can take longer than the slots may be still.
+	copying := !s.source.Copied() && s.copied < windowBytes && !s.still
 	if copying {
 		err = s.source.Copy()
 	} else {
