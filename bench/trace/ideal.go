@@ -3,7 +3,9 @@ package trace
 import "slices"
 
 // IsSteady reports whether popularity never changes in a trace.
-func IsSteady(name string) bool { return slices.Contains([]string{"zipf", "zipf-scans", "long-scans"}, name) }
+func IsSteady(name string) bool {
+	return slices.Contains([]string{"zipf", "zipf-scans", "long-scans"}, name)
+}
 
 // IdealMisses returns the percentage of requests, after the first quarter, that miss
 // in a cache which counts every request for every key for ever, and has the keys with

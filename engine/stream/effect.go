@@ -56,9 +56,10 @@ func (e *effect) addTime(now int64) {
 
 // addTrim adds options that repeat any trim down to length, whatever the chunks.
 func (e *effect) addTrim(p policy, length int64) {
-	if p == deleteRefs {
+	switch p {
+	case deleteRefs:
 		e.addWord("DELREF")
-	} else if p == ackedOnly {
+	case ackedOnly:
 		e.addWord("ACKED")
 	}
 	e.addWord("MAXLEN")
