@@ -89,7 +89,7 @@ func (a *Arena) Free(ref Ref) {
 	if span.prev == leaving {
 		span.prev = 0
 		a.pages.give(head, uint32(class.pages))
-	} else if a.slackLimit != 0 && class.spanBytes()*2*int64(len(a.spares.heads)) > a.slackLimit {
+	} else if !a.affordsSpare(class) {
 		a.unlink(span)
 		a.pages.give(head, uint32(class.pages))
 	} else {
@@ -147,6 +147,12 @@ func (s *spares) forget(head uint32) {
 			s.heads[i] = 0
 		}
 	}
+}
+
+// affordsSpare refuses long spans of several blocks, which seldom empty and fill
+// by turns, and any that would take much of a limited slack.
+func (a *Arena) affordsSpare(c class) bool {
+	return (c.pages == 1 || c.blocks == 1) && (a.slackLimit == 0 || c.spanBytes()*2*int64(len(a.spares.heads)) <= a.slackLimit)
 }
 
 // replaceSpare closes the oldest spare to make room for another.
