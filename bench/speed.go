@@ -90,10 +90,10 @@ func timeWorkload(contenders []contender, w workload, results []speedTables) err
 	defer closeAll(targets)
 	fmt.Fprintf(os.Stderr, "%s (%s is process %d)\n", w.name, targets[0].name, targets[0].primary().PID())
 	for _, t := range targets {
-		if err := t.preload(w, *itemCount); err != nil {
+		if err := t.preload(w.runBy(t.product), *itemCount); err != nil {
 			return t.blame(err)
 		}
-		if _, _, err := t.timeRun(w, results[0].depth, *runTime/2); err != nil { // A warm-up.
+		if _, _, err := t.timeRun(w.runBy(t.product), results[0].depth, *runTime/2); err != nil { // A warm-up.
 			return t.blame(err)
 		}
 	}
@@ -107,7 +107,7 @@ func timeWorkload(contenders []contender, w workload, results []speedTables) err
 		// Runs take turns, so that a drift in the machine's speed falls on all alike.
 		for range *runCount {
 			for i, t := range targets {
-				byCPU, byClock, err := t.timeRun(w, tables.depth, *runTime)
+				byCPU, byClock, err := t.timeRun(w.runBy(t.product), tables.depth, *runTime)
 				if err != nil {
 					return t.blame(err)
 				}

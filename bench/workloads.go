@@ -14,7 +14,17 @@ type workload struct {
 	setup          string // Run once on each connection beforehand.
 	commands       []string
 	collectionSize int
-	listeners      int // Further connections, subscribed to channel.
+	listeners      int  // Further connections, subscribed to channel.
+	versusSet      bool // The peers lack the commands, and run plain SET in this row.
+}
+
+// runBy returns what a server runs in the workload's row.
+func (w workload) runBy(p product) workload {
+	if !w.versusSet || !p.isPeer {
+		return w
+	}
+	set := fmt.Sprintf("SET key:{item} {value:%d}", *valueBytes)
+	return workload{name: w.name, fill: set, commands: []string{set}}
 }
 
 const channel = "news"
