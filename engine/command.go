@@ -106,6 +106,8 @@ const (
 	MayReplicate
 	// Migrates marks MIGRATE, which runs on either side of a slot that is being moved.
 	Migrates
+	// Capitals marks a module's command that Redis names in capitals when its arity is wrong.
+	Capitals
 )
 
 // Names returns the flags as COMMAND lists them.

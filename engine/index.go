@@ -125,6 +125,9 @@ func (x *Index) Resolve(args [][]byte) (*Command, error) {
 		}
 	}
 	if !command.Accepts(len(args)) {
+		if command.Flags&Capitals != 0 {
+			return command, ErrArity(strings.ToUpper(command.Name))
+		}
 		return command, ErrArity(command.Name)
 	}
 	return command, nil

@@ -95,6 +95,18 @@ func (w *Writer) Flag(set bool) {
 	}
 }
 
+// Bool writes a boolean, which RESP2 spells as Flag does.
+func (w *Writer) Bool(value bool) {
+	switch {
+	case !w.RESP3:
+		w.Flag(value)
+	case value:
+		w.Buf = append(w.Buf, "#t\r\n"...)
+	default:
+		w.Buf = append(w.Buf, "#f\r\n"...)
+	}
+}
+
 // Bulk writes a binary-safe string.
 func (w *Writer) Bulk(value []byte) {
 	if w.MaxBytes != 0 && int64(len(w.Buf)+len(value)) > w.MaxBytes {

@@ -20,6 +20,7 @@ import (
 //	! COMMAND args -> regexp Shoal's own reply, where it differs on purpose
 var caseFiles = map[string][]string{
 	"testdata/standalone.txt": {"--appendonly", "no", "--enable-debug-command", "yes"},
+	"testdata/vectors.txt":    {"--appendonly", "no"},
 	"testdata/cluster.txt":    {"--appendonly", "no", "--cluster-enabled", "yes"},
 }
 

@@ -34,6 +34,8 @@ func (c *client) content(key string) string {
 		return "zset " + c.must("ZRANGE", key, "0", "-1", "WITHSCORES").String()
 	case "array":
 		return c.arrayContent(key)
+	case "vectorset":
+		return c.vectorContent(key)
 	case "stream":
 		return "stream " + withoutTimes(c.must("XINFO", "STREAM", key, "FULL", "COUNT", "0")).String()
 	default:
