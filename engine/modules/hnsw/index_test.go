@@ -212,7 +212,7 @@ func TestExactSearchMatchesPlainArithmetic(t *testing.T) {
 
 // The sums change with any change to how nodes are linked. They must not change with the processor.
 func TestEveryProcessorAndCopyBuildsOneGraph(t *testing.T) {
-	for quant, want := range []uint32{Float: 0, Int8: 0, Binary: 0} {
+	for quant, want := range []uint32{Float: 0xd509203d, Int8: 0x8247c090, Binary: 0xf8442931} {
 		o := Options{Dim: 50, M: 6, Quant: Quant(quant)}
 		whole, resumed := newModel(t, o, 5, 1), newModel(t, o, 5, 1)
 		whole.churn(1500, 7)
