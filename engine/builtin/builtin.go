@@ -12,6 +12,7 @@ import (
 	"github.com/shoal/shoal/engine/hyperloglog"
 	"github.com/shoal/shoal/engine/keys"
 	"github.com/shoal/shoal/engine/list"
+	_ "github.com/shoal/shoal/engine/modules/json"      // Registers itself.
 	_ "github.com/shoal/shoal/engine/modules/vectorset" // Registers itself.
 	"github.com/shoal/shoal/engine/set"
 	"github.com/shoal/shoal/engine/sorting"
