@@ -108,7 +108,7 @@ func (c *Call) Run(command *Command, args [][]byte) (verbatim bool, err error) {
 	start := len(c.Reply.Buf)
 	if err = command.Run(c); err != nil {
 		c.Reply.Buf = c.Reply.Buf[:start]
-		if !errors.Is(err, ErrBlocked) {
+		if !errors.Is(err, ErrBlocked) && !errors.Is(err, ErrNarrow) {
 			c.Reply.Error(err.Error())
 		}
 	}

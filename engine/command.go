@@ -108,6 +108,8 @@ const (
 	Migrates
 	// Capitals marks a module's command that Redis names in capitals when its arity is wrong.
 	Capitals
+	// MayWiden marks a command that may call Call.Widen.
+	MayWiden
 )
 
 // Names returns the flags as COMMAND lists them.

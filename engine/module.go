@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
@@ -44,12 +45,14 @@ func Modules() []Module { return modules }
 
 // Gather is how a read of many keys, which names none, answers for a whole cluster.
 type Gather struct {
-	// Part looks at the keys of Call.Stores[lane] for which Call.Shows holds, on each
+	// Part looks at the keys of Call.Stores[lane] for which Call.Serves holds, on each
 	// primary. It writes no reply, and returns what Merge needs of them.
 	Part func(c *Call, lane int) ([]byte, error)
 	// Merge writes the reply, and may not look at keys. A key whose slot is being
 	// moved key by key can be in several parts.
 	Merge func(c *Call, parts [][]byte) error
+	// Wide, if set, reports whether a request's Part needs what Call.Widen gives.
+	Wide func(args [][]byte) bool
 }
 
 // run serves transactions and scripts, which hold every lane and so can ask no other node.
@@ -70,14 +73,29 @@ func (g *Gather) run(c *Call) error {
 // Host is what a Call knows of the node around it.
 type Host interface {
 	HasEverySlot() bool
-	// Shows reports whether the node serves a key, and the client may read it.
-	Shows(name []byte) bool
+	Serves(name []byte) bool
+	MayRead(name []byte) bool
 	// Room returns how many bytes one command may add.
 	Room() int64
 }
 
-// Shows reports whether a command may tell its client of a key that it did not name.
-func (c *Call) Shows(name []byte) bool { return c.Host == nil || c.Host.Shows(name) }
+// Serves reports whether a key that a command has come across is this node's.
+func (c *Call) Serves(name []byte) bool { return c.Host == nil || c.Host.Serves(name) }
+
+// MayRead reports whether the client's user may be shown such a key.
+func (c *Call) MayRead(name []byte) bool { return c.Host == nil || c.Host.MayRead(name) }
+
+// ErrNarrow has a command that has changed nothing run again, with more lanes.
+var ErrNarrow = errors.New("the command needs more lanes")
+
+// Widen returns nil if the command may use keys that it did not name: any, or on a
+// cluster those of its slot. Otherwise the command must return the error.
+func (c *Call) Widen() error {
+	if c.Located != nil {
+		return ErrNarrow
+	}
+	return nil
+}
 
 // ErrTooLarge refuses a size before anything is allocated.
 const ErrTooLarge Error = "ERR Insufficient memory: the value would not fit in what this node has free"

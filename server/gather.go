@@ -37,7 +37,7 @@ func (s *Server) answerQuery(query cluster.Query) (shard.Share, error) {
 		return shard.Share{}, engine.Errorf("ERR Some shard lacks the command '%s'", engine.Quotable(query.Args[0]))
 	}
 	session := s.keyspace.NewSession(new(resp.Writer))
-	session.MayRead = user.Rules().MayRead
+	session.Permits = user.Rules().MayRead
 	share, err := session.Gather(&shard.Request{Command: command, Args: query.Args})
 	if err == nil {
 		err = session.Settle()

@@ -140,7 +140,7 @@ func (s *Server) admit(conn net.Conn, via cluster.Listener) (refusal string) {
 	c.raw, _ = conn.(syscall.Conn).SyscallConn()
 	c.socket = rawsock.Of(c.raw)
 	c.session = s.keyspace.NewSession(&c.reply)
-	c.session.MayRead = func(command *engine.Command, name []byte) bool { return c.user.Rules().MayRead(command, name) }
+	c.session.Permits = func(command *engine.Command, name []byte) bool { return c.user.Rules().MayRead(command, name) }
 	c.publish()
 
 	s.clientsMu.Lock()

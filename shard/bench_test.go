@@ -2,6 +2,9 @@ package shard
 
 import (
 	"fmt"
+	"time"
+
+	"github.com/shoal/shoal/internal/hashslot"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -33,4 +36,37 @@ func BenchmarkBatches(b *testing.B) {
 			}
 		})
 	}
+}
+
+func BenchmarkTransfer(b *testing.B) {
+	const keys = 1_000_000
+	moving := new(hashslot.Set)
+	for slot := range hashslot.Count / 3 {
+		moving.Add(slot)
+	}
+	source, journal := newKeyspace(b, Options{Clustered: true}), &memoryJournal{}
+	source.SetSlots(&Slots{Owned: *moving, Transfers: map[string]Transfer{"m": {Slots: moving}}})
+	for u, i := newUser(source), 0; i < 3*keys; i++ {
+		u.do("SET", fmt.Sprintf("key:%010d", i), fmt.Sprintf("v%031d", i))
+	}
+	var sending, receiving time.Duration
+	for b.Loop() {
+		target := newKeyspace(b, Options{Clustered: true})
+		target.SetSlots(&Slots{Transfers: map[string]Transfer{"m": {Slots: moving, Inbound: true}}})
+		out, _ := source.BeginOutflow("m", &memoryTail{journal: journal})
+		in, _ := target.BeginInflow("m")
+		for !out.Copied() {
+			began := time.Now()
+			err := out.Copy()
+			copied := time.Now()
+			for _, piece := range out.Take(out.Copied()) {
+				_, err = in.Apply(piece.Commands)
+			}
+			if sending, receiving = sending+copied.Sub(began), receiving+time.Since(copied); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+	b.ReportMetric(float64(sending)/float64(b.N*keys), "send-ns/key")
+	b.ReportMetric(float64(receiving)/float64(b.N*keys), "receive-ns/key")
 }

@@ -95,7 +95,9 @@ func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error
 	for reply := s.call.Reply; done < len(requests); done++ {
 		if r := &requests[done]; r.Command.SoleKey() != 0 {
 			err = s.runOnKey(r, &located[0].Location)
-			located = located[1:]
+			if located = located[1:]; err != nil && errors.Is(err, engine.ErrNarrow) {
+				err = s.runOnLanes(requests[done:done+1], ahead)
+			}
 		} else if r.Command.Lists != nil {
 			err = s.runListing(r)
 		} else {
@@ -149,7 +151,7 @@ func (s *Session) runOnKey(r *Request, at *engine.Location) error {
 	if s.long.lendable = false; s.long.loan != nil {
 		s.endLoan(l)
 	}
-	if err != nil && s.replaying {
+	if err != nil && (s.replaying || errors.Is(err, engine.ErrNarrow)) {
 		return err
 	}
 	if s.TrackReads {
@@ -214,6 +216,9 @@ func (s *Session) plan(requests []Request, ahead *Lookahead) plan {
 		p.flags |= command.Flags
 		if command.Flags&engine.AnyKey != 0 || command.Keys == nil && command.Run != nil && command.Flags&engine.NoData == 0 {
 			p.lanes, p.anyKey, p.flushes = k.allLanes(), true, p.flushes || flushes(command)
+		}
+		if command.Flags&engine.MayWiden != 0 && !k.clustered {
+			p.lanes = k.allLanes()
 		}
 		for spec := range command.Keys {
 			first, last, step, ok := command.Keys[spec].Span(args)

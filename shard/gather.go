@@ -19,6 +19,9 @@ func (s *Session) Gather(r *Request) (share Share, err error) {
 	k, c := s.keyspace, &s.call
 	for lane := 0; lane < len(k.lanes) && err == nil; lane++ {
 		p := plan{lanes: 1 << lane, flags: r.Command.Flags, slot: noSlot}
+		if wide := r.Command.Gather.Wide; wide != nil && !c.Clustered && wide(r.Args) {
+			p.lanes = k.allLanes()
+		}
 		if err := s.enter(p); err != nil {
 			return share, err
 		}
@@ -51,15 +54,12 @@ type host struct{ *Session }
 
 func (s host) HasEverySlot() bool { return !s.call.Clustered || s.gate.slots.Full() }
 
-func (s host) Shows(name []byte) bool {
-	if s.call.Clustered {
-		slot := hashslot.Of(name)
-		if stage := s.gate.open[slot]; !s.gate.slots.Has(slot) && stage != Migrating && stage != Importing {
-			return false
-		}
-	}
-	return s.MayRead == nil || s.MayRead(s.call.Command, name)
+func (s host) Serves(name []byte) bool {
+	slot := hashslot.Of(name)
+	return !s.call.Clustered || s.gate.slots.Has(slot) || s.gate.open[slot] == Migrating || s.gate.open[slot] == Importing
 }
+
+func (s host) MayRead(name []byte) bool { return s.Permits == nil || s.Permits(s.call.Command, name) }
 
 // Room counts on eviction if the policy has any.
 func (s host) Room() int64 {

@@ -18,8 +18,8 @@ type Session struct {
 	TrackReads bool
 	// Asking lets the client use a slot that is being imported.
 	Asking bool
-	// MayRead, if set, says which keys a command may show without naming them.
-	MayRead func(command *engine.Command, name []byte) bool
+	// Permits, if set, says which keys a command may show without naming them.
+	Permits func(command *engine.Command, name []byte) bool
 	// Slot is the one that ErrElsewhere or ErrAsk refers to.
 	Slot int
 

@@ -37,14 +37,26 @@ func buildOutside(t *testing.T) string {
 	return filepath.Join(dir, "shoal")
 }
 
-func TestExtensionFromAnotherModule(t *testing.T) {
-	t.Parallel()
-	server, err := launch.Start(launch.Options{Binary: buildOutside(t)})
+func startBinary(t *testing.T, binary string) member {
+	server, err := launch.Start(launch.Options{Binary: binary})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer server.Close()
-	node := member{server, t}
+	t.Cleanup(server.Close)
+	return member{server, t}
+}
+
+func startStandalone(t *testing.T) member {
+	binary, err := launch.Shoal()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return startBinary(t, binary)
+}
+
+func TestExtensionFromAnotherModule(t *testing.T) {
+	t.Parallel()
+	node := startBinary(t, buildOutside(t))
 	node.say(`
 		TALLY.ADD k tea    -> 1
 		TALLY.ADD k coffee -> 1
@@ -58,15 +70,13 @@ func TestExtensionFromAnotherModule(t *testing.T) {
 	node.await(`"name" "tally" "ver" 1`, "MODULE", "LIST")
 	node.await("module:name=tally,ver=1", "INFO", "MODULES")
 	dump := node.do("DUMP", "copy").Text
-	if server.Kill(); server.Restart() != nil {
-		t.Fatal(server.LogTail())
+	if node.Kill(); node.Restart() != nil {
+		t.Fatal(node.LogTail())
 	}
 	node.await("tea", "TALLY.TOP", "k")
 	node.say("TALLY.ADD copy tea -> 3")
 
-	plain, _ := startMembers(t, 1)
-	plain[0].say("CLUSTER ADDSLOTSRANGE 0 16383 -> OK")
-	if got := plain[0].do("RESTORE", "k", "0", dump).String(); !strings.HasPrefix(got, "-ERR") {
+	if got := startStandalone(t).do("RESTORE", "k", "0", dump).String(); !strings.HasPrefix(got, "-ERR") {
 		t.Errorf("a node without the extension gives %s", got)
 	}
 	wantReply(t, node.do("RESTORE", "again", "0", dump), "OK")

@@ -12,8 +12,10 @@ import (
 	"github.com/shoal/shoal/engine/hyperloglog"
 	"github.com/shoal/shoal/engine/keys"
 	"github.com/shoal/shoal/engine/list"
-	_ "github.com/shoal/shoal/engine/modules/json"      // Registers itself.
-	_ "github.com/shoal/shoal/engine/modules/vectorset" // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/json"       // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/timeseries" // It registers itself.
+	_ "github.com/shoal/shoal/engine/modules/vectorset"  // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/vectorset"  // Registers itself.
 	"github.com/shoal/shoal/engine/set"
 	"github.com/shoal/shoal/engine/sorting"
 	"github.com/shoal/shoal/engine/str"

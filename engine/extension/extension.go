@@ -8,6 +8,7 @@ package extension
 import (
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/arena"
+	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/notify"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/resp"
@@ -53,6 +54,9 @@ type Local[T any] struct{ key int }
 
 // In returns the state for an arena's lane, which the caller holds.
 func (l *Local[T]) In(a *Arena) *T { return arena.Local[T](a, &l.key) }
+
+// Slot returns a key's hash slot.
+func Slot(name []byte) int { return hashslot.Of(name) }
 
 // ParseFloat reads a number as Redis does. It refuses NaN.
 func ParseFloat(text []byte) (float64, bool) { return num.ParseFloat(text) }
