@@ -138,7 +138,7 @@ func (c *Cluster) ask(id topology.NodeID, query Query) (answer queryAnswer, err 
 func (c *Cluster) serveQueries(conn net.Conn) {
 	for to, from := gob.NewEncoder(conn), gob.NewDecoder(conn); ; {
 		var query Query
-		if from.Decode(&query) != nil || to.Encode(c.answerQuery(query)) != nil {
+		if from.Decode(&query) != nil || to.Encode(new(c.answerQuery(query))) != nil {
 			return
 		}
 	}
