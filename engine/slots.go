@@ -77,11 +77,12 @@ func (c *Call) WalkSlot(slot int, cursor uint32, limit int, visit func(*Stored))
 	}
 	t := s.tableOf(db.slots, slot)
 	var key Stored
+	var room [256]arena.Ref
+	refs := room[:0]
 	read := func(cell table.Cell) {
-		r := readRecord(s.arena, cell.Ref())
-		key = Stored{r.name(s.arena), r.shownValue(s.arena), r.deadline(s.arena), r.ref}
-		limit--
-		visit(&key)
+		// The table has asked for the start of the record, and most have a second line.
+		s.arena.Prefetch(cell.Ref(), lineBytes-4)
+		refs = append(refs, cell.Ref())
 	}
 	// A sweep hashes nothing, but its cursor is only good while the table stands still.
 	for whole := cursor == 0 && t.Len() <= limit; t.Len() > 0; {
@@ -90,7 +91,12 @@ func (c *Call) WalkSlot(slot int, cursor uint32, limit int, visit func(*Stored))
 		} else {
 			cursor = t.Scan(s.arena, cursor, recordName, read)
 		}
-		if cursor == 0 || !whole && limit <= 0 {
+		for _, ref := range refs {
+			r := readRecord(s.arena, ref)
+			key = Stored{r.name(s.arena), r.shownValue(s.arena), r.deadline(s.arena), ref}
+			visit(&key)
+		}
+		if limit, refs = limit-len(refs), refs[:0]; cursor == 0 || !whole && limit <= 0 {
 			return cursor, t.Len()
 		}
 	}

@@ -61,6 +61,7 @@ func BenchmarkTransfer(b *testing.B) {
 			copied := time.Now()
 			for _, piece := range out.Take(out.Copied()) {
 				_, err = in.Apply(piece.Commands)
+				out.Recycle(piece)
 			}
 			if sending, receiving = sending+copied.Sub(began), receiving+time.Since(copied); err != nil {
 				b.Fatal(err)

@@ -13,6 +13,7 @@ import (
 
 const (
 	pieceBytes = 128 << 10
+	pieceRoom  = pieceBytes + 1<<10
 	// commandBytes bounds how long one command holds a lane of the target, unless a single value is larger.
 	commandBytes = 32 << 10
 )
@@ -26,8 +27,9 @@ type Piece struct {
 
 // pieces gathers an Outflow's commands.
 type pieces struct {
-	full []Piece
-	last Piece
+	full  []Piece
+	last  Piece
+	spare [][]byte
 	// added counts the bytes of all the keys so far.
 	added int
 
@@ -47,10 +49,23 @@ func (p *pieces) Take(all bool) []Piece {
 	return taken
 }
 
+// Recycle takes back a piece that is no longer needed.
+func (p *pieces) Recycle(piece Piece) {
+	const mostSpare = 16
+	if cap(piece.Commands) == pieceRoom && len(p.spare) < mostSpare {
+		p.spare = append(p.spare, piece.Commands[:0])
+	}
+}
+
 // room returns the last piece's commands, with room for more.
 func (p *pieces) room(more int) []byte {
 	if size := len(p.last.Commands); size > 0 && size+more > pieceBytes {
-		p.full, p.last = append(p.full, p.last), Piece{Commands: make([]byte, 0, pieceBytes+1<<10)}
+		p.full, p.last = append(p.full, p.last), Piece{}
+	}
+	if n := len(p.spare) - 1; p.last.Commands == nil && n >= 0 {
+		p.last.Commands, p.spare = p.spare[n], p.spare[:n]
+	} else if p.last.Commands == nil && len(p.full) > 0 {
+		p.last.Commands = make([]byte, 0, pieceRoom)
 	}
 	return p.last.Commands
 }

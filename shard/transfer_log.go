@@ -26,7 +26,7 @@ const (
 func (k *Keyspace) transferCommands() []engine.Command {
 	return []engine.Command{
 		{Name: loadKeys, Arity: -5, Flags: engine.Write, Run: k.loadKeys,
-			Keys: []engine.KeySpec{engine.KeyRange(firstLoadedKey, -argsPerLoadedKey, argsPerLoadedKey, engine.OW)}},
+			Keys: []engine.KeySpec{engine.KeyRange(firstLoadedKey, firstLoadedKey+1, argsPerLoadedKey, engine.OW)}}, // The first stands for their slot.
 		{Name: dropKeys, Arity: -2, Flags: engine.Write, Run: k.dropKeys, Keys: []engine.KeySpec{engine.KeyRange(1, -1, 1, engine.RM)}},
 		{Name: slotsWhole, Arity: 2, Flags: engine.Write, Run: k.slotsWhole},
 	}

@@ -32,6 +32,7 @@ type Source interface {
 	Copied() bool
 	Forward() error
 	Take(all bool) []shard.Piece
+	Recycle(piece shard.Piece)
 	Still() error
 	Resume()
 }
@@ -223,6 +224,7 @@ func (s *sender) settle(frames int) error {
 	}
 	for _, piece := range s.unsettled[:count] {
 		s.copied, s.forwarded = s.copied-len(piece.Commands)+piece.Forwarded, s.forwarded-piece.Forwarded
+		s.source.Recycle(piece)
 	}
 	clear(s.unsettled[:count])
 	s.unsettled, s.settled, s.sent, s.heard = s.unsettled[count:], frames, s.sent-count, time.Now()
