@@ -174,8 +174,7 @@ func (r *Reader) readOpcode(op byte) {
 	case opAux:
 		r.readAux()
 	case opModuleAux:
-		name := moduleName(in.length())
-		in.fail(fmt.Errorf("the data of the module type %q is %w", name, ErrUnsupported))
+		r.readModuleAux()
 	case opEOF:
 		r.readChecksum()
 	default:
