@@ -20,6 +20,7 @@ import (
 	"math/bits"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/murmur"
 )
 
 const (
@@ -52,19 +53,7 @@ func markStale(k *engine.Key) {
 
 // locate hashes an element with MurmurHash64A, as the format requires.
 func locate(element []byte) (index int, rank uint8) {
-	const seed, multiplier, shift = 0xadc83b19, 0xc6a4a7935bd1e995, 47
-	h := seed ^ uint64(len(element))*multiplier
-	for ; len(element) >= 8; element = element[8:] {
-		word := binary.LittleEndian.Uint64(element) * multiplier
-		h = (h ^ (word^word>>shift)*multiplier) * multiplier
-	}
-	if len(element) > 0 {
-		var tail [8]byte
-		copy(tail[:], element)
-		h = (h ^ binary.LittleEndian.Uint64(tail[:])) * multiplier
-	}
-	h = (h ^ h>>shift) * multiplier
-	h ^= h >> shift
+	h := murmur.Sum64(element, 0xadc83b19)
 	return int(h % registerCount), uint8(bits.TrailingZeros64(h>>indexBits|1<<(maxRank-1))) + 1
 }
 

@@ -58,7 +58,9 @@ func (a *Arena) Alloc(size int) Ref {
 // AllocZeroed is Alloc with the first size bytes cleared.
 func (a *Arena) AllocZeroed(size int) Ref {
 	ref := a.Alloc(size)
-	clear(a.Bytes(ref, 0, size))
+	if ref < firstLargeRef { // A new mapping is zero already.
+		clear(a.Bytes(ref, 0, size))
+	}
 	return ref
 }
 
