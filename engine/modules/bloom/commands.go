@@ -95,7 +95,8 @@ func cmdReserve(c *engine.Call) (err error) {
 	if len(c.Args) > 7 {
 		return engine.ErrArity(c.Command.Name)
 	}
-	s, ok := defaults, false
+	s := defaults
+	var ok bool
 	if s.errorRate, ok = extension.ParseFloat(c.Args[2]); !ok {
 		return engine.Error("ERR bad error rate")
 	}

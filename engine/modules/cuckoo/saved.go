@@ -23,10 +23,12 @@ type dumpedHeader struct {
 	BucketSize, MaxIterations, Expansion uint16
 }
 
-// checked allows as many layers as Redis can be set to make.
+// Redis can be set to make more than maxLayers.
+const maxLoadedLayers = 1024
+
 func (d *dumpedHeader) checked() (h header, valid bool) {
 	h = header{d.Buckets, d.Items, d.Deletes, uint32(d.Layers), uint32(d.BucketSize), uint32(d.MaxIterations), uint32(d.Expansion)}
-	return h, d.Layers >= 1 && d.Layers <= math.MaxUint16 && bits.OnesCount64(d.Buckets) == 1 &&
+	return h, d.Layers >= 1 && d.Layers <= maxLoadedLayers && bits.OnesCount64(d.Buckets) == 1 &&
 		d.BucketSize >= 1 && d.BucketSize <= maxBucketSize && d.MaxIterations >= 1 && max(d.Items, d.Deletes) < 1<<62 &&
 		(bits.OnesCount16(d.Expansion) == 1 || d.Expansion == 0 && d.Layers == 1) && h.bytesOfLayer(h.layers-1) <= sketch.MaxBlockBytes
 }

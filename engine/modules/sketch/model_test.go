@@ -231,3 +231,31 @@ func TestChunksCopyAFilter(t *testing.T) {
 		}
 	}
 }
+
+func TestCompactionMovesEveryBlock(t *testing.T) {
+	n := enginetest.New(t)
+	for i := range 1500 {
+		for _, command := range []string{"BF.ADD {k}b%d a", "CF.ADD {k}c%d a", "CMS.INITBYDIM {k}m%d 20 3", "TDIGEST.CREATE {k}t%d",
+			"TDIGEST.ADD {k}t%d 1", "TOPK.RESERVE {k}k%d 3", "TOPK.ADD {k}k%d a b c"} {
+			do(n, command, i)
+		}
+	}
+	for i := range 1500 {
+		if i%10 != 0 {
+			do(n, "DEL {k}b%d {k}c%[1]d {k}m%[1]d {k}t%[1]d {k}k%[1]d", i)
+		}
+	}
+	n.Call.CloseAll()
+	worked := false
+	for _, store := range n.Call.Stores {
+		for store.Compact(1, 2) {
+			worked = true
+		}
+		if missed := store.Arena().MissedSpans(); missed != 0 {
+			t.Errorf("%d spans were not emptied", missed)
+		}
+	}
+	if !worked {
+		t.Error("nothing was compacted")
+	}
+}
