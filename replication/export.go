@@ -35,6 +35,8 @@ type Export struct {
 	SnapshotOnly bool
 	// Announce starts with PSYNC's reply.
 	Announce bool
+	// Recent is set for a client that is known to load our RDB version.
+	Recent bool
 	// From is how much of some stream the client has, and Port where it takes clients.
 	From psync.Position
 	Port int
@@ -129,8 +131,7 @@ func (e *export) run(asked Export) error {
 		defer file.Discard()
 		from, err = e.snapshot(file, pin)
 	}
-	var format int
-	if n.locked(func() { format = n.handover.format }); err == nil && pin != nil && format != 0 && format < rdb.Version {
+	if format := n.store.Manifest().RedisFormat; err == nil && pin != nil && !asked.Recent && format != 0 && format < rdb.Version {
 		newer := file
 		if file, err = folder.NewScratch(n.dir); err == nil {
 			defer file.Discard()

@@ -47,9 +47,8 @@ type upstream struct {
 	guarded bool
 	// isRedis is set if the source is Redis or Valkey, and redis is then how much
 	// of its stream the log holds.
-	isRedis     bool
-	redis       psync.Position
-	redisFormat int
+	isRedis bool
+	redis   psync.Position
 	// failure is why the link is down.
 	failure          error
 	heard, downSince time.Time

@@ -104,7 +104,9 @@ func (r *redisSession) vet(file folder.File) (db int, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("%w: its snapshot: %w", errHalted, err)
 	}
-	n.locked(func() { r.up.redisFormat = header.Version() })
+	if err := n.store.Update(func(m *disklog.Manifest) { m.RedisFormat = header.Version() }); err != nil {
+		return 0, err
+	}
 	db, _ = strconv.Atoi(header.Aux("repl-stream-db"))
 	if n.keys.KeyCount() == 0 {
 		return max(db, 0), nil
@@ -225,8 +227,6 @@ func (r *redisSession) advanceTo(offset int64) {
 type handover struct {
 	redis psync.Position
 	from  origin
-	// format is the RDB version that the server writes, and so the newest that it loads.
-	format int
 }
 
 // takeOver is REPLICAOF NO ONE on a replica. It needs turn.
@@ -239,7 +239,7 @@ func (n *Node) takeOver() error {
 	n.playing.Unlock()
 	err := n.leadAlone()
 	if up != nil {
-		n.locked(func() { n.handover = handover{up.redis, origin{Mark: at, term: n.term}, up.redisFormat} })
+		n.locked(func() { n.handover = handover{up.redis, origin{Mark: at, term: n.term}} })
 	}
 	return err
 }

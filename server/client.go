@@ -67,11 +67,11 @@ type client struct {
 	wait func(context.Context)
 	// handOver, if set, takes the connection in place of closing it.
 	handOver func(net.Conn)
-	// snapshotOnly and replicaPort are REPLCONF's.
-	snapshotOnly bool
-	replicaPort  int
-	closing      bool
-	inputOver    bool
+	// These three are REPLCONF's.
+	snapshotOnly, recentReplica bool
+	replicaPort                 int
+	closing                     bool
+	inputOver                   bool
 
 	// recent is the activity not yet added to shown.
 	recent      counters

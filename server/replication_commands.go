@@ -215,7 +215,7 @@ func (c *client) export(args [][]byte) error {
 	if len(args) > 3 {
 		return engine.Error("ERR a Redis server cannot take over from Shoal with FAILOVER")
 	}
-	asked := replication.Export{SnapshotOnly: c.snapshotOnly, Announce: len(args) > 1, Portable: stream.Portable, Port: c.replicaPort}
+	asked := replication.Export{SnapshotOnly: c.snapshotOnly, Announce: len(args) > 1, Portable: stream.Portable, Port: c.replicaPort, Recent: c.recentReplica}
 	if len(args) == 3 {
 		next, _ := num.ParseInt(args[2])
 		asked.From = psync.Position{ID: string(args[1]), Offset: next - 1}
@@ -242,7 +242,10 @@ func (c *client) replconf(args [][]byte) error {
 				return err
 			}
 			c.replicaPort = int(port)
-		case "ip-address", "capa", "version", "set-cluster-node-id", "rdb-no-compress", "rdb-no-checksum":
+		case "version", "capa":
+			// Only Valkey 8 and Redis 8 and later say these.
+			c.recentReplica = c.recentReplica || engine.Is(pair[0], "version") || engine.Is(pair[1], "rdb-channel-repl")
+		case "ip-address", "set-cluster-node-id", "rdb-no-compress", "rdb-no-checksum":
 			// What the reader could do, and the export has no use for.
 		default:
 			return engine.Errorf("ERR Unrecognized REPLCONF option: %s", engine.Quotable(pair[0]))

@@ -59,6 +59,8 @@ type Manifest struct {
 	Short bool `json:"short"`
 	// Dumps identifies the dump files that are known to be no newer than the log.
 	Dumps []string `json:"dumps,omitempty"`
+	// RedisFormat is the RDB version of the Redis that was last followed, and so the newest that it loads.
+	RedisFormat int `json:"redis_format,omitempty"`
 }
 
 // Damage is a fault in a file that a crash cannot explain.

@@ -65,6 +65,8 @@ func TestShoalFollowsAndHandsBack(t *testing.T) {
 			if !strings.HasPrefix(name, "valkey") { // It lacks Redis's format for fields' deadlines.
 				shoal.script("XGROUP CREATE log readers 0; XREADGROUP GROUP readers ann STREAMS log >; SET late 1")
 				old.script("REPLICAOF NO ONE; FLUSHALL")
+				noError(t, shoal.server.Restart())
+				shoal = connect(t, shoal.server)
 				old.follow(shoal.server)
 				expectSame(t, "handed back in a snapshot", old.portable(databases), shoal.portable(databases), random.sent)
 			}
