@@ -77,7 +77,8 @@ func (in *Inflow) parse(commands []byte) (length int, err error) {
 	const batchBytes = 8 << 10
 	in.requests, in.args = in.requests[:0], in.args[:0]
 	for len(in.requests) < BatchSize && length < min(len(commands), batchBytes) {
-		first, n := len(in.args), 0
+		var n int
+		first := len(in.args)
 		if in.args, n, err = in.parser.Parse(commands[length:], in.args); n == 0 || len(in.args) == first {
 			return 0, cmp.Or(err, errors.New("a command is cut short"))
 		}

@@ -56,7 +56,8 @@ func errUnknown(word []byte) error {
 }
 
 func (o *options) parse(rest words) (err error) {
-	for ok := true; len(rest) > 0 && err == nil; {
+	var ok bool
+	for len(rest) > 0 && err == nil {
 		switch word := rest.next(); {
 		case engine.Is(word, "retention"):
 			if o.retention, ok = rest.int(); !ok || o.retention < 0 {
