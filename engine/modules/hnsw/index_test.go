@@ -159,6 +159,7 @@ func TestGraphStaysWholeAndFindsTheNearest(t *testing.T) {
 	}{
 		{Options{Dim: 24, M: 16, Quant: Int8}, 1, 3, 0.97},
 		{Options{Dim: 70, M: 16, Quant: Float}, 40, 0.1, 0.97},
+		{Options{Dim: 128, M: 16, Quant: Int8}, 12, 0.2, 0.97}, // Clusters that are far apart, and larger than EF.
 		{Options{Dim: 2, M: 4, Quant: Float, Metric: SquaredL2}, 5, 0.2, 0.97},
 		{Options{Dim: 10, M: 4, Quant: Int8}, 10, 0.5, 0.9},
 		{Options{Dim: 16, M: 40, Quant: Float, Metric: InnerProduct}, 10, 1, 0.97},
@@ -212,7 +213,7 @@ func TestExactSearchMatchesPlainArithmetic(t *testing.T) {
 
 // The sums change with any change to how nodes are linked. They must not change with the processor.
 func TestEveryProcessorAndCopyBuildsOneGraph(t *testing.T) {
-	for quant, want := range []uint32{Float: 0xd509203d, Int8: 0x8247c090, Binary: 0xf8442931} {
+	for quant, want := range []uint32{Float: 0x9289422c, Int8: 0xc692c6e6, Binary: 0x8f17cd33} {
 		o := Options{Dim: 50, M: 6, Quant: Quant(quant)}
 		whole, resumed := newModel(t, o, 5, 1), newModel(t, o, 5, 1)
 		whole.churn(1500, 7)

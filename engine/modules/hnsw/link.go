@@ -5,8 +5,13 @@ import (
 	"slices"
 )
 
-// upperEF bounds the candidates for a node's links above layer 0, where few are chosen.
-const upperEF = 128
+const (
+	// upperEF bounds the candidates for a node's links above layer 0, where few are chosen.
+	upperEF = 128
+	// slack, added to a rank, lengthens its distance by about a tenth. With none, a node
+	// gets so few near neighbours that a search measures half as many again for the same recall.
+	slack rank = 1_200_000
+)
 
 func (x *Index) link(a, b ID, layer int) {
 	x.setLinks(a, layer, append(x.Links(a, layer), b))
@@ -47,12 +52,11 @@ func (w *walk) attach(id, start ID, ef int) {
 }
 
 // choose links a node to candidates from the pool that lie in different directions:
-// it passes over one that is nearer to a chosen neighbour than to the node.
+// it passes over one that is clearly nearer to a chosen neighbour than to the node.
 func (w *walk) choose(id ID, layer int) {
 	x := w.x
-	most := x.MaxLinks(layer) * 3 / 4
 	open := append(w.open[:0], w.pool...)
-	for w.open = open; len(open) > 0 && len(x.Links(id, layer)) < most; {
+	for w.open = open; len(open) > 0 && len(x.Links(id, layer)) < x.M; {
 		chosen := open[0]
 		if open = open[1:]; !w.offer(id, chosen, layer) {
 			continue
@@ -66,7 +70,7 @@ func (w *walk) choose(id ID, layer int) {
 			c := open[i]
 			open[kept] = c
 			// Of several copies of one vector, one will do.
-			kept += oneIf(r >= c.rank()) & oneIf(r != c.rank() || r != chosen.rank())
+			kept += oneIf(r+slack >= c.rank()) & oneIf(r != c.rank() || r != chosen.rank())
 		}
 		open = open[:kept]
 	}

@@ -10,7 +10,7 @@ import (
 const (
 	// descentWidth is how many nodes a search keeps in the layers above its goal.
 	// With one, it often ends in the wrong cluster.
-	descentWidth = 4
+	descentWidth = 3
 	// prefetchBytes is how much of a vector is asked for. The processor finds the rest by itself.
 	prefetchBytes = 1024
 )
