@@ -1,6 +1,7 @@
 package json_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/builtin"
 	"github.com/shoal/shoal/engine/enginetest"
 )
 
@@ -114,4 +117,25 @@ func TestReplacingTheRootKeepsTheDeadline(t *testing.T) {
 	expect(t, n, "1", "PEXPIRE", "k", "5000")
 	expect(t, n, "OK", "JSON.SET", "k", "$", shapes["small"])
 	expect(t, n, "5000", "PTTL", "k")
+}
+
+func TestSimplePathsDoNotAllocate(t *testing.T) {
+	n, index := enginetest.New(t), engine.NewIndex(builtin.All()...)
+	n.Do("JSON.SET", "k", "$", `{"a":{"b":[1,2]},"big":`+shapes["medium"]+`}`)
+	for _, line := range []string{"JSON.GET k $.a.b[1]", "JSON.SET k $.a.b[1] 2", "JSON.SET k .big.77 1", "JSON.NUMINCRBY k $.big.5 0"} {
+		args := bytes.Fields([]byte(line))
+		command := index.Find(args[0])
+		// The least counts, since the race detector has pools drop what they hold.
+		least := 1.0
+		for range 20 {
+			least = min(least, testing.AllocsPerRun(1, func() {
+				if _, err := n.Call.Run(command, args); err != nil {
+					t.Fatal(err)
+				}
+			}))
+		}
+		if least > 0 {
+			t.Errorf("%s allocates", line)
+		}
+	}
 }

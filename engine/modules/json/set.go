@@ -19,17 +19,20 @@ type assignment struct {
 	precision             doc.Precision
 	// merging leaves in the targets that lie within others.
 	merging bool
+	// alone says that it will be carried out straight after it is planned.
+	alone bool
 
 	value   doc.Value
 	targets []target
 	// adding says that the one target does not exist yet.
 	adding bool
+	// found says that the editor already stands on the one target.
+	found bool
 }
 
-func (a *assignment) parseOptions(args [][]byte, merging bool) error {
-	a.merging = merging
+func (a *assignment) parseOptions(args [][]byte) error {
 	for i := 0; i < len(args); i++ {
-		conditional := merging || a.onlyNew || a.onlyExisting
+		conditional := a.merging || a.onlyNew || a.onlyExisting
 		switch arg, valued := args[i], i+1 < len(args); {
 		case !conditional && engine.Is(arg, "nx"):
 			a.onlyNew = true
@@ -39,7 +42,7 @@ func (a *assignment) parseOptions(args [][]byte, merging bool) error {
 			if i++; string(args[i]) != "JSON" && string(args[i]) != "STRING" {
 				return engine.Error("ERR wrong format")
 			}
-		case valued && !merging && engine.Is(arg, "fpha"):
+		case valued && !a.merging && engine.Is(arg, "fpha"):
 			i++
 			known := slices.IndexFunc([]string{"fp64", "fp32", "fp16", "bf16"}, func(name string) bool { return engine.Is(args[i], name) })
 			if known < 0 {
@@ -80,6 +83,7 @@ func (r *request) plan(a *assignment, at int) (err error) {
 }
 
 func (r *request) findPlaces(a *assignment) (err error) {
+	steps, definite := r.path.Definite()
 	switch {
 	case !r.root.Exists() && a.onlyExisting:
 		return nil
@@ -90,10 +94,11 @@ func (r *request) findPlaces(a *assignment) (err error) {
 		return nil
 	case a.merging:
 		a.targets, err = r.locate()
+	case a.alone && definite && r.editor.Seek(r.key, steps).Exists():
+		a.targets, a.found = r.soleTarget(steps), true
 	default:
 		a.targets, err = r.locateOutermost()
 	}
-	steps, definite := r.path.Definite()
 	switch {
 	case err != nil:
 		return err
@@ -129,7 +134,7 @@ func (r *request) assign(a *assignment) (assigned bool) {
 			r.editor.Merge(r.key, t.location, a.value)
 		case last < 0:
 			r.editor.Set(r.key, a.value)
-		case r.editor.Seek(r.key, t.location).Exists():
+		case a.found || r.editor.Seek(r.key, t.location).Exists():
 			r.editor.Replace(a.value)
 		default:
 			parent := r.editor.Seek(r.key, t.location[:last])
@@ -147,8 +152,8 @@ func set(r *request) error   { return r.setOrMerge("json.set", false) }
 func merge(r *request) error { return r.setOrMerge("json.merge", true) }
 
 func (r *request) setOrMerge(event string, merging bool) error {
-	var a assignment
-	if err := a.parseOptions(r.Args[4:], merging); err != nil {
+	a := assignment{merging: merging, alone: true}
+	if err := a.parseOptions(r.Args[4:]); err != nil {
 		return err
 	}
 	if err := r.plan(&a, 1); err != nil {
@@ -157,7 +162,6 @@ func (r *request) setOrMerge(event string, merging bool) error {
 	if !r.assign(&a) {
 		return r.null()
 	}
-	r.key.Changed()
 	r.notify(event)
 	r.Reply.OK()
 	return nil

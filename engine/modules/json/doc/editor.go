@@ -251,6 +251,7 @@ func (e *Editor) Remove(last Step) {
 // Merge applies a patch, as RFC 7396 has it, to the value at a location. It may append to location.
 func (e *Editor) Merge(k *engine.Key, location []Step, patch Value) {
 	target := e.Seek(k, location)
+	k.Changed() // Even an empty patch counts as a write.
 	if patch.Kind() != Object {
 		e.Replace(patch)
 		return
