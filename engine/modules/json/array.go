@@ -57,6 +57,7 @@ func (r *request) insert(event string, texts [][]byte, indexIn func(length int) 
 	}
 	return r.applyAndReply(&update{
 		event: event, suits: isArray, none: errNoArray, bytes: bytes,
+	}, &edit{
 		check: func(t *target) error {
 			if length := t.value.Len(); uint64(indexIn(length)) > uint64(length) {
 				return engine.Error("ERR index out of bounds")
@@ -97,6 +98,7 @@ func arrPop(r *request) (err error) {
 	}
 	return r.applyAndReply(&update{
 		event: "json.arrpop", suits: isArray, none: errNoArray, quotes: true,
+	}, &edit{
 		change: func(_ *target, array doc.Value) (doc.Value, bool) {
 			length := array.Len()
 			if length == 0 {
@@ -118,6 +120,7 @@ func arrTrim(r *request) error {
 	}
 	return r.applyAndReply(&update{
 		event: "json.arrtrim", suits: isArray, none: errNoArray,
+	}, &edit{
 		change: func(t *target, array doc.Value) (doc.Value, bool) {
 			length := array.Len()
 			from, to := nearestIndex(start, length), nearestIndex(stop, length)+1

@@ -65,6 +65,8 @@ func (op *arithmetic) apply(r *request) error {
 	}
 	u := update{
 		event: op.event, suits: doc.Kind.IsNumber, none: errNoPath + " or does not contains a number",
+	}
+	e := edit{
 		check: func(t *target) (err error) {
 			if err = badOperand; err == nil {
 				t.value, err = op.compute(&r.builder, t.value, operand)
@@ -78,12 +80,12 @@ func (op *arithmetic) apply(r *request) error {
 	}
 	if r.Reply.RESP3 {
 		r.path.Legacy = false
-		return r.applyAndReply(&u, expanded)
+		return r.applyAndReply(&u, &e, expanded)
 	}
 	if r.path.Legacy {
-		return r.applyAndReply(&u, asText)
+		return r.applyAndReply(&u, &e, asText)
 	}
-	targets, err := r.apply(&u)
+	targets, err := r.apply(&u, &e)
 	if err != nil {
 		return err
 	}
@@ -111,6 +113,7 @@ func toggle(r *request) error {
 	}
 	return r.applyAndReply(&update{
 		event: "json.toggle", suits: func(k doc.Kind) bool { return k == doc.Bool }, none: errNoPath + " or not a bool",
+	}, &edit{
 		change: func(_ *target, v doc.Value) (doc.Value, bool) {
 			flipped, number := doc.True, int64(1)
 			if v.Bool() {
@@ -139,6 +142,7 @@ func strAppend(r *request) error {
 	}
 	return r.applyAndReply(&update{
 		event: "json.strappend", suits: func(k doc.Kind) bool { return k == doc.String }, none: errNoPath + " or not a string", bytes: len(text),
+	}, &edit{
 		check: func(*target) error { return badSuffix },
 		change: func(*target, doc.Value) (doc.Value, bool) {
 			return r.builder.Int(int64(r.editor.Append(suffix.Text()))), true

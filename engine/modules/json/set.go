@@ -230,6 +230,7 @@ func clearValues(r *request) error {
 	_, err := r.apply(&update{
 		event: "json.clear",
 		suits: func(k doc.Kind) bool { return k.IsNumber() || k.IsContainer() },
+	}, &edit{
 		change: func(_ *target, v doc.Value) (doc.Value, bool) {
 			blank := doc.Zero
 			switch v.Kind() {

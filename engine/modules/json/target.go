@@ -75,6 +75,10 @@ type update struct {
 	bytes int
 	// quotes says that a result may be as large as its match.
 	quotes bool
+}
+
+// edit is what an update does. It is apart from that so that its closures stay on the stack.
+type edit struct {
 	// check, if set, sees every target before any is changed. It may replace the value.
 	check func(t *target) error
 	// change is given what the editor stands on. It returns the result, and whether it changed anything.
@@ -82,7 +86,7 @@ type update struct {
 }
 
 // apply returns the targets in the path's order. For a legacy path it returns the last that suited.
-func (r *request) apply(u *update) ([]target, error) {
+func (r *request) apply(u *update, e *edit) ([]target, error) {
 	if !r.root.Exists() {
 		return nil, errNoKey
 	}
@@ -99,8 +103,8 @@ func (r *request) apply(u *update) ([]target, error) {
 		if t.idle || t.twin {
 			continue
 		}
-		if suited++; u.check != nil {
-			if err := u.check(t); err != nil {
+		if suited++; e.check != nil {
+			if err := e.check(t); err != nil {
 				return nil, err
 			}
 		}
@@ -124,7 +128,7 @@ func (r *request) apply(u *update) ([]target, error) {
 		case t.twin:
 			t.value = targets[i-1].value
 		default:
-			t.value, changed = u.change(t, r.editor.Seek(r.key, t.location))
+			t.value, changed = e.change(t, r.editor.Seek(r.key, t.location))
 			anyChanged = anyChanged || changed
 		}
 	}
@@ -143,8 +147,8 @@ func (r *request) apply(u *update) ([]target, error) {
 }
 
 // applyAndReply is apply with the usual reply.
-func (r *request) applyAndReply(u *update, f format) error {
-	targets, err := r.apply(u)
+func (r *request) applyAndReply(u *update, e *edit, f format) error {
+	targets, err := r.apply(u, e)
 	if err != nil {
 		return err
 	}
