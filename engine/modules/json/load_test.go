@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/enginetest"
 	"github.com/shoal/shoal/engine/modules/json/doc"
 	"github.com/shoal/shoal/internal/rdb"
@@ -64,11 +65,22 @@ func FuzzLoad(f *testing.F) {
 	for _, s := range saved {
 		f.Add(uint8(s.version), s.fields)
 	}
+	store, err := engine.NewStore(1, 1)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Cleanup(store.Close)
+	limits := engine.DefaultLimits()
+	c := &engine.Call{Stores: []*engine.Store{store}, Limits: &limits}
+	c.SetNow(enginetest.Start)
 	f.Fuzz(func(t *testing.T, version uint8, fields string) {
-		n := enginetest.New(t)
 		for _, fields := range []string{fields, text(fields)} {
-			if n.Do("RESTORE", "k", "0", payload(int(version%5), fields), "REPLACE").Kind != '-' {
-				expect(t, n, "OK", "JSON.SET", "again", "$", n.Do("JSON.GET", "k").Text)
+			c.CloseAll()
+			k := c.WriteAny(0, []byte("k"))
+			if value, err := rdb.OpenDump([]byte(payload(int(version%5), fields))); err == nil && k.Restore(value, 0) == nil {
+				if _, _, err := new(doc.Builder).Parse(doc.Of(k.Value).AppendJSON(nil), 0); err != nil {
+					t.Fatal(err)
+				}
 			}
 		}
 	})

@@ -122,12 +122,13 @@ func (r *request) apply(u *update, e *edit) ([]target, error) {
 	}
 	anyChanged := false
 	for i := range targets {
-		switch t, changed := &targets[i], false; {
+		switch t := &targets[i]; {
 		case t.idle:
 			t.value = doc.Value{}
 		case t.twin:
 			t.value = targets[i-1].value
 		default:
+			var changed bool
 			t.value, changed = e.change(t, r.editor.Seek(r.key, t.location))
 			anyChanged = anyChanged || changed
 		}

@@ -21,6 +21,9 @@ type parser struct {
 // Parse reads a JSON text, and also returns how deeply its containers nest. With a
 // precision, the numbers at the start of each array are rounded to it.
 func (b *Builder) Parse(text []byte, precision Precision) (v Value, depth int, err error) {
+	if len(text) > maxBuilt {
+		return Value{}, 0, errLarge
+	}
 	start := len(b.b)
 	b.depth, b.deepest = 0, 0
 	p := parser{Builder: b, in: bytes.TrimPrefix(text, []byte("\ufeff")), precision: precision}

@@ -72,7 +72,7 @@ func save(to *extension.Encoder, v engine.Value) {
 var (
 	errDamaged = errors.New("the JSON document is damaged")
 	errDeep    = fmt.Errorf("the JSON document nests more than %d levels deep", MaxDepth)
-	errLarge   = errors.New("the JSON document is too large")
+	errLarge   = engine.Error("ERR the JSON document is too large")
 )
 
 func load(from *extension.Decoder, k *engine.Key) (err error) {
@@ -92,9 +92,6 @@ func load(from *extension.Decoder, k *engine.Key) (err error) {
 		err = b.loadCBOR(from.Bytes())
 	default:
 		err = fmt.Errorf("version %d of the JSON format is not supported", from.Version())
-	}
-	if err == nil && len(b.b) > engine.MaxStringBytes {
-		err = errLarge
 	}
 	if err == nil {
 		t.editor.Set(k, b.since(0))
@@ -127,6 +124,9 @@ func (b *Builder) loadContainer(kind Kind, count uint64, entry func() error) err
 	for range count {
 		if err := entry(); err != nil {
 			return err
+		}
+		if len(b.b) > maxBuilt {
+			return errLarge
 		}
 	}
 	if kind == Object {

@@ -24,6 +24,9 @@ const (
 	// MaxBytes is the largest Size to which commands let a document grow.
 	MaxBytes = 512 << 20
 
+	// maxBuilt bounds what is parsed or loaded, so that every length fits its four bytes.
+	maxBuilt = 2 * MaxBytes
+
 	maxPacked = 2048
 )
 
@@ -271,7 +274,8 @@ func (v Value) find(step Step, p *place) []byte {
 
 func findMember(b, name []byte, a *extension.Arena, p *place) bool {
 	for start := 0; start < len(b); {
-		tag, at := int(b[start]), 0
+		tag := int(b[start])
+		var at int
 		var found bool
 		if tag < tagArray {
 			at = start + 1 + tag
