@@ -190,6 +190,18 @@ func TestGraphStaysWholeAndFindsTheNearest(t *testing.T) {
 	}
 }
 
+func TestEffortBoundsAFilter(t *testing.T) {
+	m := newModel(t, Options{Dim: 24, M: 16, Quant: Int8}, 1, 3)
+	m.churn(1500, 10)
+	for effort, want := range map[int][2]int{1: {10, 10}, 60: {400, 600}, 150: {1500, 1500}, math.MaxInt: {1500, 1500}} {
+		offered := map[ID]bool{}
+		m.Search(nil, m.encode(m.draw()), Query{Count: 1, EF: 20, Effort: effort, Accept: func(id ID) bool { offered[id] = true; return false }})
+		if len(offered) < want[0] || len(offered) > want[1] {
+			t.Errorf("an effort of %d offered %d nodes, want %v", effort, len(offered), want)
+		}
+	}
+}
+
 func TestExactSearchMatchesPlainArithmetic(t *testing.T) {
 	for metric := range SquaredL2 + 1 {
 		for quant, tolerance := range []float64{Float: 1e-6, Int8: 0.01} {

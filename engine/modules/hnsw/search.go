@@ -13,6 +13,8 @@ const (
 	descentWidth = 3
 	// prefetchBytes is how much of a vector is asked for. The processor finds the rest by itself.
 	prefetchBytes = 1024
+	// reachPerEffort is about how many nodes a search meets for each whose links it follows.
+	reachPerEffort = 10
 )
 
 // A candidate is a rank, an ID and whether the node's links have been followed, so that candidates sort by distance.
@@ -68,7 +70,8 @@ type Query struct {
 	Count int
 	// EF is how many candidates are kept, if that is more than Count.
 	EF int
-	// Accept, if set, chooses among the nodes. The search then widens, up to Effort candidates, until it has Count.
+	// Accept, if set, chooses among the nodes. Until it has Count, the search widens to Effort
+	// candidates and then to their neighbours, but offers at most ten times Effort nodes.
 	Accept func(ID) bool
 	Effort int
 	// Exact measures every node.
@@ -95,20 +98,56 @@ func (x *Index) Search(hits []Hit, v Vector, q Query) []Hit {
 		hits, _ = w.collect(hits, q.Count, nil)
 		return hits
 	}
-	for ef := min(max(q.EF, q.Count), x.Len()); ; ef = min(3*ef, q.Effort, x.Len()) {
-		if x.scanIsQuicker(ef) {
-			w.scan(from, ef, nil)
-		} else {
-			w.descend(from, x.entry, 0)
-			w.explore(from, 0, ef)
-		}
-		var looked int
-		hits, looked = w.collect(hits[:first], q.Count, q.Accept)
+	ef, effort := min(max(q.EF, q.Count), x.Len()), min(q.Effort, x.Len())
+	w.nearest(from, ef)
+	if q.Accept == nil {
+		hits, _ = w.collect(hits, q.Count, nil)
+		return hits
+	}
+	for ef < effort {
 		// The far end of the pool is where nodes are most often missing.
-		if q.Accept == nil || ef >= min(q.Effort, x.Len()) || len(hits)-first == q.Count && looked <= ef*3/4 {
+		if hits, looked := w.collect(hits, q.Count, q.Accept); len(hits)-first == q.Count && looked <= ef*3/4 {
 			return hits
 		}
+		ef = min(3*ef, effort)
+		w.nearest(from, ef)
 	}
+	reach := effort * reachPerEffort
+	w.pool = w.pool[:min(reach, len(w.pool))]
+	if hits, _ = w.collect(hits, q.Count, q.Accept); len(hits)-first < q.Count && ef < min(reach, x.Len()) {
+		w.widen(from, reach)
+		hits, _ = w.collect(hits[:first], q.Count, q.Accept)
+	}
+	return hits
+}
+
+func (w *walk) nearest(from probe, ef int) {
+	if w.x.scanIsQuicker(ef) {
+		w.scan(from, ef, nil)
+	} else {
+		w.descend(from, w.x.entry, 0)
+		w.explore(from, 0, ef)
+	}
+}
+
+// widen grows the pool to at most reach, with the neighbours of its nodes.
+func (w *walk) widen(from probe, reach int) {
+	if reach >= w.x.Len() {
+		w.scan(from, w.x.Len(), nil)
+		return
+	}
+	w.forgetMarks()
+	for _, c := range w.pool {
+		w.marks[c.id()] = w.epoch
+	}
+	for _, c := range w.pool {
+		w.ids = w.appendUnmet(slices.Grow(w.ids[:0], w.x.MaxLinks(0)), w.x.Links(c.id(), 0))
+		for i, r := range w.measure(from, w.ids) {
+			w.pool = append(w.pool, candidateOf(r, w.ids[i]))
+		}
+	}
+	slices.Sort(w.pool)
+	w.pool = w.pool[:min(reach, len(w.pool))]
 }
 
 func (w *walk) collect(hits []Hit, count int, accept func(ID) bool) (_ []Hit, looked int) {
