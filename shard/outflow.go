@@ -57,13 +57,25 @@ func (k *Keyspace) BeginOutflow(name string, tail Tail) (o *Outflow, err error) 
 // Copied reports whether only the log is left to forward.
 func (o *Outflow) Copied() bool { return o.current.slot == hashslot.Count }
 
-// Still makes the slots' clients wait, so that the next Forward is the last.
+// Still makes the slots' clients wait.
 func (o *Outflow) Still() error {
 	k := o.session.keyspace
 	return k.still(o.name, func(g *gate) error {
 		_, err := g.transfer(o.name)
 		return err
 	})
+}
+
+// Idle follows Still, and reports whether the next Forward is the last. A MIGRATE
+// that began earlier may have yet to delete its keys.
+func (o *Outflow) Idle() bool {
+	idle := true
+	o.session.keyspace.survey(func(l *lane) {
+		for _, shipment := range l.held {
+			idle = idle && !o.slots.Has(shipment.Slot)
+		}
+	})
+	return idle
 }
 
 // Resume undoes Still. It must not follow a proposal to hand the slots over.

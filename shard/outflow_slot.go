@@ -23,7 +23,7 @@ type slotCopy struct {
 	walked bool
 	// exceptions overrule the cursor.
 	exceptions map[string]keyState
-	// large lists the keys that were set aside, and stale those to copy in the next step.
+	// large lists the keys that were set aside, and stale those to copy again.
 	large, stale []string
 	// members is the scan's cursor in large[0], while that is partial.
 	members []byte
@@ -77,7 +77,7 @@ func (c *slotCopy) set(name string, state keyState) {
 }
 
 // forwards decides on a command in this slot. One that mixes keys which the target
-// has and lacks is dropped, and the next step copies them all as it has left them.
+// has and lacks is dropped, and a later step copies them all as it has left them.
 func (c *slotCopy) forwards(r *Request) bool {
 	var seen [stale + 1]bool
 	for name := range r.Command.KeysIn(r.Args) {
@@ -88,7 +88,7 @@ func (c *slotCopy) forwards(r *Request) bool {
 		return false
 	case seen[partial] && r.Command.SoleKey() != 0 && keepsMembers(r.Command.Name):
 		return true
-	case !seen[absent] && !seen[partial] && !seen[stale] && r.Command.Flags&engine.AnyKey == 0:
+	case !seen[absent] && !seen[partial] && !seen[stale] && !dependsOnOthers(r.Command):
 		return true
 	}
 	for name, flags := range r.Command.KeysIn(r.Args) {
@@ -97,6 +97,12 @@ func (c *slotCopy) forwards(r *Request) bool {
 		}
 	}
 	return false
+}
+
+// dependsOnOthers reports whether what a command does to its keys depends on keys that it
+// does not name. A widening write to one key only feeds others, and logs that separately.
+func dependsOnOthers(command *engine.Command) bool {
+	return command.Flags&engine.AnyKey != 0 || command.Flags&engine.MayWiden != 0 && command.SoleKey() == 0
 }
 
 // keepsMembers reports whether a write may be forwarded for a partial key. Its deadline is sent last.
@@ -113,18 +119,23 @@ func keepsMembers(command string) bool {
 // caller to save before that changes.
 func (o *Outflow) step() (large *engine.Stored) {
 	c := &o.current
-	for _, name := range c.stale {
+	for len(c.large) > 0 && (c.exceptions[c.large[0]] == present || c.exceptions[c.large[0]] == stale) {
+		c.large, c.members = c.large[1:], nil
+	}
+	names := c.stale
+	c.stale = nil
+	for _, name := range names {
 		c.set(name, present)
-		if key := o.find(name); key == nil {
+		switch key := o.find(name); {
+		case key == nil:
 			o.addCommand(dropKeys, []byte(name))
-		} else if large == nil && isLarge(key) {
+		case isLarge(key) && (!c.walked || len(c.large) > 0):
+			c.set(name, stale) // It comes last, or it could need copying at every step.
+		case isLarge(key) && large == nil:
 			large = key
-		} else {
+		default:
 			o.addKey(key)
 		}
-	}
-	for c.stale = c.stale[:0]; len(c.large) > 0 && c.exceptions[c.large[0]] == present; {
-		c.large, c.members = c.large[1:], nil
 	}
 	switch {
 	case large != nil:

@@ -184,6 +184,81 @@ func TestTransferGivesTheTargetTheSlots(t *testing.T) {
 	}
 }
 
+// moduleWrite is for one slot, with rules between its time series.
+func moduleWrite(random *rand.Rand) []string {
+	n := strconv.Itoa(random.IntN(5000))
+	key := func(kind string) string { return "{a}" + kind + strconv.Itoa(random.IntN(60)) }
+	writes := [][]string{
+		{"TS.ADD", key("ts"), n, n}, {"TS.ADD", key("ts"), n, "1", "ON_DUPLICATE", "SUM"}, {"TS.MADD", key("ts"), n, n, key("ts"), n, n},
+		{"TS.CREATERULE", key("ts"), key("ts"), "AGGREGATION", []string{"sum", "twa"}[random.IntN(2)], "100"}, {"TS.DEL", key("ts"), n, n + "0"},
+		{"TS.INCRBY", key("ts"), "1", "TIMESTAMP", n}, {[]string{"DEL", "TS.DELETERULE", "RENAME"}[random.IntN(3)], key("ts"), key("ts")},
+		{"JSON.SET", key("j"), "$", `{"a":[1.5],"n":` + n + "}"}, {"JSON.ARRAPPEND", key("j"), "$.a", n}, {"JSON.MSET", key("j"), "$.n", n, key("j"), "$.m", n},
+		{"BF.ADD", key("b"), n}, {"CF.ADD", key("c"), n}, {"CMS.INITBYDIM", key("m"), "10", "2"}, {"CMS.INCRBY", key("m"), n, "1"},
+		{"CMS.MERGE", key("m"), "1", key("m")}, {"TDIGEST.CREATE", key("d")}, {"TDIGEST.ADD", key("d"), n}, {"TDIGEST.MERGE", key("d"), "1", key("d")},
+		{"TOPK.RESERVE", key("k"), "3"}, {"TOPK.ADD", key("k"), n}, {"PFADD", key("p"), n}, {"PFMERGE", key("p"), key("p")}, {"PFCOUNT", key("p")},
+	}
+	return writes[random.IntN(len(writes))]
+}
+
+func TestTransferOfModuleTypes(t *testing.T) {
+	for seed := range uint64(6) {
+		c, random := newCrossing(t), rand.New(rand.NewPCG(seed, 0))
+		u := newUser(c.source)
+		for i := range 3000 {
+			u.do("SET", "{a}"+strconv.Itoa(i), "1")
+			u.do(moduleWrite(random)...)
+		}
+		c.begin()
+		c.finish(func() {
+			for range 500 {
+				u.do(moduleWrite(random)...)
+			}
+		})
+		c.compare()
+	}
+}
+
+func TestTransferOfAQueueThatFeedsNewKeys(t *testing.T) {
+	c := newCrossing(t)
+	u, steps := newUser(c.source), 0
+	for i := range 12000 {
+		u.do("RPUSH", "{a}queue", fmt.Sprintf("%0100d", i))
+		u.do("SET", "{a}"+strconv.Itoa(i), "1")
+	}
+	c.begin()
+	c.finish(func() {
+		for i := range 50 {
+			u.do("LMOVE", "{a}queue", fmt.Sprintf("{a}job:%d:%d", steps, i), "LEFT", "LEFT")
+		}
+		if steps++; steps > 60 {
+			t.Fatal("the copy makes no headway")
+		}
+	})
+	c.compare()
+	if sent := len(c.to.log); sent > 5<<20 {
+		t.Errorf("%d bytes were sent", sent)
+	}
+}
+
+func TestTransferOutwaitsMigrate(t *testing.T) {
+	c := newCrossing(t)
+	u := newUser(c.source)
+	u.do("MSET", "a", "1", "{a}2", "2")
+	shipment, err := u.Ship(u.request("DEL", "a"), &u.ahead)
+	c.check(err)
+	c.begin()
+	c.finish(func() {
+		if c.out.Idle() == (shipment != nil) {
+			t.Errorf("with shipment %v, Idle says %v", shipment, c.out.Idle())
+		}
+		if shipment != nil {
+			c.check(errors.Join(c.out.Still(), shipment.Finish([][]byte{[]byte("a")}, false, nil)))
+			shipment = nil
+		}
+	})
+	c.compare()
+}
+
 func TestTransferBesideWriters(t *testing.T) {
 	c := newCrossing(t)
 	fillLarge(newUser(c.source), "{b}")

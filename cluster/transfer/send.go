@@ -21,7 +21,11 @@ const (
 	breakTime = 2 * time.Millisecond
 	// patience is how long the lag may take to shrink by itself before the handoff.
 	patience = 50 * time.Millisecond
-	pollTime = time.Millisecond
+	// A target whose commits outlast brakeTime would never catch up. So once a handoff
+	// has been due for briefPauses, they grow by a part of the time since.
+	briefPauses = time.Second
+	growthParts = 10
+	pollTime    = time.Millisecond
 	// stallTime is how long the target may take over one frame, which can be a huge value.
 	stallTime = time.Minute
 )
@@ -34,6 +38,7 @@ type Source interface {
 	Take(all bool) []shard.Piece
 	Recycle(piece shard.Piece)
 	Still() error
+	Idle() bool
 	Resume()
 }
 
@@ -121,18 +126,21 @@ func (s *sender) read(conn io.Reader) error {
 
 func (s *sender) run(limits Limits) error {
 	for !s.source.Copied() || s.copied > 0 {
-		if err := s.brake(s.forwarded > windowBytes); err != nil {
+		if err := s.brake(s.forwarded > windowBytes, brakeTime); err != nil {
 			return err
 		}
-		if err := s.advance(); err != nil {
+		if err := s.advance(false); err != nil {
 			return err
 		}
 	}
-	for copiedAt := time.Now(); !s.still || len(s.unsettled) > 0; {
-		if err := s.brake(s.still || int64(s.forwarded) <= limits.LagBytes || time.Since(copiedAt) > patience); err != nil {
+	for copiedAt, idle := time.Now(), false; !idle || len(s.unsettled) > 0; {
+		due := time.Since(copiedAt)
+		longest := brakeTime + min(max(0, due-briefPauses)/growthParts, limits.SealTime)
+		if err := s.brake(s.still || int64(s.forwarded) <= limits.LagBytes || due > patience, longest); err != nil {
 			return err
 		}
-		if err := s.advance(); err != nil {
+		idle = s.still && (idle || s.source.Idle())
+		if err := s.advance(idle); err != nil {
 			return err
 		}
 	}
@@ -149,9 +157,9 @@ func (s *sender) run(limits Limits) error {
 }
 
 // brake stills the slots while that is wanted, with breaks for their clients.
-func (s *sender) brake(wanted bool) error {
+func (s *sender) brake(wanted bool, longest time.Duration) error {
 	switch now := time.Now(); {
-	case s.still && (!wanted || now.Sub(s.pauses.Since) >= brakeTime):
+	case s.still && (!wanted || now.Sub(s.pauses.Since) >= longest):
 		s.source.Resume()
 		s.still, s.resumed = false, time.Now()
 		s.pauses.Longest = max(s.pauses.Longest, s.resumed.Sub(s.pauses.Since))
@@ -163,8 +171,8 @@ func (s *sender) brake(wanted bool) error {
 }
 
 // advance queues all that has been logged, with more keys if there is room, and
-// waits a moment if there is not.
-func (s *sender) advance() (err error) {
+// waits a moment if there is not, unless the source is idle and all has settled.
+func (s *sender) advance(idle bool) (err error) {
 	// Copying a large value can take longer than the slots may be still.
 	copying := !s.source.Copied() && s.copied < windowBytes && !s.still
 	if copying {
@@ -179,7 +187,7 @@ func (s *sender) advance() (err error) {
 		s.unsettled = append(s.unsettled, piece)
 		s.copied, s.forwarded = s.copied+len(piece.Commands)-piece.Forwarded, s.forwarded+piece.Forwarded
 	}
-	return s.exchange(!copying && (len(s.unsettled) > 0 || !s.still))
+	return s.exchange(!copying && (len(s.unsettled) > 0 || !idle))
 }
 
 // exchange sends what it can and takes in the latest ack, for which it may wait a moment.
