@@ -86,7 +86,7 @@ func (in *Inflow) parse(commands []byte) (length int, err error) {
 		if r.Command, err = in.session.keyspace.commands.Resolve(r.Args); err != nil {
 			return 0, err
 		}
-		if slot := firstSlot(&r); slot == noSlot || !in.slots.Has(slot) {
+		if slot := firstSlot(&r); (slot == noSlot || !in.slots.Has(slot)) && !loadsScript(&r) {
 			return 0, fmt.Errorf("%s is not for the slots being imported", r.Command.Name)
 		}
 		in.requests, length = append(in.requests, r), length+n
@@ -114,7 +114,7 @@ func (in *Inflow) run(encoded []byte) (err error) {
 	p := s.plan(in.requests, &in.ahead)
 	s.lock(p.lanes)
 	defer k.unlock(p.lanes)
-	if err := in.check(p.slot); err != nil {
+	if err := in.check(max(p.slot, 0)); err != nil {
 		return err
 	}
 	for l := range k.in(p.lanes) {

@@ -51,6 +51,10 @@ func (k *Keyspace) BeginOutflow(name string, tail Tail) (o *Outflow, err error) 
 		return nil, err
 	}
 	o.current.slot = o.slots.Next(0)
+	// Clients loaded their scripts only on the shards that had slots then.
+	for _, source := range k.scripts.Save().Pinned() {
+		o.addCommand("SCRIPT", []byte("LOAD"), []byte(source))
+	}
 	return o, nil
 }
 
@@ -121,12 +125,16 @@ func (o *Outflow) consider(args [][]byte, encoded []byte) error {
 	switch slot := firstSlot(&r); {
 	case slot == noSlot && (command.Name == "flushall" || command.Name == "flushdb"):
 		return errFlushed
+	case loadsScript(&r):
+		o.forward(encoded)
 	case slot == noSlot || slot > o.current.slot || !o.slots.Has(slot):
 	case slot < o.current.slot || o.current.forwards(&r):
 		o.forward(encoded)
 	}
 	return nil
 }
+
+func loadsScript(r *Request) bool { return r.Command.Name == "script" && engine.Is(r.Args[1], "load") }
 
 // Copy copies a few more keys, unless all are Copied.
 func (o *Outflow) Copy() error {

@@ -130,6 +130,8 @@ func (c *Cluster) Move(ctx context.Context, slots [][2]int, to string) error {
 		}
 		if errors.Is(err, errForgotten) {
 			id = ""
+		} else if errors.Is(err, errWorking) {
+			err = workingIfReady(target.ClusterInfo(ctx).Val())
 		}
 		if err != nil && !errors.Is(err, errWorking) {
 			err = fmt.Errorf("%s: %w", target.Options().Addr, err)
@@ -137,6 +139,16 @@ func (c *Cluster) Move(ctx context.Context, slots [][2]int, to string) error {
 		}
 		return err
 	})
+}
+
+// workingIfReady takes CLUSTER INFO. A migration waits for ever for a dead shard, or for the voters.
+func workingIfReady(info string) error {
+	for line := range strings.Lines(info) {
+		if strings.HasPrefix(line, "cluster_ready:no") {
+			return fmt.Errorf("a migration is held up, and goes on when the cluster is whole (%s)", strings.TrimSpace(line))
+		}
+	}
+	return errWorking
 }
 
 var errForgotten = errors.New("the node does not know the migration")

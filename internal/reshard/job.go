@@ -42,8 +42,8 @@ func (j *job) rebalance(ctx context.Context) error {
 	if len(moves)+len(pairings) == 0 {
 		fmt.Fprintf(j.out, "The %d shards are even already.\n", len(shards))
 		return nil
-	} else if j.dryRun {
-		return nil
+	} else if err := j.checkRoom(ctx, moves); err != nil || j.dryRun {
+		return err
 	}
 	for _, p := range pairings {
 		if err := j.persist(ctx, func() error { return j.at(p.replica.Addr).ClusterReplicate(ctx, p.primary.ID).Err() }); err != nil {
@@ -103,8 +103,8 @@ func (j *job) perform(ctx context.Context, moves []*move) error {
 	for _, m := range moves {
 		all, bySource[m.from] = append(all, m.slots...), append(bySource[m.from], m)
 	}
-	if err := j.checkRoom(ctx, moves); err != nil || len(all) == 0 {
-		return err
+	if len(all) == 0 {
+		return nil
 	}
 	total, _ := j.size(all)
 	bar, began := progress.New(j.bar, "Moving", total, "keys"), time.Now()
@@ -176,8 +176,9 @@ func (j *job) remove(ctx context.Context, name string) error {
 	case len(own.replicas) == 1 && len(own.slots) > 0:
 		fmt.Fprintf(j.out, "Leave %s without a replica\n", own.primary.Addr)
 	}
-	if fmt.Fprintf(j.out, "Forget %s (%s)\n", node.Addr, node.ID); j.dryRun {
-		return nil
+	fmt.Fprintf(j.out, "Forget %s (%s)\n", node.Addr, node.ID)
+	if err := j.checkRoom(ctx, moves); err != nil || j.dryRun {
+		return err
 	}
 	if err := j.perform(ctx, moves); err != nil {
 		return err

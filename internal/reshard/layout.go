@@ -95,7 +95,7 @@ func (c *Cluster) weigh(ctx context.Context, s *shard, l *layout) error {
 	case self.Open:
 		return final{errors.New("a slot is half moved; finish that with redis-cli --cluster fix")}
 	case !strings.Contains(info, "cluster_slot_migration_active_tasks:0"):
-		return errWorking
+		return workingIfReady(info)
 	case self.Follows != "" || !slices.Equal(self.Slots, s.primary.Slots):
 		return errors.New("it disagrees with the other nodes about its slots")
 	}

@@ -121,6 +121,16 @@ func (e *Engine) Save() (saved Saved) {
 	return saved
 }
 
+// Pinned lists the sources that SCRIPT LOAD gave.
+func (s Saved) Pinned() (sources []string) {
+	for _, field := range s {
+		if field.Name == pinnedField {
+			sources = append(sources, field.Value)
+		}
+	}
+	return sources
+}
+
 // AppendTo appends the scripts as an RDB file has them.
 func (s Saved) AppendTo(b []byte) []byte {
 	if len(s) == 0 {
