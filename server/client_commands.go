@@ -189,9 +189,10 @@ func (c *client) clientInfo([][]byte) error {
 // clientFilter is a list of tests that a client must all pass.
 type clientFilter []func(*client) bool
 
+// apply also leaves out the clients that were killed, and have yet to notice.
 func (f clientFilter) apply(clients []*client) []*client {
 	return slices.DeleteFunc(clients, func(c *client) bool {
-		return slices.ContainsFunc(f, func(test func(*client) bool) bool { return !test(c) })
+		return c.ctx.Err() != nil || slices.ContainsFunc(f, func(test func(*client) bool) bool { return !test(c) })
 	})
 }
 

@@ -38,13 +38,18 @@ func (k *Keyspace) loadKeys(c *engine.Call) error {
 		return engine.ErrSyntax
 	}
 	k.noteHollow(c.Args[firstLoadedKey])
+	wanted := c.Events.Wanted
+	defer func() { c.Events.Wanted = wanted }()
+	c.Events.Wanted = 0
 	var value rdb.Value
 	for args := range slices.Chunk(c.Args[firstLoadedKey:], argsPerLoadedKey) {
 		c.CloseAll()
 		key := c.WriteAny(c.DB, args[0])
 		key.Delete()
 		deadline, err := engine.Int(args[1])
-		if err = cmp.Or(err, value.OpenSaved(args[2])); err == nil {
+		if content, plain := rdb.SavedString(args[2]); plain && err == nil {
+			key.SetString(content, deadline)
+		} else if err = cmp.Or(err, value.OpenSaved(args[2])); err == nil {
 			err = key.Load(&value, deadline)
 		}
 		if err != nil {

@@ -11,3 +11,15 @@ func (v *Value) OpenSaved(payload []byte) error {
 	v.open(v.in.byte())
 	return v.in.err
 }
+
+// SavedString returns the content of such a payload if it is a short string, stored plainly.
+func SavedString(payload []byte) (content []byte, ok bool) {
+	switch n := len(payload); {
+	case n < 2 || payload[0] != typeString:
+	case payload[1] < len14Bit:
+		return payload[2:], int(payload[1]) == n-2
+	case payload[1] < len32Bit && n > 2:
+		return payload[3:], int(payload[1]-len14Bit)<<8|int(payload[2]) == n-3
+	}
+	return nil, false
+}
