@@ -34,7 +34,8 @@ func New(out io.Writer, label string, total int64, unit string) *Bar {
 		}
 		b.drawn = progressbar.NewOptions64(total, progressbar.OptionSetWriter(out), progressbar.OptionSetDescription(label),
 			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(unit), progressbar.OptionSetWidth(24),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0))
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionSetRenderBlankState(true)) // Its clock starts when it is first drawn.
 	}
 	return b
 }
