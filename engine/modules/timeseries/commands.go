@@ -116,7 +116,7 @@ func cmdAlter(c *engine.Call) error {
 
 // add writes the sample's time as the reply, or else returns an error having changed nothing.
 func add(c *engine.Call, key *engine.Key, s *series, next sample, p policy, event string) (err error) {
-	if s.ignores(next) {
+	if s.ignores(next, p) {
 		c.Reply.Int64(s.last().time)
 		return nil
 	}

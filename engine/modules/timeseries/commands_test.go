@@ -1,6 +1,7 @@
 package timeseries_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -43,6 +44,7 @@ func TestAdding(t *testing.T) {
 		TS.RANGE i - + FILTER_BY_TS 15 3 AGGREGATION min,count 10 BUCKETTIMESTAMP + -> [[20 1.6 1]]
 		TS.ADD i 9223372036854775807 1 -> 9223372036854775807
 		TS.RANGE i - + AGGREGATION count 1 EMPTY -> -ERR TSDB: EMPTY would give more than 4194304 buckets
+		TS.RANGE i 0 2000000 AGGREGATION min,max,sum,avg 1 EMPTY -> -ERR TSDB: EMPTY would give more than 1048576 buckets
 		TS.REVRANGE i - + COUNT 2 AGGREGATION count 1 EMPTY -> [[9223372036854775807 1] [9223372036854775806 0]]
 		TS.RANGE i - + AGGREGATION count 9223372036854775807 EMPTY -> [[0 2] [9223372036854775807 1]]
 	`)
@@ -115,4 +117,40 @@ func FuzzRestoreAndQuery(f *testing.F) {
 		n.Do("TS.ADD", "s", "120", "1")
 		n.Do(strings.Fields("TS.MREVRANGE " + query)...)
 	})
+}
+
+func TestOnDuplicateDecidesWhatIsIgnored(t *testing.T) {
+	enginetest.Script(t, `
+		TS.ADD s 1 5 DUPLICATE_POLICY LAST -> 1
+		TS.ADD s 1 5 ON_DUPLICATE SUM      -> 1
+		TS.GET s                           -> [1 10]
+		TS.ADD b 1 5 IGNORE 9 9            -> 1
+		TS.ADD b 2 5 ON_DUPLICATE LAST     -> 1
+		TS.ADD b 2 5                       -> 2
+	`)
+}
+
+func TestOptionsAfterLabels(t *testing.T) {
+	enginetest.Script(t, `
+		TS.INCRBY s 1 LABELS a b RETENTION 10 TIMESTAMP 50 -> 50
+		TS.ADD s 39 1                 -> -ERR TSDB: Timestamp is older than retention
+		TS.MGET WITHLABELS FILTER a=b -> [["s" [["a" "b"]] [50 1]]]
+	`)
+}
+
+// If each sample cost a pass over those before it, either series would take minutes.
+func TestTimeWeightedRulesDoNotRescan(t *testing.T) {
+	const samples = 200_000
+	n := enginetest.New(t)
+	enginetest.Converse(t, n.Do, `
+		TS.CREATE gaps -> OK
+		TS.CREATE a    -> OK
+		TS.CREATERULE gaps a AGGREGATION twa 1 -> OK
+		TS.CREATE twice DUPLICATE_POLICY LAST  -> OK
+		TS.CREATE b    -> OK
+		TS.CREATERULE twice b AGGREGATION twa 3600000 -> OK`)
+	for i := range samples {
+		n.Do("TS.MADD", "gaps", strconv.Itoa(i), "nan", "twice", strconv.Itoa(i/2), strconv.Itoa(i%2*7))
+	}
+	enginetest.Converse(t, n.Do, "TS.GET a -> []\nTS.GET b LATEST -> [0 7]")
 }

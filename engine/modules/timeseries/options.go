@@ -108,14 +108,16 @@ func (o *options) parseIgnore(rest *words) error {
 	return nil
 }
 
-// parseLabels takes the rest, but for the options that some clients put after it.
+// lateOptions may follow the labels, since Redis looks for them anywhere.
+var lateOptions = []string{"IGNORE", "DUPLICATE_POLICY", "ON_DUPLICATE", "RETENTION", "CHUNK_SIZE", "ENCODING", "TIMESTAMP"}
+
 func (o *options) parseLabels(rest *words) error {
 	const errLabels engine.Error = "ERR TSDB: Couldn't parse LABELS"
 	if len(*rest) > 2*maxLabels {
 		return engine.Errorf("ERR TSDB: a series can have at most %d labels", maxLabels)
 	}
 	o.labels = []label{}
-	for len(*rest) > 0 && !slices.Contains([]string{"IGNORE", "DUPLICATE_POLICY", "ON_DUPLICATE"}, string((*rest)[0])) {
+	for len(*rest) > 0 && !slices.Contains(lateOptions, string((*rest)[0])) {
 		l := label{string(rest.next()), string(rest.next())}
 		if l.name == "" || l.value == "" || strings.ContainsAny(l.value, "(),") {
 			return errLabels

@@ -9,8 +9,8 @@ import (
 	"github.com/shoal/shoal/engine/extension"
 )
 
-// maxBuckets bounds what EMPTY makes out of nothing, for one series.
-const maxBuckets = 1 << 22
+// maxFilled bounds the values that EMPTY makes out of nothing, for one series.
+const maxFilled = 1 << 22
 
 // query is what TS.RANGE and its kin ask of each series.
 type query struct {
@@ -278,7 +278,7 @@ func (q *query) aggregate(v view) (r rows, err error) {
 	if from > to {
 		return r, nil
 	}
-	if q.empty && min((to-from)/q.duration, q.count) > maxBuckets {
+	if maxBuckets := int64(maxFilled / q.width()); q.empty && min((to-from)/q.duration, q.count) > maxBuckets {
 		return r, engine.Errorf("ERR TSDB: EMPTY would give more than %d buckets", maxBuckets)
 	}
 	// pending holds the buckets that wait for the next number, which twa needs.

@@ -67,7 +67,7 @@ func (r rule) damaged() bool {
 // result returns the destination's sample for a bucket, and whether it has one.
 func (s *series) result(r *rule, start int64, t *tally) (sample, bool) {
 	f := frame{from: start, to: r.end(start)}
-	if r.aggregator == twa {
+	if r.aggregator == twa && t.numbers > 0 {
 		f.before, f.after = s.neighbours(max(f.from, 0), f.to-1)
 	}
 	return sample{max(start, 0), t.value(r.aggregator, &f)}, t.feeds(r.aggregator)
@@ -106,6 +106,8 @@ func (s *series) insert(c *engine.Call, next sample) {
 	for i := range s.rules {
 		r := &s.rules[i]
 		switch start := r.start(next.time); {
+		case !appends && next.time == previous.time && r.open.numbers > 0:
+			// Neither the tally nor the line into the bucket before has the last sample.
 		case !appends && r.aggregator == twa:
 			s.revise(c, r, next.time, next.time)
 		case !appends && start < r.start(previous.time):

@@ -127,9 +127,9 @@ const (
 )
 
 // ignores reports whether a sample is too like the last to keep.
-func (s *series) ignores(next sample) bool {
+func (s *series) ignores(next sample, p policy) bool {
 	last := s.last()
-	return s.policy == keepLast && s.source.id == 0 && !s.empty() && next.time >= last.time &&
+	return p == keepLast && s.source.id == 0 && !s.empty() && next.time >= last.time &&
 		next.time-last.time <= s.ignoreTime && math.Abs(next.value-last.value) <= s.ignoreValue
 }
 
