@@ -107,7 +107,7 @@ func (s *KeySpec) Span(args [][]byte) (first, last, step int, ok bool) {
 	case s.Last < 0:
 		return s.First, len(args) + s.Last, s.Step, true
 	}
-	return s.First, s.Last, s.Step, true
+	return s.First, min(s.Last, len(args)-1), s.Step, true
 }
 
 // KeysIn yields the keys of a request, with their flags. It skips any spec that
@@ -130,8 +130,10 @@ func (c *Command) KeysIn(args [][]byte) iter.Seq2[[]byte, KeyFlags] {
 }
 
 // SoleKey returns the index of the only key that the command can touch, or 0.
+// A key that its arity does not demand is none.
 func (c *Command) SoleKey() int {
-	if len(c.Keys) == 1 && c.Keys[0].First == c.Keys[0].Last && c.Keys[0].Keyword == "" && c.Flags&AnyKey == 0 {
+	if len(c.Keys) == 1 && c.Keys[0].First == c.Keys[0].Last && c.Keys[0].Keyword == "" && c.Flags&AnyKey == 0 &&
+		c.Keys[0].First < max(c.Arity, -c.Arity) {
 		return c.Keys[0].First
 	}
 	return 0

@@ -165,3 +165,15 @@ func TestSpecialisedTypesSurvive(t *testing.T) {
 	write(target)
 	check("writes that follow a migration", members[3])
 }
+
+func TestCommandWhoseKeyIsOptional(t *testing.T) {
+	t.Parallel()
+	node := startStandalone(t)
+	node.await("this message", "JSON.DEBUG", "HELP")
+	node.say(`
+		ACL SETUSER few on nopass +@all ~a -> OK
+		AUTH few x          -> OK
+		JSON.DEBUG MEMORY   -> -ERR wrong number of arguments for 'json.debug' command
+		JSON.DEBUG MEMORY a -> 0
+		JSON.DEBUG MEMORY b -> -NOPERM No permissions to access a key`)
+}
