@@ -98,12 +98,14 @@ func (n *testNode) awaitInfo(c *enginetest.Client, field, want string) {
 func TestHandshakes(t *testing.T) {
 	n := start(t)
 	c := n.dial()
+	const modules = `%["name" "ReJSON" "ver" 80800 "path" "" "args" []] %["name" "bf" "ver" 80800 "path" "" "args" []] ` +
+		`%["name" "timeseries" "ver" 80800 "path" "" "args" []] %["name" "vectorset" "ver" 1 "path" "" "args" []]`
 	n.converse(c, `
 		CLIENT SETINFO LIB-NAME some-lib   -> OK
 		CLIENT SETNAME "a b"               -> -ERR Client names cannot contain spaces, newlines or special characters.
 		CLIENT MAINT_NOTIFICATIONS ON      -> -ERR unknown subcommand 'MAINT_NOTIFICATIONS'. Try CLIENT HELP.
 		HELLO 4                            -> -NOPROTO unsupported protocol version
-		HELLO 3 SETNAME me                 -> %["server" "redis" "version" "8.8.0" "proto" 3 "id" 1 "mode" "standalone" "role" "master" "modules" []]
+		HELLO 3 SETNAME me                 -> %["server" "redis" "version" "8.8.0" "proto" 3 "id" 1 "mode" "standalone" "role" "master" "modules" [`+modules+`]]
 		CLIENT GETNAME                     -> "me"
 		READONLY                           -> -ERR This instance has cluster support disabled
 		CLUSTER SHARDS                     -> -ERR This instance has cluster support disabled
