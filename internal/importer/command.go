@@ -76,6 +76,8 @@ func (im *importer) run(interrupted context.Context, to remote.Server, path stri
 	if im.target.shared && !im.replace {
 		return fmt.Errorf("%s already has keys; empty it, or pass --replace to replace those that the source has too", to)
 	}
+	im.resaver.commands = im.commands
+	defer im.resaver.close()
 	defer im.stopShards()
 	if from.Address != "" {
 		if im.source, err = discover(ctx, from); err == nil {

@@ -23,6 +23,9 @@ func (im *importer) openFile(ctx context.Context, path string) (*os.File, error)
 	if err != nil {
 		return nil, err
 	}
+	if files.Bytes == 0 {
+		return nil, fmt.Errorf("%s is empty", path)
+	}
 	if len(files.Paths) == 1 {
 		file, err := os.Open(files.Paths[0])
 		if err != nil {

@@ -33,6 +33,7 @@ type importer struct {
 	commands *engine.Index
 	source   *deployment // nil for a file
 	target   *target
+	resaver  resaver
 	fail     context.CancelCauseFunc
 	// recopied counts the keys that verification found to differ.
 	recopied atomic.Int64

@@ -157,9 +157,22 @@ func parseInfo(text string) info {
 	return fields
 }
 
-func (i info) offset() int64 {
-	offset, _ := strconv.ParseInt(i["master_repl_offset"], 10, 64)
-	return offset
+func (i info) number(name string) int64 {
+	n, _ := strconv.ParseInt(i[name], 10, 64)
+	return n
+}
+
+func (i info) offset() int64 { return i.number("master_repl_offset") }
+
+// expiring counts a database's keys that have a deadline, or a field with one.
+func (i info) expiring(db int) (count int64) {
+	for field := range strings.SplitSeq(i["db"+strconv.Itoa(db)], ",") {
+		if name, value, _ := strings.Cut(field, "="); name == "expires" || name == "subexpiry" || name == "keys_with_volatile_items" {
+			n, _ := strconv.ParseInt(value, 10, 64)
+			count += n
+		}
+	}
+	return count
 }
 
 // keys counts the keys of each database that has any.

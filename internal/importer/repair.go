@@ -227,7 +227,7 @@ func (s *shard) compare(ctx context.Context, places []place) (map[place]error, e
 	}
 	differences, now := map[place]error{}, time.Now().UnixMilli()
 	for i, sampled := range samples {
-		want, err := contentOf(sampled.payload, sampled.deadline, now)
+		want, err := s.resaver.expected([]byte(sampled.key), sampled.payload, sampled.deadline, now)
 		if err != nil {
 			return nil, fmt.Errorf("key %.200q of %s: %w", sampled.key, s, err)
 		}

@@ -131,32 +131,6 @@ func (s *shard) copySnapshot(ctx context.Context, file io.ReaderAt, libraries []
 	})
 }
 
-// content is what a key holds, in brief. The zero value is a missing key.
-type content struct {
-	digest   uint64
-	deadline int64
-}
-
-func contentOf(payload []byte, deadline, now int64) (content, error) {
-	if payload == nil {
-		return content{}, nil
-	}
-	value, err := rdb.OpenDump(payload)
-	if err != nil {
-		return content{}, err
-	}
-	digest, err := value.Digest(now)
-	return content{digest, max(deadline, 0)}, err
-}
-
-// at treats a key as gone once its deadline has passed.
-func (c content) at(now int64) content {
-	if c.digest == 0 || c.deadline != 0 && c.deadline < now {
-		return content{}
-	}
-	return c
-}
-
 func (b *batch) inspect(db int, key []byte) {
 	b.add(db, "DUMP", key)
 	b.add(db, "PEXPIRETIME", key)
@@ -174,10 +148,15 @@ func (s *shard) verifySnapshot(ctx context.Context, file io.ReaderAt) error {
 	if err != nil {
 		return err
 	}
+	r.KeepPayloads = true
 	began := time.Now().UnixMilli()
 	return s.walk(ctx, r, func(j *job, db int, entry *rdb.Entry) error {
-		digest, err := entry.Value.Digest(began)
-		if want := (content{digest, entry.Deadline}); want.at(began) == want {
+		digest, err := digestOf(entry.Value, began)
+		want := content{digest, entry.Deadline}
+		if err == nil && needsResaving(entry.Value.Kind) {
+			want, err = s.resaver.expected(entry.Key, r.Payload(), entry.Deadline, began)
+		}
+		if want.at(began) == want {
 			j.inspect(db, entry.Key)
 			j.want = append(j.want, want)
 		}

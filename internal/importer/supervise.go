@@ -80,6 +80,9 @@ func (im *importer) supervise(ctx context.Context, stop <-chan struct{}) error {
 		case im.follows && least > copying && time.Since(shown) >= lagEvery:
 			shown = time.Now()
 			im.showLag(ctx)
+			if _, err := im.targetKeys(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	return context.Cause(ctx)
@@ -100,7 +103,11 @@ func (im *importer) showLag(ctx context.Context) {
 // conclude ends an import that does not follow.
 func (im *importer) conclude(ctx context.Context, took time.Duration) error {
 	keys := im.sum(copied)
-	if err := im.checkCount(ctx, keys); err != nil {
+	got, err := im.targetKeys(ctx)
+	if err == nil {
+		err = im.checkCount(got, 0, keys) // Each key has been read back.
+	}
+	if err != nil {
 		return err
 	}
 	im.say("imported and verified %d keys in %v", keys, took.Round(time.Millisecond))
@@ -110,19 +117,27 @@ func (im *importer) conclude(ctx context.Context, took time.Duration) error {
 	return nil
 }
 
-// checkCount finds keys that are only on the target.
-func (im *importer) checkCount(ctx context.Context, want int64) error {
-	got, err := im.target.keyCount(ctx)
-	if err == nil && got > want && !im.target.shared {
-		err = fmt.Errorf("verification failed: the target has %d keys, and the source %d", got, want)
+// targetKeys counts the target's keys, and fails if it has evicted any.
+func (im *importer) targetKeys(ctx context.Context) (int64, error) {
+	keys, evicted, err := im.target.counts(ctx)
+	if err == nil && evicted > im.target.evicted {
+		err = fmt.Errorf("the target has evicted %d keys; raise its maxmemory, empty it and import again", evicted-im.target.evicted)
 	}
-	return err
+	return keys, err
+}
+
+// checkCount finds keys that are only on one side. Of those that it wants, the least cannot have expired.
+func (im *importer) checkCount(got, least, want int64) error {
+	if got < least || got > want && !im.target.shared {
+		return fmt.Errorf("verification failed: the target has %d keys, and the source %d", got, want)
+	}
+	return nil
 }
 
 // drain waits until the target has every write that the source has made so far.
 // It reports false if a shard must first be copied or verified again.
 func (im *importer) drain(ctx context.Context) (over bool, err error) {
-	var keys int64
+	var keys, expiring int64
 	states := make([]info, len(im.shards))
 	for i, s := range im.shards {
 		if states[i], err = s.sourceInfo(ctx); err != nil {
@@ -130,7 +145,7 @@ func (im *importer) drain(ctx context.Context) (over bool, err error) {
 		}
 		for db, count := range states[i].keys() {
 			if im.wants(db) {
-				keys += count
+				keys, expiring = keys+count, expiring+states[i].expiring(db)
 			}
 		}
 	}
@@ -147,7 +162,10 @@ func (im *importer) drain(ctx context.Context) (over bool, err error) {
 	if unchanged, err := im.keepLayout(ctx); !unchanged {
 		return false, err
 	}
-	surplus := im.checkCount(ctx, keys)
+	got, err := im.targetKeys(ctx)
+	if err != nil {
+		return false, err
+	}
 	_ = sleep(ctx, 5*tick)
 	for i, s := range im.shards {
 		if s.lastWrite.Load() > states[i].offset() {
@@ -155,8 +173,8 @@ func (im *importer) drain(ctx context.Context) (over bool, err error) {
 			return true, context.Cause(ctx)
 		}
 	}
-	if surplus == nil {
+	if err = im.checkCount(got, keys-expiring, keys); err == nil {
 		im.say("the target has every write; the source has %d keys, and %d had to be copied again", keys, im.recopied.Load())
 	}
-	return true, surplus
+	return true, err
 }

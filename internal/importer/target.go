@@ -24,6 +24,8 @@ type target struct {
 	routes atomic.Pointer[routes]
 	// shared is set if it had keys before the import.
 	shared bool
+	// evicted is how many keys its primaries had evicted by then.
+	evicted int64
 
 	mu        sync.Mutex
 	databases int // how many it is known to have
@@ -51,8 +53,8 @@ func openTarget(ctx context.Context, server remote.Server) (*target, error) {
 	if err := t.loadRoutes(ctx); err != nil {
 		return nil, err
 	}
-	keys, err := t.keyCount(ctx)
-	if t.shared = keys > 0; err != nil {
+	keys, evicted, err := t.counts(ctx)
+	if t.shared, t.evicted = keys > 0, evicted; err != nil {
 		return nil, err
 	}
 	client := t.At(t.routes.Load().parts[0].address).Connect()
@@ -125,18 +127,19 @@ func (t *target) onEach(ctx context.Context, job func(index int, client *redis.C
 	}
 }
 
-func (t *target) keyCount(ctx context.Context) (total int64, err error) {
+func (t *target) counts(ctx context.Context) (total, evicted int64, err error) {
 	err = t.onEach(ctx, func(index int, client *redis.Client) error {
 		if index == 0 {
-			total = 0
+			total, evicted = 0, 0
 		}
 		fields, err := askInfo(ctx, client)
 		for _, keys := range fields.keys() {
 			total += keys
 		}
+		evicted += fields.number("evicted_keys")
 		return err
 	})
-	return total, err
+	return total, evicted, err
 }
 
 // checkDB makes sure that the target has a database.

@@ -34,6 +34,14 @@ const (
 // IsModule reports whether RegisterModule gave the kind.
 func (k Kind) IsModule() bool { return k >= firstModuleKind }
 
+// ModuleName returns what a module's kind was registered as, or "".
+func (k Kind) ModuleName() string {
+	if !k.IsModule() {
+		return ""
+	}
+	return moduleNames[k-firstModuleKind]
+}
+
 var moduleNames []string
 
 // RegisterModule returns the Kind of a module's type, such as "ReJSON-RL", whose

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/shoal/shoal/internal/effects"
@@ -56,6 +57,8 @@ func loadFile(keys *shard.Keyspace, path string, watch func(io.Reader) io.Reader
 		if offset, err = file.Seek(snapshot.Offset(), io.SeekStart); err != nil {
 			return err
 		}
+	} else if strings.HasSuffix(path, ".rdb") {
+		return errors.New("it is empty, or does not start as an RDB file does")
 	}
 	reader, applier := effects.NewReader(watch(file), offset), keys.NewApplier(0)
 	reader.Annotated = true
