@@ -36,7 +36,9 @@ type request struct {
 
 // response describes the node that answered, after it did what was asked.
 type response struct {
-	Node topology.Node
+	// Guarded is set if the node's clients need a password.
+	Guarded bool `json:",omitempty"`
+	Node    topology.Node
 	// Cluster is empty until the node is a member. Size counts its nodes.
 	Cluster topology.ClusterID
 	Size    int
@@ -105,7 +107,7 @@ func (h handler) Call(ctx context.Context, data []byte) []byte {
 	if resp.Busy = err != nil && !isFinal(err); err != nil && !resp.Busy {
 		resp.Refusal = err.Error()
 	}
-	resp.Node, resp.Seeds = h.applicant(), slices.Sorted(slices.Values(h.seeds))
+	resp.Node, resp.Guarded, resp.Seeds = h.applicant(), h.guarded(), slices.Sorted(slices.Values(h.seeds))
 	if s := h.seen.Load(); s.member {
 		resp.Cluster, resp.Size = s.Cluster, len(s.Nodes)
 	}

@@ -10,6 +10,13 @@ import (
 
 const errNoVoters = reply("CLUSTERDOWN A majority of the cluster's voters is out of reach, so nothing was changed")
 
+// Standing returns the cluster that the node is in, and whether it hears of changes there.
+func (c *Cluster) Standing() (id topology.ClusterID, inTouch bool) {
+	return c.seen.Load().Cluster, host{c}.Quorum()
+}
+
+func (c *Cluster) guarded() bool { return c.opts.Guarded != nil && c.opts.Guarded() }
+
 // group is the cluster as the catalog sees it.
 type group struct{ *Cluster }
 

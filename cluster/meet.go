@@ -95,7 +95,10 @@ func (c *Cluster) meet(ctx context.Context, address string, mayInvite bool) erro
 		return err
 	}
 	s := c.seen.Load()
-	alone := len(s.Nodes) == 1
+	alone, yields := len(s.Nodes) == 1, c.id > other.Node.ID
+	if c.guarded() != other.Guarded {
+		yields = other.Guarded // The one that joins takes the other's users.
+	}
 	switch {
 	case !s.member || other.Cluster == "":
 		return errBusy
@@ -106,7 +109,7 @@ func (c *Cluster) meet(ctx context.Context, address string, mayInvite bool) erro
 		return nil
 	case !alone && other.Size > 1:
 		return topology.Refusal("Both nodes are in clusters of several nodes, and those cannot be merged")
-	case alone && (other.Size > 1 || c.id > other.Node.ID):
+	case alone && (other.Size > 1 || yields):
 		if !c.tryLock() {
 			return errBusy
 		}

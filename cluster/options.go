@@ -58,6 +58,8 @@ type Options struct {
 	// of a node that has been in no cluster yet.
 	Catalog *catalog.Catalog
 	Brought map[topology.Kind]topology.Definitions
+	// Guarded, if set, reports whether clients need a password.
+	Guarded func() bool
 	// Fail is told why the node cannot go on. It must not wait.
 	Fail func(error)
 	// Relay and Subscribers are both nil on a node without pub/sub.

@@ -53,26 +53,31 @@ func (s *Server) replaceUsers(declared []config.User, cfg *config.Config) error 
 }
 
 // become makes the client a user's. Only its own goroutine may call it.
-func (c *client) become(user *acl.User, authenticated bool) {
+func (c *client) become(user *acl.User, authenticated bool, how *login) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.user, c.authenticated = user, authenticated
+	c.user, c.authenticated, c.login = user, authenticated, how
 }
 
 func (c *client) becomeDefault() {
-	c.become(c.server.users.Default, c.server.users.Default.Rules().Open())
+	if user := c.server.users.Default; user.Rules().Open() {
+		c.become(user, true, c.server.loginWith(""))
+	} else {
+		c.become(user, false, nil)
+	}
 }
 
 // isStranger reports whether the client has yet to give a password.
 func (c *client) isStranger() bool { return !c.authenticated && !c.user.Rules().Open() }
 
 func (c *client) authenticate(command, name, password []byte) error {
+	how := c.server.loginWith(acl.HashOf(password))
 	user := c.server.users.Authenticate(name, password)
 	if user == nil {
 		c.logDenial(acl.Auth, string(command), string(name))
 		return engine.Error("WRONGPASS invalid username-password pair or user is disabled.")
 	}
-	c.become(user, true)
+	c.become(user, true, how)
 	return nil
 }
 
@@ -153,14 +158,14 @@ func errRevoked(err error) error {
 func (s *Server) enforceRules(dismiss func(*client)) {
 	for _, other := range s.allClients() {
 		other.mu.Lock()
-		user, blocked, monitoring := other.user, other.shown.blockedOn, other.shown.monitoring
+		user, how, blocked, monitoring := other.user, other.login, other.shown.blockedOn, other.shown.monitoring
 		if blocked != nil && other.shown.unblock != nil {
 			if r := check(user, blocked.Command, blocked.Args); r != nil {
 				other.shown.unblock(r)
 			}
 		}
 		other.mu.Unlock()
-		if user.Removed() || other.listensUnallowed(user) || monitoring && check(user, s.commands.Named("monitor"), nil) != nil {
+		if user.Removed() || s.wasMistaken(how, user) || other.listensUnallowed(user) || monitoring && check(user, s.commands.Named("monitor"), nil) != nil {
 			dismiss(other)
 		}
 	}

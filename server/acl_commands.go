@@ -240,6 +240,6 @@ func (c *client) aclSave([][]byte) error {
 	if err := renameio.WriteFile(cfg.Path(cfg.ACLFile), []byte(strings.Join(s.users.Lines(), "\n")+"\n"), 0o600); err != nil {
 		return engine.Errorf("ERR There was an error trying to save the ACLs: %v", err)
 	}
-	s.users.Saved()
+	s.users.Saved(false)
 	return c.okUnless(nil)
 }

@@ -44,8 +44,9 @@ type client struct {
 	work     *workspace
 	leftover []byte
 
-	// user is set under mu.
+	// user and login are set under mu.
 	user          *acl.User
+	login         *login
 	authenticated bool
 	// scripting is set while a script runs a command.
 	scripting bool

@@ -38,7 +38,8 @@ var clusterCommands = []command{
 		onCluster(engine.Command{Name: "cluster|slaves", Arity: 3, Flags: engine.Admin | loadingOK, Tips: varies,
 			Syntax: "node-id", Summary: "The old name of REPLICAS."}, (*client).clusterReplicas),
 
-		changes("meet", -4, "ip port [bus-port]", "Joins this node's cluster and another's.", (*cluster.Cluster).Meet),
+		onCluster(engine.Command{Name: "cluster|meet", Arity: -4, Flags: administers,
+			Syntax: "ip port [bus-port]", Summary: "Joins this node's cluster and another's."}, (*client).clusterMeet),
 		changes("addslots", -3, "slot [slot ...]", "Takes free slots.", (*cluster.Cluster).AddSlots),
 		changes("addslotsrange", -4, "first last [first last ...]", "Takes ranges of free slots.", (*cluster.Cluster).AddSlotsRange),
 		changes("delslots", -3, "slot [slot ...]", "Frees slots.", (*cluster.Cluster).DelSlots),

@@ -63,7 +63,7 @@ func (c *client) configRewrite([][]byte) error {
 		return engine.Errorf("ERR Rewriting config file: %v", err)
 	}
 	if cfg.ACLFile == "" {
-		s.users.Saved()
+		s.users.Saved(true)
 	}
 	return c.okUnless(nil)
 }

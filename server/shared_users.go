@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/cluster/catalog"
 	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/internal/config"
@@ -16,7 +17,11 @@ import (
 type userKeeper struct{ *Server }
 
 func (k userKeeper) Install(definitions topology.Definitions) {
+	shared := k.users.SharesPasswords()
 	passing := k.shareUsers(definitions)
+	if !shared && k.users.SharesPasswords() {
+		k.warnOfOverriddenUsers()
+	}
 	k.enforceRules(func(c *client) {
 		if _, owedReply := k.changingUsers.Load(c); !owedReply {
 			c.kill()
@@ -34,12 +39,15 @@ func (k userKeeper) Install(definitions topology.Definitions) {
 	})
 }
 
-func (userKeeper) Welcome(name, _ string, alone bool) error {
-	if name == acl.DefaultName && !alone {
+func (k userKeeper) Welcome(name, definition string, alone bool) error {
+	replacesPassword := acl.SetsPasswords(definition) && k.needsPassword()
+	if name == acl.Exclusive || name == acl.DefaultName && (!alone || replacesPassword) {
 		return errors.New("a new node does not change who may use the others")
 	}
 	return nil
 }
+
+func (s *Server) needsPassword() bool { return !s.users.Default.Rules().Open() }
 
 func (userKeeper) Portable() bool { return true }
 
@@ -66,6 +74,48 @@ func (s *Server) warnOfOverriddenUsers() {
 	if names := slices.DeleteFunc(s.users.Overridden(), func(name string) bool { return name == acl.DefaultName }); len(names) > 0 {
 		s.log.Warn("the cluster has changed or removed users that this node's files declare", zap.Strings("users", names))
 	}
+}
+
+// login is how a client got in on a cluster's node.
+type login struct {
+	// hash is that of its password, if it gave one.
+	hash string
+	// cluster is the one whose current users it was checked against, if any.
+	cluster topology.ClusterID
+}
+
+// loginWith returns nil on a standalone node.
+func (s *Server) loginWith(hash string) *login {
+	if s.catalog == nil {
+		return nil
+	}
+	l := &login{hash: hash}
+	if node := s.cluster.Load(); node != nil {
+		if id, inTouch := node.Standing(); inTouch && s.catalog.Installed() {
+			l.cluster = id
+		}
+	}
+	return l
+}
+
+// wasMistaken reports whether a node that had yet to join, or to hear of a change,
+// let a client in with a password that the cluster does not take.
+func (s *Server) wasMistaken(l *login, user *acl.User) bool {
+	if l == nil || user.Rules().Accepts(l.hash) {
+		return false
+	}
+	node := s.cluster.Load()
+	if node == nil {
+		return true
+	}
+	id, _ := node.Standing()
+	return l.cluster != id
+}
+
+// clusterMeet keeps the operator's connection, whatever passwords the cluster has.
+func (c *client) clusterMeet(node *cluster.Cluster, args []string) error {
+	c.become(c.user, c.authenticated, nil)
+	return c.okUnless(node.Meet(args))
 }
 
 func (c *client) defineUsers(args [][]byte, edit func(*catalog.Draft) error) error {
@@ -102,6 +152,8 @@ func (c *client) removeUsers(args [][]byte) (count int, err error) {
 			} else if users.Find(name) != nil {
 				draft.Remove(name)
 				count++
+			} else if name != "" && name != acl.Exclusive {
+				draft.Forbid(name) // Another node's files may declare it.
 			}
 		}
 		return nil
@@ -117,6 +169,7 @@ func (c *client) publishUsers(args [][]byte, declared []config.User) error {
 		return errUsersKept(err)
 	}
 	return c.defineUsers(args, func(draft *catalog.Draft) error {
+		draft.Put(acl.Exclusive, "")
 		for name, definition := range defined {
 			draft.Put(name, definition)
 		}

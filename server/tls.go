@@ -29,7 +29,7 @@ func (c *client) shakeHands() bool {
 	}
 	if name := conn.CommonName(); name != "" && s.config.Load().TLS.UserField == "cn" {
 		if user := s.users.Find(name); user != nil && user.Rules().Enabled {
-			c.become(user, true)
+			c.become(user, true, nil)
 		} else {
 			c.logDenial(acl.Certificate, "", name)
 		}

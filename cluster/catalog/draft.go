@@ -50,6 +50,13 @@ func (d *Draft) Remove(name string) {
 	d.changes = append(d.changes, topology.Definition{Name: topology.Text(name), Removed: true, Cause: d.cause})
 }
 
+// Forbid records the removal of a name that has no record. No node answers it as a repeat.
+func (d *Draft) Forbid(name string) {
+	if d.base.Find(name).Name == "" {
+		d.changes = append(d.changes, topology.Definition{Name: topology.Text(name), Removed: true})
+	}
+}
+
 // Remember keeps the record of a removal until the name is defined again.
 // Otherwise only the latest are kept.
 func (d *Draft) Remember(name string) {

@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,4 +88,23 @@ func FuzzRulesSurviveTheirLine(f *testing.F) {
 			t.Fatalf("%q became %q, which gives %v", rules, line, err)
 		}
 	})
+}
+
+func TestTheConfigFileGetsNoPasswordOfTheClusters(t *testing.T) {
+	users := NewUsers(commands())
+	users.SetPassword("own")
+	share := func(definition string, err error) {
+		if err = errors.Join(err, users.Share(map[string]string{DefaultName: definition}, nil)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	share(users.Define(DefaultName, []string{"resetpass", ">revoked"}))
+	if lines := users.LinesBeyond("own"); len(lines) > 0 {
+		t.Error(lines)
+	}
+	users.Saved(true)
+	share(users.DefaultWithOwnPasswords(), nil)
+	if users.Authenticate([]byte(DefaultName), []byte("revoked")) != nil || users.Authenticate([]byte(DefaultName), []byte("own")) == nil {
+		t.Error(users.Lines())
+	}
 }

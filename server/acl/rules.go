@@ -139,14 +139,15 @@ func splitWords(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r >= '\t' && r <= '\r' })
 }
 
-func hashOf(password []byte) string {
+// HashOf returns a password as Rules has it.
+func HashOf(password []byte) string {
 	sum := sha256.Sum256(password)
 	return hex.EncodeToString(sum[:])
 }
 
 func (r *Rules) changePassword(kind byte, hash string) error {
 	if kind == '>' || kind == '<' {
-		hash = hashOf([]byte(hash))
+		hash = HashOf([]byte(hash))
 	} else if len(hash) != 2*sha256.Size || strings.Trim(hash, "0123456789abcdef") != "" {
 		return errBadHash
 	}
@@ -164,7 +165,8 @@ func (r *Rules) changePassword(kind byte, hash string) error {
 // Open reports whether the user needs no password at all.
 func (r *Rules) Open() bool { return r.Enabled && r.NoPassword }
 
-func (r *Rules) accepts(hash string) bool {
+// Accepts reports whether the user can log in with the password that has a hash.
+func (r *Rules) Accepts(hash string) bool {
 	matches := 0
 	for _, known := range r.Hashes {
 		matches |= subtle.ConstantTimeCompare([]byte(known), []byte(hash))

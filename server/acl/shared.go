@@ -17,6 +17,10 @@ import (
 // touched its passwords. Each node then supplies them, as from requirepass.
 const ownPasswords = "own-passwords "
 
+// Exclusive names a definition that is no user. While it is defined, a node's
+// own users are hidden, except the default one.
+const Exclusive = "only these"
+
 // sharedUser has no rules if the cluster has removed it.
 type sharedUser struct {
 	definition string
@@ -35,7 +39,11 @@ func (u *Users) Share(defined map[string]string, removed []string) (err error) {
 			u.shared[name] = sharedUser{}
 		}
 	}
+	_, u.exclusive = defined[Exclusive]
 	for name, definition := range defined {
+		if name == Exclusive {
+			continue
+		}
 		if u.shared[name] = old[name]; old[name].definition == definition {
 			continue
 		}
@@ -60,10 +68,8 @@ func (u *Users) settleAll() {
 func (u *Users) settle(name string) {
 	rules := u.own[name]
 	if shared, hides := u.shared[name]; hides && rules != nil && strings.HasPrefix(shared.definition, ownPasswords) {
-		merged := *shared.rules
-		merged.Hashes, merged.NoPassword = rules.Hashes, rules.NoPassword
-		rules = &merged
-	} else if hides {
+		rules = shared.rules.withPasswordsOf(rules)
+	} else if hides || u.exclusive && name != DefaultName {
 		rules = shared.rules
 	}
 	if user := u.byName[name]; rules != nil {
@@ -71,6 +77,12 @@ func (u *Users) settle(name string) {
 	} else if user != nil {
 		u.remove(user)
 	}
+}
+
+func (r *Rules) withPasswordsOf(other *Rules) *Rules {
+	merged := *r
+	merged.Hashes, merged.NoPassword = other.Hashes, other.NoPassword
+	return &merged
 }
 
 // Define returns the definition that Set would give a user, and changes nothing.
@@ -92,9 +104,7 @@ func definitionOf(rules *Rules, leavePasswords bool) string {
 	if !leavePasswords {
 		return rules.String()
 	}
-	bare := *rules
-	bare.Hashes, bare.NoPassword = nil, false
-	return ownPasswords + bare.String()
+	return ownPasswords + rules.withPasswordsOf(new(Rules)).String()
 }
 
 // DefineAll returns the declared users' definitions. With leavePasswords, the
@@ -123,8 +133,11 @@ func (u *Users) SharesPasswords() bool {
 
 func (u *Users) sharesPasswords() bool {
 	shared, hides := u.shared[DefaultName]
-	return hides && !strings.HasPrefix(shared.definition, ownPasswords)
+	return hides && SetsPasswords(shared.definition)
 }
+
+// SetsPasswords reports whether a definition of the default user has its passwords.
+func SetsPasswords(definition string) bool { return !strings.HasPrefix(definition, ownPasswords) }
 
 // Owns reports whether the node's files declare a user.
 func (u *Users) Owns(name string) bool {
@@ -145,12 +158,23 @@ func (u *Users) Overridden() (names []string) {
 	return names
 }
 
-// Saved notes that the users in force have been written to the node's files.
-func (u *Users) Saved() {
+// Saved notes that the users in force have been written to the ACL file, or with
+// toConfig to the config file.
+func (u *Users) Saved(toConfig bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	clear(u.own)
+	saved := map[string]*Rules{}
 	for name, user := range u.byName {
-		u.own[name] = user.Rules()
+		saved[name] = user.Rules()
 	}
+	if toConfig {
+		saved[DefaultName] = u.configuredDefault()
+	}
+	u.own = saved
+}
+
+// configuredDefault is the default user as the config file takes it. There, the
+// cluster's passwords would outlast being changed and unset. It needs mu.
+func (u *Users) configuredDefault() *Rules {
+	return u.Default.Rules().withPasswordsOf(u.own[DefaultName])
 }

@@ -44,6 +44,8 @@ type Users struct {
 	byName map[string]*User
 	own    map[string]*Rules
 	shared map[string]sharedUser
+	// exclusive is set while the cluster defines Exclusive.
+	exclusive bool
 }
 
 // NewUsers starts with a default user that may do anything, without a password.
@@ -99,8 +101,8 @@ func (u *Users) Find(name string) *User {
 
 // Authenticate returns nil unless the user is enabled and has that password.
 func (u *Users) Authenticate(name, password []byte) *User {
-	hash := hashOf(password) // An unknown name takes as long.
-	if user := u.Find(string(name)); user != nil && user.Rules().accepts(hash) {
+	hash := HashOf(password) // An unknown name takes as long.
+	if user := u.Find(string(name)); user != nil && user.Rules().Accepts(hash) {
 		return user
 	}
 	return nil
@@ -121,12 +123,20 @@ func (u *Users) Lines() (lines []string) {
 	return lines
 }
 
-// LinesBeyond is Lines without the default user, if that password says all about it.
-func (u *Users) LinesBeyond(password string) []string {
+// LinesBeyond returns the users as the config file holds them: without the default
+// one, if that password says all about it.
+func (u *Users) LinesBeyond(password string) (lines []string) {
 	u.mu.RLock()
-	stock := "user " + DefaultName + " " + u.stockDefault(password).String()
+	stock, configured := u.stockDefault(password).String(), u.configuredDefault().String()
 	u.mu.RUnlock()
-	return slices.DeleteFunc(u.Lines(), func(line string) bool { return line == stock })
+	for _, user := range u.All() {
+		if user != u.Default {
+			lines = append(lines, user.String())
+		} else if configured != stock {
+			lines = append(lines, "user "+DefaultName+" "+configured)
+		}
+	}
+	return lines
 }
 
 const errName engine.Error = "ERR Usernames can't contain spaces or null characters"
