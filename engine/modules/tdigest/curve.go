@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/extension"
 )
 
 // curve relates ranks and values. A single observation holds its value for one whole rank,
@@ -17,15 +18,30 @@ type curve struct {
 	least, most, weight float64
 }
 
-var curves = sync.Pool{New: func() any { return new(curve) }}
+// spare is a read's memory. kept points into a digest, and built has slices of its own.
+type spare struct{ kept, built curve }
 
-// curveOf takes a curve from curves.
-func curveOf(v engine.Value) *curve {
-	d, c := digestOf(v), curves.Get().(*curve)
+var spares = sync.Pool{New: func() any { return new(spare) }}
+
+// curveOf returns a curve that is valid while the digest is unchanged and s is not used again.
+// It keeps the curve in the unused end of the digest's block, if that is long enough.
+func (s *spare) curveOf(v engine.Value) *curve {
+	d, c := digestOf(v), &s.built
+	nodes := extension.Slice[node](v.Arena, d.Ref, int(d.Len/nodeBytes))[d.count:]
+	numbers := extension.Slice[float64](v.Arena, d.Ref, int(d.Len/nodeBytes)*2)[d.count*2:]
+	if n := int(d.curveNodes); n > 0 {
+		s.kept = curve{nodes[:n], numbers[2*n:][:n+1], d.least, d.most, d.weight}
+		return &s.kept
+	}
 	c.least, c.most, c.weight = d.least, d.most, d.weight
 	c.nodes, c.below = compress(c.nodes[:0], d.sort(v.Arena), d.weight, d.compression), append(c.below[:0], 0)
 	for i, n := range c.nodes {
 		c.below = append(c.below, c.below[i]+n.weight)
+	}
+	if n := len(c.nodes); 3*n < len(numbers) {
+		copy(nodes, c.nodes)
+		copy(numbers[2*n:], c.below)
+		d.curveNodes = uint32(n)
 	}
 	return c
 }

@@ -34,6 +34,8 @@ type digest struct {
 	count, sorted uint32
 	// fresh is how many were added since the last compression. It is only shown.
 	fresh uint32
+	// curveNodes is the length of the curve that a read has left after the nodes, or 0.
+	curveNodes uint32
 }
 
 func digestOf(v engine.Value) *digest { return extension.View[digest](v.Bytes) }
@@ -73,6 +75,7 @@ func (d *digest) grownBytes(count int) int {
 }
 
 func (d *digest) add(a *extension.Arena, value float64) {
+	d.curveNodes = 0
 	if int(d.count) >= capacity(d.compression)-1 {
 		nodes := d.sort(a)
 		d.count = uint32(len(compress(nodes[:0], nodes, d.weight, d.compression)))

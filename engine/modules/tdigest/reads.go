@@ -55,8 +55,9 @@ func each(answer func(*extension.Reply, *curve, []byte) error) func(*engine.Call
 		if err != nil {
 			return err
 		}
-		shape := curveOf(k.Value)
-		defer curves.Put(shape)
+		memory := spares.Get().(*spare)
+		defer spares.Put(memory)
+		shape := memory.curveOf(k.Value)
 		c.Reply.Array(len(c.Args) - 2)
 		for _, arg := range c.Args[2:] {
 			if err := answer(c.Reply, shape, arg); err != nil {
@@ -146,9 +147,9 @@ func cmdTrimmedMean(c *engine.Call) error {
 	case low >= high:
 		return engine.Error("ERR T-Digest: low_cut_percentile should be lower than high_cut_percentile")
 	}
-	shape := curveOf(k.Value)
-	defer curves.Put(shape)
-	c.Reply.Double(shape.trimmedMean(low, high))
+	memory := spares.Get().(*spare)
+	defer spares.Put(memory)
+	c.Reply.Double(memory.curveOf(k.Value).trimmedMean(low, high))
 	return nil
 }
 
