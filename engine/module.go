@@ -116,6 +116,18 @@ type Placer interface {
 	Placed(k *Key)
 }
 
+// Copier is a Definition whose values have ties that a copy must not share.
+type Copier interface {
+	Copied(k *Key)
+}
+
+// Copied follows COPY's CopyFrom.
+func (k *Key) Copied() {
+	if copier, ok := k.Type.Definition().(Copier); ok {
+		copier.Copied(k)
+	}
+}
+
 func (k *Key) placed() {
 	if placer, ok := k.Type.Definition().(Placer); ok && k.Exists() {
 		placer.Placed(k)

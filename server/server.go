@@ -128,6 +128,9 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	}); err != nil {
 		return nil, err
 	}
+	s.keyspace.Scripts().PassedOver = func(name string) {
+		s.log.Warn("passing over a library that is in the snapshot but not in the cluster; unless it was deleted, use FUNCTION LOAD", zap.String("library", name))
+	}
 	s.keyspace.Scripts().Log = s.logFromScript
 	s.apply(cfg)
 	if s.replication, err = replication.Open(replication.Options{

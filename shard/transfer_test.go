@@ -191,7 +191,7 @@ func moduleWrite(random *rand.Rand) []string {
 	writes := [][]string{
 		{"TS.ADD", key("ts"), n, n}, {"TS.ADD", key("ts"), n, "1", "ON_DUPLICATE", "SUM"}, {"TS.MADD", key("ts"), n, n, key("ts"), n, n},
 		{"TS.CREATERULE", key("ts"), key("ts"), "AGGREGATION", []string{"sum", "twa"}[random.IntN(2)], "100"}, {"TS.DEL", key("ts"), n, n + "0"},
-		{"TS.INCRBY", key("ts"), "1", "TIMESTAMP", n}, {[]string{"DEL", "TS.DELETERULE", "RENAME"}[random.IntN(3)], key("ts"), key("ts")},
+		{"TS.INCRBY", key("ts"), "1", "TIMESTAMP", n}, {[]string{"DEL", "TS.DELETERULE", "RENAME", "COPY"}[random.IntN(4)], key("ts"), key("ts")},
 		{"JSON.SET", key("j"), "$", `{"a":[1.5],"n":` + n + "}"}, {"JSON.ARRAPPEND", key("j"), "$.a", n}, {"JSON.MSET", key("j"), "$.n", n, key("j"), "$.m", n},
 		{"BF.ADD", key("b"), n}, {"CF.ADD", key("c"), n}, {"CMS.INITBYDIM", key("m"), "10", "2"}, {"CMS.INCRBY", key("m"), n, "1"},
 		{"CMS.MERGE", key("m"), "1", key("m")}, {"TDIGEST.CREATE", key("d")}, {"TDIGEST.ADD", key("d"), n}, {"TDIGEST.MERGE", key("d"), "1", key("d")},

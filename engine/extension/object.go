@@ -5,7 +5,7 @@ import (
 	"github.com/shoal/shoal/internal/arena"
 )
 
-// Object is an ordinary Go value that a key holds. It may also implement Blocks or Placed.
+// Object is an ordinary Go value that a key holds. It may also implement Blocks, Placed or Copied.
 type Object interface {
 	// Size returns the heap bytes that it takes, in constant time.
 	Size() int
@@ -22,6 +22,11 @@ type Blocks interface {
 // Placed is an Object that is told of its key whenever it gets another, and of none when it is freed.
 type Placed interface {
 	Placed(a *Arena, name []byte, exists bool)
+}
+
+// Copied is an Object that is told when COPY has made it.
+type Copied interface {
+	Copied()
 }
 
 // ObjectType is a type whose values are Objects. That is simpler than a Type, and
@@ -54,6 +59,12 @@ func NewObjectType[T Object](name string, version int, load func(from *Decoder, 
 			return !ok || blocks.Compact(v.Arena, at)
 		},
 		Placed: placeObject,
+		Copied: func(k *engine.Key) {
+			if copied, ok := objectOf(k.Value).(Copied); ok {
+				copied.Copied()
+				t.Changed(k)
+			}
+		},
 	})
 	return t
 }

@@ -30,6 +30,8 @@ type Type struct {
 	Follow func(t *engine.Trail, stage int, member []byte) (more bool)
 	// Placed is that of engine.Placer.
 	Placed func(k *engine.Key)
+	// Copied is that of engine.Copier.
+	Copied func(k *engine.Key)
 }
 
 // NewType registers a type.
@@ -83,5 +85,11 @@ func (d *definition) Follow(t *engine.Trail, stage int, member []byte) bool {
 func (d *definition) Placed(k *engine.Key) {
 	if d.t.Placed != nil {
 		d.t.Placed(k)
+	}
+}
+
+func (d *definition) Copied(k *engine.Key) {
+	if d.t.Copied != nil {
+		d.t.Copied(k)
 	}
 }

@@ -85,6 +85,7 @@ func cmdCopy(c *engine.Call) (err error) {
 	if c.Reply.Flag(copies); copies {
 		held := target.Held()
 		target.CopyFrom(source)
+		target.Copied()
 		target.Notify(engine.GenericEvent, "copy_to")
 		target.NotifyReplaced(held)
 	}

@@ -123,6 +123,9 @@ func (l *libraries) remove(library *Library) {
 // LoadStored adds a library from a file.
 func (e *Engine) LoadStored(source []byte, replaces bool) error {
 	if e.governed {
+		if name, _, err := libraryName(string(source)); err == nil && e.libraries.byName[name] == nil && e.PassedOver != nil {
+			e.PassedOver(name)
+		}
 		return nil
 	}
 	old := keep

@@ -70,6 +70,8 @@ type Engine struct {
 	// These are under all lanes.
 	term     uint64
 	governed bool
+	// PassedOver, if set, hears of a library in a file that a governed engine lacks.
+	PassedOver func(name string)
 }
 
 // machine is made on first use, since most nodes run no scripts.

@@ -63,10 +63,9 @@ func TestRulesFollowTheirKeys(t *testing.T) {
 		TS.RANGE d - +             -> [[0 3]]
 		TS.GET d LATEST            -> [10 4]
 		COPY s copy                -> 1
+		RENAME s s2                -> OK
 		TS.ADD copy 99 1           -> 99
 		TS.GET d                   -> [0 3]
-		DEL copy                   -> 1
-		RENAME s s2                -> OK
 		RENAME d d2                -> OK
 		TS.ADD s2 21 1             -> 21
 		TS.GET d2                  -> [10 4]

@@ -41,6 +41,9 @@ func (s *series) Placed(_ *extension.Arena, name []byte, exists bool) {
 	s.relist(func() { s.name, s.placed = string(name), exists })
 }
 
+// Copied leaves the rules to the original.
+func (s *series) Copied() { s.relist(func() { s.rules, s.source = nil, link{} }) }
+
 // relist keeps the index true through a change of labels, links or name.
 func (s *series) relist(change func()) {
 	x := indexes.In(s.arena)
