@@ -74,6 +74,8 @@ func (g *Gather) run(c *Call) error {
 type Host interface {
 	HasEverySlot() bool
 	Serves(name []byte) bool
+	// Splits reports whether a key's slot is being moved key by key, and so may lie on two nodes.
+	Splits(name []byte) bool
 	MayRead(name []byte) bool
 	// Room returns how many bytes one command may add.
 	Room() int64
@@ -88,11 +90,20 @@ func (c *Call) MayRead(name []byte) bool { return c.Host == nil || c.Host.MayRea
 // ErrNarrow has a command that has changed nothing run again, with more lanes.
 var ErrNarrow = errors.New("the command needs more lanes")
 
+// ErrSplitKeys refuses a command whose keys may be on both sides of a move.
+const ErrSplitKeys Error = "TRYAGAIN Multiple keys request during rehashing of slot"
+
 // Widen returns nil if the command may use keys that it did not name: any, or on a
 // cluster those of its slot. Otherwise the command must return the error.
 func (c *Call) Widen() error {
 	if c.Located != nil {
 		return ErrNarrow
+	}
+	for name := range c.Command.KeysIn(c.Args) {
+		if c.Host != nil && c.Expiry != Ignore && c.Host.Splits(name) {
+			return ErrSplitKeys
+		}
+		break // The others are in its slot.
 	}
 	return nil
 }

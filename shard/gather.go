@@ -59,6 +59,10 @@ func (s host) Serves(name []byte) bool {
 	return !s.call.Clustered || s.gate.slots.Has(slot) || s.gate.open[slot] == Migrating || s.gate.open[slot] == Importing
 }
 
+func (s host) Splits(name []byte) bool {
+	return s.gate.open != nil && s.gate.open[hashslot.Of(name)] != 0
+}
+
 func (s host) MayRead(name []byte) bool { return s.Permits == nil || s.Permits(s.call.Command, name) }
 
 // Room counts on eviction if the policy has any.

@@ -27,14 +27,13 @@ const (
 const ErrAsk engine.Error = "ASK"
 
 const (
-	errSplitKeys engine.Error = "TRYAGAIN Multiple keys request during rehashing of slot"
-	errHalted    engine.Error = "TRYAGAIN The slot's move was called off halfway. Finish it, or run redis-cli --cluster fix"
-	errInDoubt   engine.Error = "TRYAGAIN The slot is being moved, and its target has yet to answer"
+	errHalted  engine.Error = "TRYAGAIN The slot's move was called off halfway. Finish it, or run redis-cli --cluster fix"
+	errInDoubt engine.Error = "TRYAGAIN The slot is being moved, and its target has yet to answer"
 )
 
 // Redirects reports whether a refusal concerns where a command's keys are.
 func Redirects(refusal error) bool {
-	return slices.Contains([]error{ErrElsewhere, ErrAsk, errSplitKeys, errHalted, errInDoubt}, refusal)
+	return slices.Contains([]error{ErrElsewhere, ErrAsk, engine.ErrSplitKeys, errHalted, errInDoubt}, refusal)
 }
 
 // reviewDoubts follows a change of the open slots, under all lanes.
@@ -92,7 +91,7 @@ func (s *Session) admitKeys(p plan, names [][]byte) error {
 	case missing == 0, stage == Importing && !several:
 		return nil
 	case missing < len(names) || stage == Importing:
-		return errSplitKeys
+		return engine.ErrSplitKeys
 	}
 	// Until the deletion has committed, a new primary could bring the key back.
 	if s.call.Logging {

@@ -57,6 +57,16 @@ func TestTimeSeriesAcrossShards(t *testing.T) {
 		t.Error("nothing was asked while the slots moved")
 	}
 
+	// A rule's keys can be apart in a slot that is open.
+	first.say("TS.CREATE {d}s -> OK\nTS.CREATE {d}d -> OK\nTS.CREATERULE {d}s {d}d AGGREGATION sum 10 -> OK\nTS.ADD {d}s 1 5 -> 1")
+	openSlot(11298, first, second)
+	first.say(`
+		MIGRATE 127.0.0.1 %d {d}d 0 20000 -> OK
+		TS.ADD {d}s 2 1  -> 2
+		TS.ADD {d}s 11 1 -> -TRYAGAIN Multiple keys request during rehashing of slot`, second.Port)
+	moveSlot(11298, first, second)
+	second.say("TS.ADD {d}s 11 1 -> 11\nTS.RANGE {d}d - + -> [[0 6]]")
+
 	second.Kill()
 	first.await(whole, strings.Fields(total)...)
 	members[3].Kill()
