@@ -71,7 +71,7 @@ type client struct {
 	// These three are REPLCONF's.
 	snapshotOnly, recentReplica bool
 	replicaPort                 int
-	closing                     bool
+	closing, aborted            bool
 	inputOver                   bool
 
 	// recent is the activity not yet added to shown.

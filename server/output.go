@@ -51,7 +51,9 @@ func (c *client) flush() {
 		c.abort()
 	}
 	out := c.reply.Buf
-	c.reply.Buf = out[:0]
+	if c.reply.Buf = out[:0]; c.aborted {
+		out = nil
+	}
 	if len(out) > 0 {
 		c.recent.bytesOut += int64(len(out))
 		if c.recent.writes++; c.secure != nil {
@@ -74,8 +76,9 @@ func (c *client) flush() {
 	}
 }
 
-// abort ends the connection without the replies that have not been sent.
-func (c *client) abort() { c.reply.Buf, c.closing = c.reply.Buf[:0], true }
+// abort ends the connection without the replies that have not been sent, or that
+// the rest of a transaction goes on to write.
+func (c *client) abort() { c.aborted, c.closing = true, true }
 
 // fallBehind queues the replies that the socket did not take.
 func (c *client) fallBehind(out []byte) {
