@@ -29,6 +29,8 @@ type Call struct {
 	Expiry    ExpiryMode
 	// Host is nil where there is no node.
 	Host Host
+	// Extensions is what the node's modules keep besides keys.
+	Extensions *Extensions
 
 	// Effects gathers what must go to the log, if Logging is set.
 	Effects Effects

@@ -43,33 +43,6 @@ func (c *Command) adoptBy(module string) {
 // Modules lists what has been registered.
 func Modules() []Module { return modules }
 
-// Gather is how a read of many keys, which names none, answers for a whole cluster.
-type Gather struct {
-	// Part looks at the keys of Call.Stores[lane] for which Call.Serves holds, on each
-	// primary. It writes no reply, and returns what Merge needs of them.
-	Part func(c *Call, lane int) ([]byte, error)
-	// Merge writes the reply, and may not look at keys. A key whose slot is being
-	// moved key by key can be in several parts.
-	Merge func(c *Call, parts [][]byte) error
-	// Wide, if set, reports whether a request's Part needs what Call.Widen gives.
-	Wide func(args [][]byte) bool
-}
-
-// run serves transactions and scripts, which hold every lane and so can ask no other node.
-func (g *Gather) run(c *Call) error {
-	if c.Host != nil && !c.Host.HasEverySlot() {
-		return Errorf("ERR '%s' asks every shard, so it cannot run in a transaction or a script", c.Command.Name)
-	}
-	parts := make([][]byte, len(c.Stores))
-	for lane := range parts {
-		var err error
-		if parts[lane], err = g.Part(c, lane); err != nil {
-			return err
-		}
-	}
-	return g.Merge(c, parts)
-}
-
 // Host is what a Call knows of the node around it.
 type Host interface {
 	HasEverySlot() bool
@@ -77,6 +50,7 @@ type Host interface {
 	// Splits reports whether a key's slot is being moved key by key, and so may lie on two nodes.
 	Splits(name []byte) bool
 	MayRead(name []byte) bool
+	MayReadAll() bool
 	// Room returns how many bytes one command may add.
 	Room() int64
 }
@@ -86,6 +60,9 @@ func (c *Call) Serves(name []byte) bool { return c.Host == nil || c.Host.Serves(
 
 // MayRead reports whether the client's user may be shown such a key.
 func (c *Call) MayRead(name []byte) bool { return c.Host == nil || c.Host.MayRead(name) }
+
+// MayReadAll reports whether MayRead holds for every name.
+func (c *Call) MayReadAll() bool { return c.Host == nil || c.Host.MayReadAll() }
 
 // ErrNarrow has a command that has changed nothing run again, with more lanes.
 var ErrNarrow = errors.New("the command needs more lanes")

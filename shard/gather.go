@@ -65,6 +65,8 @@ func (s host) Splits(name []byte) bool {
 
 func (s host) MayRead(name []byte) bool { return s.Permits == nil || s.Permits(s.call.Command, name) }
 
+func (s host) MayReadAll() bool { return s.Permits == nil }
+
 // Room counts on eviction if the policy has any.
 func (s host) Room() int64 {
 	k := s.keyspace
