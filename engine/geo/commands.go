@@ -97,7 +97,7 @@ func cmdGeodist(c *engine.Call) (err error) {
 		return engine.ErrSyntax
 	}
 	if len(c.Args) == 5 {
-		if unit, err = unitMeters(c.Args[4]); err != nil {
+		if unit, err = UnitMeters(c.Args[4]); err != nil {
 			return err
 		}
 	}

@@ -92,6 +92,11 @@ func metersNorth(a, b float64) float64 {
 // meters is the distance on a sphere, by the haversine formula.
 func meters(a, b point) float64 { return trigonometry{math.Sin, math.Cos, math.Asin}.meters(a, b) }
 
+// Meters is the distance between two places, given in degrees.
+func Meters(longitude1, latitude1, longitude2, latitude2 float64) float64 {
+	return meters(point{longitude1, latitude1}, point{longitude2, latitude2})
+}
+
 func (t trigonometry) meters(a, b point) float64 {
 	east := t.sin((float64(b.longitude*radians) - float64(a.longitude*radians)) / 2)
 	if east == 0 {
@@ -102,8 +107,8 @@ func (t trigonometry) meters(a, b point) float64 {
 	return 2 * earthMeters * t.asin(min(1, math.Sqrt(float64(north*north)+float64(t.cos(from)*t.cos(to)*east*east))))
 }
 
-// unitMeters reads a unit of length.
-func unitMeters(arg []byte) (float64, error) {
+// UnitMeters reads a unit of length.
+func UnitMeters(arg []byte) (float64, error) {
 	for i, name := range [...]string{"m", "km", "ft", "mi"} {
 		if engine.Is(arg, name) {
 			return [...]float64{1, 1000, 0.3048, 1609.34}[i], nil

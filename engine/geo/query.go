@@ -41,7 +41,7 @@ func (q *query) parseRadius(args [][]byte) (err error) {
 	case radius < 0:
 		return engine.Error("ERR radius cannot be negative")
 	}
-	q.unit, err = unitMeters(args[1])
+	q.unit, err = UnitMeters(args[1])
 	q.east, q.north = radius*q.unit, radius*q.unit
 	return err
 }
@@ -57,7 +57,7 @@ func (q *query) parseBox(args [][]byte) (err error) {
 	case width < 0 || height < 0:
 		return engine.Error("ERR height or width cannot be negative")
 	}
-	q.unit, err = unitMeters(args[2])
+	q.unit, err = UnitMeters(args[2])
 	q.isBox, q.east, q.north = true, width*q.unit/2, height*q.unit/2
 	return err
 }
