@@ -70,9 +70,8 @@ type Cluster struct {
 	// admitted is what the keyspace was last told. Only the driver uses it.
 	admitted failover.Gate
 	// heldLinks maps a replica to its newest link that has yet to be served.
-	heldLinks sync.Map
-	// queryLinks maps a node to its idle queryLink.
-	queryLinks sync.Map
+	heldLinks  sync.Map
+	queryLinks queryLinks
 	tickets    tickets
 	// relaying ends the relay link to each peer. Only adopt uses it.
 	relaying map[topology.NodeID]context.CancelFunc

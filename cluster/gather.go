@@ -1,14 +1,14 @@
 package cluster
 
 import (
-	"context"
+	"cmp"
 	"encoding/gob"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/shoal/shoal/cluster/bus"
 	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/hashslot"
@@ -18,19 +18,23 @@ import (
 // Query is a request that every shard has a part in.
 type Query struct {
 	// User is whose ACL rules say which keys it may see.
-	User string
-	Args [][]byte
+	User     string
+	Args     [][]byte
+	RESP3    bool
+	Question []byte
+	// Arrivals, if set, has the query cover only those slots, which the node is importing.
+	Arrivals []int
 }
 
 type queryAnswer struct {
-	Share shard.Share
+	shard.Answer
 	// Refusal is the command's own error, which any shard would give.
 	Refusal string
 }
 
 const errPartial = reply("CLUSTERDOWN Some shard does not answer, and the reply would lack its keys")
 
-// Gather returns the parts of a query from every primary. It waits briefly for a
+// Gather returns every primary's answer to a query. It waits briefly for a
 // failover or a handoff, and fails unless they cover each slot exactly once.
 func (c *Cluster) Gather(query Query) ([][]byte, error) {
 	deadline := time.Now().Add(redirectTimeouts * c.settings.Load().FailoverTimeout)
@@ -42,97 +46,109 @@ func (c *Cluster) Gather(query Query) ([][]byte, error) {
 	}
 }
 
-func (c *Cluster) gatherOnce(s *snapshot, query Query) (parts [][]byte, err error) {
-	var primaries, importers []topology.NodeID
-	for _, candidate := range s.Shards {
-		if len(candidate.Slots) > 0 || len(s.MovesOf(candidate.ID)) > 0 {
-			primaries = append(primaries, candidate.Primary)
-		}
-	}
-	shares, err := c.askAll(primaries, query)
-	var covered hashslot.Set
-	for i, share := range shares {
-		fresh := share.Served
-		if fresh.Subtract(&covered); fresh != share.Served {
-			err = errPartial
-		}
-		if covered.Merge(&fresh); share.Imports {
-			importers = append(importers, primaries[i])
-		}
-	}
-	if err == nil && !covered.Full() {
-		err = errPartial
-	}
-	if err == nil && importers != nil {
-		// A key that had left its source by then has reached its target by now.
-		var later []shard.Share
-		later, err = c.askAll(importers, query)
-		shares = append(later, shares...)
-	}
-	for _, share := range shares {
-		parts = append(parts, share.Parts...)
-	}
-	return parts, err
+// errand is a query for one node, and then its outcome.
+type errand struct {
+	node  topology.NodeID
+	query Query
+	queryAnswer
 }
 
-func (c *Cluster) askAll(nodes []topology.NodeID, query Query) ([]shard.Share, error) {
-	shares, failures := make([]shard.Share, len(nodes)), make([]error, len(nodes))
-	var asking sync.WaitGroup
-	for i, id := range nodes {
-		asking.Go(func() {
-			answer, err := c.ask(id, query)
-			if shares[i] = answer.Share; err != nil {
-				failures[i] = errPartial
-			} else if answer.Refusal != "" {
-				failures[i] = reply(answer.Refusal)
+func (c *Cluster) gatherOnce(s *snapshot, query Query) (contents [][]byte, err error) {
+	errands := make([]errand, 0, len(s.Shards))
+	for _, candidate := range s.Shards {
+		if len(candidate.Slots) > 0 {
+			errands = append(errands, errand{node: candidate.Primary, query: query})
+		}
+	}
+	if err := c.askAll(errands); err != nil {
+		return nil, err
+	}
+	if !coverOnce(errands) {
+		return nil, errPartial
+	}
+	later, err := c.askTargets(errands, query)
+	for _, e := range append(later, errands...) {
+		contents = append(contents, e.Content)
+	}
+	return contents, err
+}
+
+func coverOnce(errands []errand) bool {
+	var spans []shard.Span
+	for i := range errands {
+		spans = append(spans, errands[i].Served...)
+	}
+	slices.SortFunc(spans, func(a, b shard.Span) int { return cmp.Compare(a.First, b.First) })
+	next := 0
+	for _, span := range spans {
+		if span.First != next {
+			return false
+		}
+		next = span.End
+	}
+	return next == hashslot.Count
+}
+
+// askTargets follows the answers of the slots' owners. A key that had left
+// its source by then has reached its target by now.
+func (c *Cluster) askTargets(sources []errand, query Query) ([]errand, error) {
+	s := c.seen.Load()
+	var errands []errand
+	// optional has the slots that their targets have yet to import, as far as this node knows.
+	var optional []int
+	for _, source := range sources {
+		for _, slot := range source.Leaving {
+			target, _ := s.Owner(slot)
+			if m, open := s.MoveOf(slot); open {
+				if target = s.Shards[m.To]; !m.Importing && !m.Halted {
+					optional = append(optional, slot)
+				}
 			}
-		})
+			if target.Primary == source.node || target.Primary == "" {
+				return nil, errPartial // One of the two nodes is behind.
+			}
+			i := slices.IndexFunc(errands, func(e errand) bool { return e.node == target.Primary })
+			if i < 0 {
+				i, errands = len(errands), append(errands, errand{node: target.Primary, query: query})
+			}
+			errands[i].query.Arrivals = append(errands[i].query.Arrivals, slot)
+		}
+	}
+	err := c.askAll(errands)
+	for _, e := range errands {
+		for _, slot := range e.query.Arrivals {
+			if !slices.Contains(e.Served, shard.Span{First: slot, End: slot + 1}) && !slices.Contains(optional, slot) {
+				return nil, cmp.Or[error](err, errPartial)
+			}
+		}
+	}
+	return slices.DeleteFunc(errands, func(e errand) bool { return e.Served == nil }), err
+}
+
+// askAll returns any refusal. A node that fails serves no slots.
+func (c *Cluster) askAll(errands []errand) error {
+	run := func(e *errand) {
+		if answer, err := c.ask(e.node, e.query); err == nil {
+			e.queryAnswer = answer
+		}
+	}
+	var asking sync.WaitGroup
+	own := max(0, slices.IndexFunc(errands, func(e errand) bool { return e.node == c.id }))
+	for i := range errands {
+		if i != own {
+			asking.Go(func() { run(&errands[i]) })
+		}
+	}
+	if own < len(errands) {
+		run(&errands[own])
 	}
 	asking.Wait()
-	for _, err := range failures {
-		if err != nil {
-			return nil, err
+	for i := range errands {
+		if refusal := errands[i].Refusal; refusal != "" {
+			return reply(refusal)
 		}
 	}
-	return shares, nil
-}
-
-// queryLink is an idle connection for queries to one node.
-type queryLink struct {
-	conn net.Conn
-	to   *gob.Encoder
-	from *gob.Decoder
-}
-
-func (c *Cluster) ask(id topology.NodeID, query Query) (answer queryAnswer, err error) {
-	if id == c.id {
-		return c.answerQuery(query), nil
-	}
-	// A query may take long, so only the node's fall ends the wait.
-	ctx, cancel := c.while(func(s *snapshot) bool {
-		shard, _ := s.ShardOf(id)
-		return shard.Primary == id && c.gossip.Sighting(id).Alive
-	})
-	defer cancel()
-	idle, _ := c.queryLinks.LoadAndDelete(id)
-	link, reused := idle.(*queryLink)
-	if !reused {
-		conn, err := c.bus.Open(ctx, id, bus.QueryStream)
-		if err != nil {
-			return answer, err
-		}
-		link = &queryLink{conn, gob.NewEncoder(conn), gob.NewDecoder(conn)}
-	}
-	spare := context.AfterFunc(ctx, func() { link.conn.Close() })
-	if err = link.to.Encode(query); err == nil {
-		err = link.from.Decode(&answer)
-	}
-	if !spare() || err != nil {
-		link.conn.Close()
-	} else if _, crowded := c.queryLinks.LoadOrStore(id, link); crowded {
-		link.conn.Close()
-	}
-	return answer, err
+	return nil
 }
 
 func (c *Cluster) serveQueries(conn net.Conn) {
@@ -146,11 +162,11 @@ func (c *Cluster) serveQueries(conn net.Conn) {
 
 // answerQuery serves no slots if the node cannot vouch for what it has read.
 func (c *Cluster) answerQuery(query Query) queryAnswer {
-	share, err := c.opts.AnswerQuery(query)
+	answer, err := c.opts.AnswerQuery(query)
 	if refusal, said := errors.AsType[engine.Error](err); said {
 		return queryAnswer{Refusal: string(refusal)}
 	} else if err != nil {
 		return queryAnswer{}
 	}
-	return queryAnswer{Share: share}
+	return queryAnswer{Answer: answer}
 }

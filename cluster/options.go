@@ -67,8 +67,8 @@ type Options struct {
 	Subscribers Subscribers
 	// EndImports returns once no MIGRATE that has begun can still add keys to slot.
 	EndImports func(ctx context.Context, slot int) error
-	// AnswerQuery gives the node's share of a query. An engine.Error is the reply to the client.
-	AnswerQuery func(Query) (shard.Share, error)
+	// AnswerQuery gives the node's part in a query. An engine.Error is the reply to the client.
+	AnswerQuery func(Query) (shard.Answer, error)
 	// OpenTap is that of replication.Node.
 	OpenTap func(context.Context) (*replication.Tap, context.Context, error)
 

@@ -45,6 +45,8 @@ type Call struct {
 	Scripted, Transacting bool
 	// AwaitsFreeing is set by a flush whose reply must wait for FreeRetired.
 	AwaitsFreeing bool
+	// OwesUndefining is set by a flush that leaves a cluster's definitions to be removed.
+	OwesUndefining bool
 
 	// MayBlock lets the command return ErrBlocked, with Wait set.
 	MayBlock bool

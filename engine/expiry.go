@@ -114,6 +114,13 @@ func (l *nameList) add(name []byte) {
 	l.ends = append(l.ends, len(l.bytes))
 }
 
+func (l *nameList) at(i int) []byte {
+	if i == 0 {
+		return l.bytes[:l.ends[0]]
+	}
+	return l.bytes[l.ends[i-1]:l.ends[i]]
+}
+
 // drain yields the names, and empties the list.
 func (l *nameList) drain(yield func([]byte) bool) {
 	for i, start := 0, 0; i < len(l.ends) && yield(l.bytes[start:l.ends[i]]); i++ {

@@ -17,6 +17,9 @@ func (c *Call) FlushDB(lazy bool) {
 		s.retire(c, c.DB)
 		s.release(lazy)
 	}
+	if c.DB == 0 {
+		c.dropDefinitions()
+	}
 }
 
 // FlushAll empties every database.
@@ -28,6 +31,7 @@ func (c *Call) FlushAll(lazy bool) {
 		}
 		s.release(lazy)
 	}
+	c.dropDefinitions()
 }
 
 // beginFlush reports whether the freeing can wait until the lanes are released.
@@ -44,7 +48,9 @@ func (c *Call) SwapDB(a, b int) {
 		s.replacing(c, a, first, second)
 		s.replacing(c, b, first, second)
 		s.setDatabase(a, second)
-		s.setDatabase(b, first)
+		if s.setDatabase(b, first); a == 0 || b == 0 {
+			s.resetIndexers()
+		}
 	}
 	c.Stores[0].Stats.Changes++
 }
@@ -79,6 +85,9 @@ func (s *Store) retire(c *Call, index int) {
 		s.setDatabase(index, nil)
 		db.sweep = walk{}
 		s.retired = append(s.retired, db)
+	}
+	if index == 0 {
+		s.resetIndexers()
 	}
 }
 

@@ -7,10 +7,6 @@ type Gather struct {
 	// Answer runs on each primary for Shards.Ask, with the same Args and user,
 	// holding no lane. It writes no reply. Its error becomes that of Ask.
 	Answer func(c *Call, lanes Lanes, question []byte) ([]byte, error)
-
-	Part  func(c *Call, lane int) ([]byte, error)
-	Merge func(c *Call, parts [][]byte) error
-	Wide  func(args [][]byte) bool
 }
 
 // Shards is the cluster, or the one node, as a Lead sees it. No lane may be entered during Ask or Define.
@@ -40,6 +36,9 @@ type Lanes interface {
 	AllWhole() bool
 }
 
+// EveryLane has Enter take all lanes at once. That stops the node, so be brief.
+const EveryLane = -1
+
 // Share is a node's part in a slot.
 type Share uint8
 
@@ -52,17 +51,55 @@ const (
 	Split
 )
 
+// BeginGather readies the call for a Lead or an Answer that Run does not start.
+func (c *Call) BeginGather(command *Command, args [][]byte) {
+	c.Command, c.Args, c.Located = command, args, nil
+	c.changed, c.openKeys, c.spelt = false, 0, c.spelt[:0]
+}
+
 // run serves transactions and scripts, which hold every lane and so can ask no other node.
 func (g *Gather) run(c *Call) error {
-	if c.Host != nil && !c.Host.HasEverySlot() {
-		return Errorf("ERR '%s' asks every shard, so it cannot run in a transaction or a script", c.Command.Name)
-	}
-	parts := make([][]byte, len(c.Stores))
-	for lane := range parts {
-		var err error
-		if parts[lane], err = g.Part(c, lane); err != nil {
-			return err
-		}
-	}
-	return g.Merge(c, parts)
+	c.rewritten = true // Only its effects are logged.
+	return g.Lead(c, held{c})
 }
+
+// held is the Shards and the Lanes of a call that has every lane.
+type held struct{ c *Call }
+
+func (h held) Ask(question []byte) ([][]byte, error) {
+	c := h.c
+	if c.Host != nil && !c.Host.HasEverySlot() {
+		return nil, h.refuse("asks")
+	}
+	answer, err := c.Command.Gather.Answer(c, h, question)
+	return [][]byte{answer}, err
+}
+
+func (h held) Define(edit func(Draft) error) error {
+	if h.c.Clustered {
+		return h.refuse("changes")
+	}
+	return h.c.Define(edit)
+}
+
+func (h held) refuse(verb string) error {
+	return Errorf("ERR '%s' %s every shard, so it cannot run in a transaction or a script", h.c.Command.Name, verb)
+}
+
+func (h held) Enter(lane int) error {
+	stores := h.c.Stores
+	if lane != EveryLane {
+		stores = stores[lane:][:1]
+	}
+	for _, s := range stores {
+		s.Refresh()
+	}
+	h.c.CloseAll()
+	return nil
+}
+
+func (h held) Local() (Lanes, bool) { return h, !h.c.Clustered }
+func (held) Leave()                 {}
+func (held) Pause() error           { return nil }
+func (held) Share(int) Share        { return Whole }
+func (held) AllWhole() bool         { return true }

@@ -5,12 +5,17 @@ import "github.com/shoal/shoal/internal/table"
 // Glimpse looks a key up in database 0, and leaves no trace. One that has expired
 // does not exist, unless the call ignores deadlines. The caller must Close it.
 func (c *Call) Glimpse(name []byte) *Key {
-	if c.Expiry != Reap {
-		return c.find(0, name)
+	if c.openKeys == 0 {
+		c.spelt = c.spelt[:0]
 	}
-	c.Expiry = Hide
+	mode := c.Expiry
+	if mode == Reap {
+		c.Expiry = Hide
+	}
 	k := c.find(0, name)
-	c.Expiry = Reap
+	if c.Expiry = mode; !k.Exists() && k.users == 1 {
+		k.dbIndex = -1 // A write must not share it, as it may hide a record.
+	}
 	return k
 }
 

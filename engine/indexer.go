@@ -43,11 +43,5 @@ func RegisterIndexer(module string, make func(lanes int) Indexer) int {
 	return len(indexerKinds) - 1
 }
 
-// Extensions is what one node's modules keep besides keys.
-type Extensions struct {
-	indexers []Indexer
-	settings []setting
-}
-
 // Indexer returns the node's indexer of that number.
 func (c *Call) Indexer(number int) Indexer { return c.Extensions.indexers[number] }

@@ -61,6 +61,9 @@ func (k *Key) notify(by *Call) {
 	if observer := k.store.Observer; observer != nil {
 		observer.KeyChanged(k.dbIndex, k.name, by)
 	}
+	if k.store.mirror.followers != nil {
+		k.store.mirror.note(k)
+	}
 }
 
 // Create gives the key a value of size arbitrary bytes, which it returns, and

@@ -46,7 +46,6 @@ func Modules() []Module { return modules }
 // Host is what a Call knows of the node around it.
 type Host interface {
 	HasEverySlot() bool
-	Serves(name []byte) bool
 	// Splits reports whether a key's slot is being moved key by key, and so may lie on two nodes.
 	Splits(name []byte) bool
 	MayRead(name []byte) bool
@@ -55,10 +54,7 @@ type Host interface {
 	Room() int64
 }
 
-// Serves reports whether a key that a command has come across is this node's.
-func (c *Call) Serves(name []byte) bool { return c.Host == nil || c.Host.Serves(name) }
-
-// MayRead reports whether the client's user may be shown such a key.
+// MayRead reports whether the client's user may be shown a key that the command has come across.
 func (c *Call) MayRead(name []byte) bool { return c.Host == nil || c.Host.MayRead(name) }
 
 // MayReadAll reports whether MayRead holds for every name.

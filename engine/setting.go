@@ -6,7 +6,7 @@ import "sync/atomic"
 type setting struct {
 	value atomic.Int64
 	// altered is set while the value is a command's, which the node's config has yet to take.
-	altered atomic.Bool
+	altered bool
 }
 
 var initialSettings []int64
@@ -22,7 +22,33 @@ func (c *Call) Setting(number int) int64 { return c.Extensions.settings[number].
 
 // AlterSetting changes one on this node, as CONFIG SET would.
 func (c *Call) AlterSetting(number int, value int64) {
-	s := &c.Extensions.settings[number]
-	s.value.Store(value)
-	s.altered.Store(true)
+	x := c.Extensions
+	x.altering.Lock()
+	defer x.altering.Unlock()
+	x.settings[number].value.Store(value)
+	x.settings[number].altered = true
+}
+
+// TakeAltered returns, by number, the values that commands have set since the last time.
+func (x *Extensions) TakeAltered() map[int]int64 {
+	x.altering.Lock()
+	defer x.altering.Unlock()
+	values := map[int]int64{}
+	for number := range x.settings {
+		if s := &x.settings[number]; s.altered {
+			values[number], s.altered = s.value.Load(), false
+		}
+	}
+	return values
+}
+
+// Configure puts a config's values in force, apart from those that it has yet to take.
+func (x *Extensions) Configure(values map[int]int64) {
+	x.altering.Lock()
+	defer x.altering.Unlock()
+	for number, value := range values {
+		if s := &x.settings[number]; !s.altered {
+			s.value.Store(value)
+		}
+	}
 }

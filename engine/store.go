@@ -19,6 +19,8 @@ type Store struct {
 	// reservedBytes stands for a directory of slots while there is none.
 	reservedBytes int64
 	directories   int
+	// indexBytes is the heap that the indexers take.
+	indexBytes int64
 
 	// dbs has nil for a database that has never had a key here.
 	dbs []*database
@@ -30,6 +32,7 @@ type Store struct {
 	Stats Stats
 	// Observer, if set, is told of every change.
 	Observer Observer
+	mirror   mirror
 
 	// reshapes counts insertions and deletions, which invalidate table cells.
 	reshapes uint64
@@ -143,9 +146,9 @@ func (s *Store) Close() {
 // DirectoryBytes is the size of a database's directories of slots, over all lanes.
 const DirectoryBytes = hashslot.Count * 16
 
-// UsedBytes returns the size of the store's blocks. It counts one directory
+// UsedBytes returns the size of the store's blocks and indexes. It counts one directory
 // from the start, so that a first key costs no more than the next.
-func (s *Store) UsedBytes() int64 { return s.arena.Used() + s.reservedBytes }
+func (s *Store) UsedBytes() int64 { return s.arena.Used() + s.reservedBytes + s.indexBytes }
 
 // DirectoryBytes returns the part of UsedBytes that is directories.
 func (s *Store) DirectoryBytes() int64 {

@@ -63,6 +63,10 @@ func (c *client) runBatch(w *workspace, count int) bool {
 // runPlain returns how many requests it has answered.
 func (c *client) runPlain(requests []shard.Request) int {
 	n, err := c.session.Run(requests, &c.work.ahead)
+	if failure := c.undefine(); failure != nil { // Only a flush owes that, and it ends the run.
+		c.reply.Buf = c.reply.Buf[:len(c.reply.Buf)-len(replyOK)]
+		c.reply.Error(failure.Error() + ". The keys are gone, and the indexes stay")
+	}
 	if c.record(requests[:n]...); err != nil {
 		if errors.Is(err, shard.ErrElsewhere) && c.session.Owing() {
 			c.flush() // The redirect may wait for a handover, which ends their term.
@@ -104,6 +108,7 @@ func (c *client) runInPlace(requests []shard.Request) int {
 		return 0
 	}
 	c.session.Unwatch()
+	c.undefineOrWarn()
 	exec.Outcome = shard.Outcome{DB: multi.DB, ReplyBytes: c.reply.Mark() - execMark}
 	if !ran {
 		c.record(*multi, *exec)

@@ -48,6 +48,7 @@ func (c *client) configRewrite([][]byte) error {
 	s := c.server
 	s.configuring.Lock()
 	defer s.configuring.Unlock()
+	s.takeAlteredSettings()
 	cfg := s.settings()
 	if cfg.ClusterEnabled {
 		cfg = s.layers.own // In the file, the cluster's values would outlast being unset.
@@ -69,6 +70,9 @@ func (c *client) configRewrite([][]byte) error {
 }
 
 func (c *client) configGet(args [][]byte) error {
+	c.server.configuring.Lock()
+	c.server.takeAlteredSettings()
+	c.server.configuring.Unlock()
 	pairs := c.server.settings().Get(texts(args[2:]))
 	c.reply.Map(len(pairs) / 2)
 	for _, text := range pairs {
@@ -84,6 +88,7 @@ func (c *client) configSet(args [][]byte) error {
 	if err := s.whileLoading(); err != nil {
 		return err
 	}
+	s.takeAlteredSettings()
 	old := s.config.Load()
 	next, err := old.With(texts(args[2:]), c.local)
 	if err != nil {
@@ -180,6 +185,7 @@ func (s *Server) apply(cfg *config.Config) {
 	}[cfg.LogLevel])
 	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
 	s.limitTracking()
+	s.keyspace.Extensions().Configure(cfg.Extended)
 	s.keyspace.Scripts().MemoryBytes.Store(cfg.LuaMemoryLimit)
 	s.keyspace.SetLimits(engine.Limits{
 		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,

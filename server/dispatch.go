@@ -158,6 +158,9 @@ func (c *client) runAlone(r *shard.Request, err error) bool {
 		c.session.Asking = false
 	}
 	c.afterCommandTracking(r.Command)
+	if !c.session.InRow() {
+		c.undefineOrWarn()
+	}
 	return true
 }
 

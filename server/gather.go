@@ -10,37 +10,72 @@ import (
 )
 
 // gather is the handler of every command that has an engine.Gather.
-func (c *client) gather(args [][]byte) (err error) {
-	r := &shard.Request{Command: c.lastCommand, Args: args}
-	var share shard.Share
-	if node, _ := c.server.joined(); node != nil {
-		share.Parts, err = node.Gather(cluster.Query{User: c.user.Name, Args: args})
-	} else {
-		share, err = c.session.Gather(r)
+func (c *client) gather(args [][]byte) error {
+	var shards engine.Shards
+	if c.server.catalog != nil {
+		node, err := c.server.joined()
+		if err != nil {
+			return rejection{err}
+		}
+		shards = &clusterShards{c, node, args}
 	}
-	if err != nil {
-		return err
+	if err := c.session.AdmitGather(c.lastCommand); err != nil {
+		return rejection{c.explain(err)}
 	}
-	return c.session.Merge(r, share.Parts)
+	return c.session.Lead(c.lastCommand, args, shards, c.ctx.Done())
 }
 
-// answerQuery gives this node's share of a gathered command, once that has committed.
-func (s *Server) answerQuery(query cluster.Query) (shard.Share, error) {
+// clusterShards is the cluster as one request sees it.
+type clusterShards struct {
+	*client
+	node *cluster.Cluster
+	args [][]byte
+}
+
+func (c *clusterShards) Local() (engine.Lanes, bool) { return nil, false }
+
+func (c *clusterShards) Ask(question []byte) ([][]byte, error) {
+	return c.node.Gather(cluster.Query{User: c.user.Name, Args: c.args, RESP3: c.reply.RESP3, Question: question})
+}
+
+// reader is a client's rules, as they are at each moment.
+type reader struct{ *client }
+
+func (c reader) MayRead(command *engine.Command, name []byte) bool {
+	return c.user.Rules().MayRead(command, name)
+}
+
+func (c reader) MayReadAll(command *engine.Command) bool { return c.user.Rules().MayReadAll(command) }
+
+// answerer is a session for other nodes' queries.
+type answerer struct {
+	*shard.Session
+	reply resp.Writer
+}
+
+// answerQuery gives this node's part in a gathered command, once that has committed.
+func (s *Server) answerQuery(query cluster.Query) (shard.Answer, error) {
 	user := s.users.Find(query.User)
 	if user == nil {
-		return shard.Share{}, engine.Errorf("NOPERM Some shard does not know the user %s", engine.Quotable([]byte(query.User)))
+		return shard.Answer{}, engine.Errorf("NOPERM Some shard does not know the user %s", engine.Quotable([]byte(query.User)))
 	} else if len(query.Args) == 0 {
-		return shard.Share{}, errors.New("the query is empty")
+		return shard.Answer{}, errors.New("the query is empty")
 	}
 	command, err := s.commands.Resolve(query.Args)
-	if err != nil || command.Gather == nil {
-		return shard.Share{}, engine.Errorf("ERR Some shard lacks the command '%s'", engine.Quotable(query.Args[0]))
+	if err != nil || command.Gather == nil || command.Gather.Answer == nil {
+		return shard.Answer{}, engine.Errorf("ERR Some shard lacks the command '%s'", engine.Quotable(query.Args[0]))
 	}
-	session := s.keyspace.NewSession(new(resp.Writer))
-	session.Permits = user.Rules().MayRead
-	share, err := session.Gather(&shard.Request{Command: command, Args: query.Args})
-	if err == nil {
-		err = session.Settle()
+	a, _ := s.answerers.Get().(*answerer)
+	if a == nil {
+		a = new(answerer)
+		a.Session = s.keyspace.NewSession(&a.reply)
 	}
-	return share, err
+	a.Reader, a.reply.RESP3 = user.Rules(), query.RESP3
+	answer, err := a.Answer(command, query.Args, query.Question, query.Arrivals, s.ctx.Done())
+	if err := a.Settle(); err != nil {
+		return shard.Answer{}, err
+	}
+	a.Release()
+	s.answerers.Put(a)
+	return answer, err
 }

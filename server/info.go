@@ -37,6 +37,15 @@ var infoSections = []infoSection{
 	{"Keyspace", (*report).databases},
 }
 
+// infoSections adds those of the modules.
+func (s *Server) infoSections() []infoSection {
+	sections := slices.Clip(infoSections)
+	for module, reporter := range s.keyspace.Extensions().Reporters {
+		sections = append(sections, infoSection{strings.ToUpper(module[:1]) + module[1:], func(r *report) { reporter.Info(s.keyspace.VisitLanes, r.text) }})
+	}
+	return sections
+}
+
 func (c *client) info(args [][]byte) error {
 	asked := func(name string) bool {
 		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return engine.Is(arg, name) })
@@ -44,7 +53,7 @@ func (c *client) info(args [][]byte) error {
 	all, usual := asked("all") || asked("everything"), len(args) == 1 || asked("default")
 	c.showLatest()
 	r := newReport(c.server)
-	for _, section := range infoSections {
+	for _, section := range c.server.infoSections() {
 		long := section.title == "Commandstats" || section.title == "Latencystats"
 		if !all && (!usual || long) && !asked(strings.ToLower(section.title)) {
 			continue

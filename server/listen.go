@@ -19,7 +19,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/cluster"
-	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/rawsock"
 )
@@ -140,7 +139,7 @@ func (s *Server) admit(conn net.Conn, via cluster.Listener) (refusal string) {
 	c.raw, _ = conn.(syscall.Conn).SyscallConn()
 	c.socket = rawsock.Of(c.raw)
 	c.session = s.keyspace.NewSession(&c.reply)
-	c.session.Permits = func(command *engine.Command, name []byte) bool { return c.user.Rules().MayRead(command, name) }
+	c.session.Reader = reader{c}
 	c.publish()
 
 	s.clientsMu.Lock()

@@ -154,6 +154,7 @@ func (c *client) runScript(by naming, flags engine.Flags, args [][]byte) error {
 // runScripts answers the scripts that the requests start with, and counts them.
 func (c *client) runScripts(requests []shard.Request) (n int) {
 	c.session.BeginRow()
+	defer c.undefineOrWarn()
 	defer c.session.EndRow()
 	for n < len(requests) && shard.RunsScript(requests[n].Command) && len(c.reply.Buf) < shard.FlushBytes && !c.closing && c.runAlone(&requests[n], nil) {
 		n++

@@ -51,6 +51,7 @@ type Server struct {
 	relay       *relay.Relay
 	upstream    messageSource
 	migrations  targetLinks
+	answerers   sync.Pool
 	// cluster is nil on a standalone node, and until the data is loaded.
 	cluster atomic.Pointer[cluster.Cluster]
 

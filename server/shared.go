@@ -19,6 +19,7 @@ const (
 	usersKind     topology.Kind = "user"
 	librariesKind topology.Kind = "library"
 	settingsKind  topology.Kind = "setting"
+	modulesKind   topology.Kind = "module"
 )
 
 // sharing is the node's part in what its cluster defines.
@@ -56,11 +57,13 @@ func (s *Server) startSharing(recalled map[topology.Kind]topology.Definitions) {
 		s.shareUsers(recalled[usersKind])
 		s.warnOfOverriddenUsers()
 		libraryKeeper{s}.Install(recalled[librariesKind])
+		moduleKeeper{s}.Install(recalled[modulesKind])
 	}
 	s.catalog = catalog.New(s.log)
 	s.catalog.Keep(usersKind, userKeeper{s})
 	s.catalog.Keep(librariesKind, libraryKeeper{s})
 	s.catalog.Keep(settingsKind, settingKeeper{s})
+	s.catalog.Keep(modulesKind, moduleKeeper{s})
 }
 
 func (s *Server) stopSharing() {
@@ -71,11 +74,19 @@ func (s *Server) stopSharing() {
 
 // brought returns what a node that has been in no cluster found in its data.
 func (s *Server) brought() map[topology.Kind]topology.Definitions {
-	sources := s.keyspace.Scripts().Sources()
-	if s.recalled || len(sources) == 0 {
-		return nil
+	var found map[topology.Kind]topology.Definitions
+	for kind, values := range map[topology.Kind]map[string]string{
+		librariesKind: s.keyspace.Scripts().Sources(), modulesKind: qualify(s.keyspace.Extensions().Definitions()),
+	} {
+		if s.recalled || len(values) == 0 {
+			continue
+		}
+		if found == nil {
+			found = map[topology.Kind]topology.Definitions{}
+		}
+		found[kind] = catalog.Seed(values)
 	}
-	return map[topology.Kind]topology.Definitions{librariesKind: catalog.Seed(sources)}
+	return found
 }
 
 // define changes the cluster's definitions for a request, whose name may be in any letter case.

@@ -61,6 +61,7 @@ type settingKeeper struct{ *Server }
 func (k settingKeeper) Install(definitions topology.Definitions) {
 	k.configuring.Lock()
 	defer k.configuring.Unlock()
+	k.takeAlteredSettings()
 	k.layers.shared = definitions
 	wanted := k.layeredConfig(k.layers.values())
 	// One at a time, so that one which this node cannot take holds back no other.

@@ -88,6 +88,7 @@ func (s *Server) tick() {
 	const every = 200 * time.Millisecond
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
+	var heap collector
 	for n := -every; ; {
 		select {
 		case <-s.ctx.Done():
@@ -102,6 +103,7 @@ func (s *Server) tick() {
 		s.unixSeconds.Store(now.Unix())
 		s.stats.notePeak(s.keyspace.RoughBytes())
 		s.followMessages()
+		heap.pace()
 		if h := s.hotKeys.Load(); h != nil && h.duration > 0 && now.Sub(h.began.Time) >= h.duration {
 			s.stopHotKeys(h)
 		}

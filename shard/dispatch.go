@@ -106,7 +106,7 @@ func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error
 		if err != nil {
 			break
 		}
-		if len(reply.Buf) >= FlushBytes && !s.replaying {
+		if (len(reply.Buf) >= FlushBytes || s.call.OwesUndefining) && !s.replaying {
 			done++
 			break
 		}
@@ -214,7 +214,7 @@ func (s *Session) plan(requests []Request, ahead *Lookahead) plan {
 	for i := range requests {
 		command, args := requests[i].Command, requests[i].Args
 		p.flags |= command.Flags
-		if command.Flags&engine.AnyKey != 0 || command.Keys == nil && command.Run != nil && command.Flags&engine.NoData == 0 {
+		if command.Flags&engine.AnyKey != 0 || command.Gather != nil || command.Keys == nil && command.Run != nil && command.Flags&engine.NoData == 0 {
 			p.lanes, p.anyKey, p.flushes = k.allLanes(), true, p.flushes || flushes(command)
 		}
 		if command.Flags&engine.MayWiden != 0 && !k.clustered {

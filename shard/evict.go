@@ -201,7 +201,7 @@ func (s *Session) evict(l *lane, candidate *engine.Candidate) bool {
 		return false
 	}
 	hash, evicted := s.keyspace.eviction.evictor.Evict(&s.call, candidate)
-	if !s.call.Effects.Empty() {
+	if l.store.Refresh(); !s.call.Effects.Empty() {
 		offset := s.gate.Journal.Append(s.call.Effects.Take())
 		l.loggedKey(hash, offset)
 		// No reply tells of the eviction, so only its event waits for the commit.

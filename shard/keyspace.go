@@ -51,6 +51,7 @@ type Keyspace struct {
 	lanes          []lane
 	stores         []*engine.Store
 	commands       *engine.Index
+	extensions     *engine.Extensions
 	clustered      bool
 	clock          func() int64
 	swept, evicted func(time.Duration)
@@ -106,7 +107,7 @@ func New(options Options) (*Keyspace, error) {
 		lanes:     make([]lane, options.Lanes),
 		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, evicted: options.Evicted, gate: newGate(), stop: make(chan struct{}),
 	}
-	k.commands = engine.NewIndex(append(builtin.All(), k.loggedCommands(), k.transferCommands())...)
+	k.commands = engine.NewIndex(append(builtin.All(), engine.LoggedCommands, k.loggedCommands(), k.transferCommands())...)
 	k.scripts.MemoryBytes.Store(script.DefaultMemoryBytes)
 	for i := range k.lanes {
 		store, err := engine.NewStore(options.Lanes, options.Databases)
@@ -116,9 +117,11 @@ func New(options Options) (*Keyspace, error) {
 		}
 		k.lanes[i].store, k.stores = store, append(k.stores, store)
 	}
+	k.extensions = engine.NewExtensions(k.stores, k.clustered, k.clock)
 	k.roughSeconds.Store(k.clock() / 1000)
 	k.events.sink, k.events.wake = options.Events, make(chan struct{}, 1)
 	k.upkeep.Go(k.keepUp)
+	k.upkeep.Go(k.stepIndexers)
 	k.upkeep.Go(func() { k.events.run(k.stop) })
 	return k, nil
 }

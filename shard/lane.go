@@ -25,6 +25,10 @@ type lane struct {
 	// heldBytes is the lane's part of compaction.held. trimmedAtBytes is its size at the last trim.
 	heldBytes, trimmedAtBytes int64
 
+	// allWhole is engine.Lanes.AllWhole under the gate surveyedAt.
+	surveyedAt *gate
+	allWhole   bool
+
 	watches  watches
 	listings []listener
 	tracking

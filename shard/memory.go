@@ -19,8 +19,9 @@ const EmptyBytes = engine.DirectoryBytes
 // also shows its exact size, which is read only close to the limit.
 const reportBytes = 8 << 10
 
-// report runs before a lane is released.
+// report runs before a lane is released. It brings the indexers and the node's size up to date.
 func (k *Keyspace) report(l *lane) {
+	l.store.Refresh()
 	used := l.store.UsedBytes()
 	if moved := used - l.reportedBytes; uint64(moved+reportBytes) > 2*reportBytes {
 		l.reportedBytes = used

@@ -157,8 +157,10 @@ func (s *Session) awaitHolds(p plan, names [][]byte) error {
 	case p.anyKey && s.call.Clustered && p.slot != noSlot && p.flags&engine.Write == 0:
 		holder = k.lanes[k.laneOf(p.slot)].holdIn(p.slot) // A script's other keys are checked as it goes.
 	case p.anyKey:
-		for i := 0; i < len(k.lanes) && holder == nil; i++ {
-			holder = k.lanes[i].holdIn(noSlot)
+		for l := range k.in(p.lanes) {
+			if holder = l.holdIn(noSlot); holder != nil {
+				break
+			}
 		}
 	default:
 		for _, name := range names {

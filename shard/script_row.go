@@ -25,6 +25,9 @@ type scriptRow struct {
 // goroutine waits for nothing.
 func (s *Session) BeginRow() { s.row.open = true }
 
+// InRow reports whether there is one, so that the session may hold lanes between commands.
+func (s *Session) InRow() bool { return s.row.open }
+
 // EndRow ends it, if there is one.
 func (s *Session) EndRow() {
 	if s.row.open = false; s.row.holding {

@@ -18,8 +18,8 @@ type Session struct {
 	TrackReads bool
 	// Asking lets the client use a slot that is being imported.
 	Asking bool
-	// Permits, if set, says which keys a command may show without naming them.
-	Permits func(command *engine.Command, name []byte) bool
+	// Reader, if set, limits the keys that a command may show without naming them.
+	Reader Reader
 	// Slot is the one that ErrElsewhere or ErrAsk refers to.
 	Slot int
 
@@ -55,12 +55,13 @@ type Session struct {
 	ready     []keyName
 	answering atomic.Bool
 
-	script  scriptRun
-	row     scriptRow
-	long    longRead
-	watch   watch
-	tracker *Tracker
-	call    engine.Call
+	script    scriptRun
+	row       scriptRow
+	long      longRead
+	gathering gathering
+	watch     watch
+	tracker   *Tracker
+	call      engine.Call
 }
 
 type debt struct {
@@ -71,7 +72,7 @@ type debt struct {
 // NewSession starts in database 0, and writes replies to reply.
 func (k *Keyspace) NewSession(reply *resp.Writer) *Session {
 	s := &Session{keyspace: k, gate: &noGate, call: engine.Call{
-		Reply: reply, Stores: k.stores, Clustered: k.clustered, Clock: k.clock,
+		Reply: reply, Stores: k.stores, Clustered: k.clustered, Clock: k.clock, Extensions: k.extensions,
 		Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}}
 	s.call.Host = host{s}

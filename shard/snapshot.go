@@ -13,11 +13,12 @@ import (
 
 // Snapshot is the keyspace as it was at one moment, though writes go on.
 type Snapshot struct {
-	keyspace  *Keyspace
-	closed    bool
-	libraries []*script.Library
-	scripts   script.Saved
-	torn      bool
+	keyspace    *Keyspace
+	closed      bool
+	libraries   []*script.Library
+	scripts     script.Saved
+	definitions engine.Definitions
+	torn        bool
 }
 
 // BeginSnapshot waits for any earlier snapshot to close, and calls at while
@@ -26,7 +27,7 @@ func (k *Keyspace) BeginSnapshot(at func()) *Snapshot {
 	k.snapshotting.Lock()
 	s := &Snapshot{keyspace: k}
 	k.Freeze(func() {
-		s.libraries, s.torn = k.scripts.Libraries(), k.gate.torn
+		s.libraries, s.definitions, s.torn = k.scripts.Libraries(), k.extensions.Definitions(), k.gate.torn
 		if k.clustered {
 			s.scripts = k.scripts.Save()
 		}
@@ -44,7 +45,7 @@ func (s *Snapshot) WriteTo(w io.Writer) (written int64, err error) {
 	if s.torn {
 		return 0, ErrAbandoned
 	}
-	n, err := w.Write(s.scripts.AppendTo(script.AppendLibraries(nil, s.libraries)))
+	n, err := w.Write(appendDefinitions(s.scripts.AppendTo(script.AppendLibraries(nil, s.libraries)), s.definitions))
 	if err == nil {
 		written, err = s.writeKeys(w)
 	}
@@ -97,7 +98,7 @@ func (s *Snapshot) Close() {
 	s.keyspace.snapshotting.Unlock()
 }
 
-// Load adds a file's functions and keys, expired or not: a log may yet prolong them.
+// Load adds a file's functions, definitions and keys, expired or not: a log may yet prolong them.
 func (k *Keyspace) Load(from *rdb.Reader) error { return k.load(from, false) }
 
 // Merge is Load that replaces the keys and functions which exist.
@@ -111,8 +112,13 @@ func (k *Keyspace) load(from *rdb.Reader, replaces bool) error {
 		k.Freeze(func() { err = k.scripts.LoadStored(source, replaces) })
 		return err
 	}
-	if k.clustered {
-		from.Field = k.scripts.LoadField
+	from.Field = func(name, value []byte) error {
+		if string(name) == definitionsField {
+			return k.loadDefinitions(value)
+		} else if k.clustered {
+			k.scripts.LoadField(name, value)
+		}
+		return nil
 	}
 	fillings := make([]engine.Filling, len(k.lanes))
 	k.eachLane(func(l *lane) { l.store.Arena().ExpectGrowth(true) })

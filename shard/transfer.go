@@ -44,12 +44,15 @@ type routes struct {
 	// stilled has the slots that wait for each transfer, and still all of them, or is nil.
 	stilled map[string]*hashslot.Set
 	still   *hashslot.Set
+	// served is slots and leaving, which are those at the stage Migrating.
+	served  []Span
+	leaving []int
 	// hidden slots hold keys that are another node's.
 	hidden hashslot.Set
 }
 
 func (r *routes) derive() {
-	r.slots, r.open, r.still = new(hashslot.Set), nil, nil
+	r.slots, r.open, r.still, r.served, r.leaving = new(hashslot.Set), nil, nil, nil, nil
 	if r.given == nil {
 		return
 	}
@@ -64,6 +67,14 @@ func (r *routes) derive() {
 		r.still.Merge(slots)
 		r.slots.Subtract(slots)
 	}
+	served := *r.slots
+	for slot, stage := range r.open {
+		if stage == Migrating {
+			served.Add(slot)
+			r.leaving = append(r.leaving, slot)
+		}
+	}
+	r.served = spansOf(served)
 }
 
 // SetSlots replaces the node's duties. With nil it serves nothing, and keeps

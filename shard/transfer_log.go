@@ -98,7 +98,7 @@ func AppendPortable(b []byte, args [][]byte) ([]byte, bool) {
 		}
 	case dropKeys:
 		b = resp.AppendCommand(b, "DEL", args[1:]...)
-	case slotsWhole, "SCRIPT":
+	case slotsWhole, engine.Redefine, "SCRIPT":
 	default:
 		return b, false
 	}

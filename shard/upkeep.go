@@ -84,6 +84,7 @@ func (s *Session) tend(index int, trim bool, promotion *func()) (more bool) {
 		}
 	}
 	more = store.FreeRetired() || more
+	store.TendIndexers()
 	store.Age(s.call.Now())
 	more = s.compact(&s.keyspace.lanes[index], trim) || more
 	if *promotion == nil {

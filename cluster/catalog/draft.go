@@ -19,6 +19,11 @@ type Draft struct {
 // Values returns what is defined, by name.
 func (d *Draft) Values() map[string]string { return d.base.Values() }
 
+// Get returns a name's value.
+func (d *Draft) Get(name string) (value string, ok bool) {
+	return string(d.base.Find(name).Value), d.Has(name)
+}
+
 // Has reports whether a name is defined.
 func (d *Draft) Has(name string) bool {
 	known := d.base.Find(name)

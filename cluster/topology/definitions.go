@@ -111,7 +111,7 @@ func (c *Define) apply(t *Topology) error {
 // CheckDefinitions refuses more than MaxDefinedBytes.
 func (t *Topology) CheckDefinitions() error {
 	if size := t.definedBytes(); size > MaxDefinedBytes {
-		return Refusal(fmt.Sprintf("The cluster's users, libraries and settings would take %d bytes, and the limit is %d", size, MaxDefinedBytes))
+		return Refusal(fmt.Sprintf("The cluster's users, libraries, settings and indexes would take %d bytes, and the limit is %d", size, MaxDefinedBytes))
 	}
 	return nil
 }

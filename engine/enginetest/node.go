@@ -5,6 +5,7 @@ package enginetest
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -27,6 +28,8 @@ const (
 // index waits for the extension under test to register.
 var index = sync.OnceValue(func() *engine.Index { return engine.NewIndex(builtin.All()...) })
 
+var logIndex = sync.OnceValue(func() *engine.Index { return engine.NewIndex(append(builtin.All(), engine.LoggedCommands)...) })
+
 // Node is a keyspace, and a replica that is fed its effects. When the test ends
 // the two must be equal, every value must survive DUMP and RESTORE, and deleting
 // every key must free all memory.
@@ -35,6 +38,8 @@ type Node struct {
 	Limits engine.Limits
 	// Call is the primary's.
 	Call *engine.Call
+	// ManualSteps keeps Do from finishing the indexers' background work after each command.
+	ManualSteps bool
 
 	t       testing.TB
 	replica *engine.Call
@@ -59,18 +64,38 @@ func (n *Node) newCall(seed uint64) *engine.Call {
 		n.t.Cleanup(store.Close)
 		c.Stores = append(c.Stores, store)
 	}
+	c.Extensions = engine.NewExtensions(c.Stores, false, func() int64 { return n.Call.Now() })
 	c.SetNow(Start)
 	return c
 }
 
 func run(c *engine.Call, args [][]byte) (verbatim bool, err error) {
 	c.Reply.Buf = c.Reply.Buf[:0]
-	command, err := index().Resolve(args)
+	commands := index()
+	if !c.Logging {
+		commands = logIndex()
+	}
+	command, err := commands.Resolve(args)
 	if err != nil {
 		c.Reply.Error(err.Error())
 		return false, err
 	}
+	defer refresh(c)
 	return c.Run(command, args)
+}
+
+func refresh(c *engine.Call) {
+	for _, store := range c.Stores {
+		store.Refresh()
+	}
+}
+
+// Step gives each lane's indexers one step of background work, and reports whether any has more.
+func (n *Node) Step() (more bool) {
+	for _, store := range slices.Concat(n.Call.Stores, n.replica.Stores) {
+		more = store.StepIndexers() || more
+	}
+	return more
 }
 
 func argsOf(words []string) [][]byte {
@@ -92,7 +117,8 @@ func (n *Node) Do(words ...string) Reply {
 	if verbatim {
 		n.Call.Effects.Add(n.Call.DB, words[0], args[1:]...)
 	}
-	n.replicate()
+	for n.replicate(); !n.ManualSteps && n.Step(); {
+	}
 	reply, rest := ParseReply(n.Call.Reply.Buf)
 	if reply.Kind == 0 || len(rest) > 0 {
 		n.t.Fatalf("%q did not write exactly one reply: %q", words, n.Call.Reply.Buf)
@@ -107,6 +133,7 @@ func (n *Node) Sweep(limit int) (count int) {
 			var expired int
 			_, expired, ended = n.Call.Sweep(store, limit)
 			count += expired
+			store.Refresh()
 			n.replicate()
 		}
 	}
@@ -206,6 +233,9 @@ func (n *Node) check() {
 		return
 	}
 	primary, replica := n.Call, n.replica
+	if !maps.EqualFunc(primary.Extensions.Definitions(), replica.Extensions.Definitions(), maps.Equal) {
+		n.t.Fatal("the definitions differ on the replica")
+	}
 	primary.Expiry = engine.Ignore
 	for db := range databases {
 		if primary.DB, replica.DB = db, db; primary.KeyCount() != replica.KeyCount() {

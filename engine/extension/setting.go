@@ -38,8 +38,9 @@ type Setting[T any] struct {
 
 // NewSetting adds a setting to CONFIG, the config file and the flags. Its name should start with the module's.
 func NewSetting[T any](name string, initial T, values Values[T], summary string) *Setting[T] {
-	config.Extend(name, values.encode(initial), values.numbers, summary)
-	return &Setting[T]{engine.RegisterSetting(values.encode(initial)), values}
+	number := engine.RegisterSetting(values.encode(initial))
+	config.Extend(number, name, values.encode(initial), values.numbers, summary)
+	return &Setting[T]{number, values}
 }
 
 // Get returns the value in force.

@@ -128,8 +128,8 @@ type Config struct {
 	ClusterSlotStats           SlotStats
 	FailoverTimeout            time.Duration
 
-	// Extended has the modules' settings, in the order of Extend.
-	Extended []int64
+	// Extended has the modules' settings, by the numbers that Extend was given.
+	Extended map[int]int64
 
 	inert   map[string]string // Values of the knobs that do nothing, by name.
 	origins map[string]string // Where each value that is not a default came from, by name.
@@ -185,7 +185,7 @@ func (s Seed) BusAddr() string { return Endpoint{s.Host, s.BusPort}.Addr() }
 
 // Default returns the settings of a node that was given none.
 func Default() *Config {
-	c := &Config{Extended: make([]int64, len(extensions)), inert: map[string]string{}, origins: map[string]string{}}
+	c := &Config{Extended: map[int]int64{}, inert: map[string]string{}, origins: map[string]string{}}
 	for _, p := range table {
 		if err := p.assign(c, p.initial); err != nil {
 			panic(fmt.Sprintf("config: default of %s: %v", p.name, err))

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -33,22 +34,31 @@ var YesNo = Numbers{"yes, no", func(word string) (int64, error) {
 	return 0, err
 }, func(n int64) string { return formatBool(n != 0) }}
 
-// extensions has the modules' settings, in the order of Config.Extended.
-var extensions []*param
+// extensions has the modules' settings, by number.
+var extensions = map[int]*param{}
 
 // Extend adds a module's setting. Call it while packages are being initialized.
-func Extend(name string, initial int64, numbers Numbers, summary string) {
+func Extend(number int, name string, initial int64, numbers Numbers, summary string) {
 	if lookup(name) != nil {
 		panic("config: there is already a setting named " + name)
 	}
-	place := len(extensions)
-	field := func(c *Config) *int64 { return &c.Extended[place] }
-	k := scalar(numbers.values, field, numbers.Parse, numbers.Format)
-	set := k.set
-	k.set = func(c *Config, words []string) error {
-		c.Extended = slices.Clone(c.Extended) // Copies of a Config share it.
-		return set(c, words)
-	}
-	p := declare(name, numbers.Format(initial), mutable, k, summary)
-	extensions, table = append(extensions, p), append(table, p)
+	extensions[number] = declare(name, numbers.Format(initial), mutable, kind{
+		values: numbers.values,
+		get:    func(c *Config) string { return numbers.Format(c.Extended[number]) },
+		set: func(c *Config, words []string) error {
+			value, err := numbers.Parse(words[0])
+			if err == nil {
+				c.Extended = maps.Clone(c.Extended) // Copies of a Config share it.
+				c.Extended[number] = value
+			}
+			return err
+		},
+	}, summary)
+	table = append(table, extensions[number])
+}
+
+// ExtendedPair returns a module's setting and a value of it, as With takes them.
+func ExtendedPair(number int, value int64) []string {
+	p := extensions[number]
+	return []string{p.name, p.get(&Config{Extended: map[int]int64{number: value}})}
 }

@@ -41,7 +41,7 @@ type Reader struct {
 	// KeepPayloads must be set for Payload.
 	KeepPayloads bool
 	// Field, if set, is likewise given each auxiliary field after the header's.
-	Field func(name, value []byte)
+	Field func(name, value []byte) error
 
 	in      input
 	version int
@@ -90,7 +90,9 @@ func (r *Reader) readAux() {
 	name := r.in.keptString(&r.value.member)
 	value := r.in.string(&r.value.second)
 	if r.Field != nil && r.in.err == nil {
-		r.Field(name, value)
+		if err := r.Field(name, value); err != nil {
+			r.in.fail(err)
+		}
 	}
 	if len(r.aux) < maxAuxFields && len(name)+len(value) <= maxAuxBytes {
 		r.aux[string(name)] = string(value)

@@ -64,6 +64,13 @@ func (r *Rules) MayRead(command *engine.Command, name []byte) bool {
 	})
 }
 
+// MayReadAll reports whether MayRead holds for every name.
+func (r *Rules) MayReadAll(command *engine.Command) bool {
+	return r.unrestricted || slices.ContainsFunc(r.Selectors, func(s Selector) bool {
+		return s.allowed[command.ID] && (s.allKeys || slices.ContainsFunc(s.keys, func(p keyPattern) bool { return p.access&mayRead != 0 && string(p.glob) == "*" }))
+	})
+}
+
 func (s *Selector) grants(needed access, name []byte) bool {
 	return slices.ContainsFunc(s.keys, func(p keyPattern) bool { return p.access&needed == needed && glob.Match(p.glob, name) })
 }

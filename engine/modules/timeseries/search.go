@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/extension"
 )
 
 // search serves the four commands that find series by their labels.
-var search = engine.Gather{Part: searchLane, Merge: mergeSearch, Wide: wantsLatest}
+var search = engine.Gather{Lead: leadSearch, Answer: answerSearch}
 
 // request is any of their requests.
 type request struct {
@@ -25,10 +26,6 @@ type request struct {
 	grouped   bool
 	groupBy   string
 	reducer   aggregator
-}
-
-func wantsLatest(args [][]byte) bool {
-	return slices.ContainsFunc(args, func(arg []byte) bool { return engine.Is(arg, "latest") })
 }
 
 func parseRequest(c *engine.Call) (r *request, err error) {
@@ -123,15 +120,27 @@ type found struct {
 	rows
 }
 
-func searchLane(c *engine.Call, lane int) (part []byte, err error) {
+func answerSearch(c *engine.Call, lanes engine.Lanes, _ []byte) (part []byte, err error) {
 	r, err := parseRequest(c)
-	if err != nil {
-		return nil, err
+	for lane := 0; lane < len(c.Stores) && err == nil; lane++ {
+		// Outside a cluster, the series that feeds another may lie in any lane.
+		if r.latest && !c.Clustered {
+			err = lanes.Enter(engine.EveryLane)
+		} else {
+			err = lanes.Enter(lane)
+		}
+		if err == nil {
+			part, err = r.searchLane(c, lanes, lane, part)
+		}
 	}
+	return part, err
+}
+
+func (r *request) searchLane(c *engine.Call, lanes engine.Lanes, lane int, part []byte) (_ []byte, err error) {
 	for _, s := range indexes.In(c.Stores[lane].Arena()).matching(r.filters) {
 		name, f := []byte(s.name), found{name: s.name}
 		switch {
-		case !c.Serves(name) || named(c, s.name) != s, r.command == "ts.queryindex" && !c.MayRead(name):
+		case lanes.Share(extension.Slot(name)) == engine.NotServed || named(c, s.name) != s, r.command == "ts.queryindex" && !c.MayRead(name):
 			continue
 		case !c.MayRead(name):
 			return nil, engine.Error("ERR TSDB: current user doesn't have read permission to one or more keys that match the specified filter")
@@ -183,8 +192,12 @@ func readFound(part *bytes.Buffer) (f found, err error) {
 	return f, cmp.Or(err, binary.Read(part, binary.LittleEndian, f.times), binary.Read(part, binary.LittleEndian, f.values))
 }
 
-func mergeSearch(c *engine.Call, parts [][]byte) error {
+func leadSearch(c *engine.Call, shards engine.Shards) error {
 	r, err := parseRequest(c)
+	if err != nil {
+		return err
+	}
+	parts, err := shards.Ask(nil)
 	if err != nil {
 		return err
 	}
