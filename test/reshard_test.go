@@ -28,6 +28,10 @@ func startMembers(t *testing.T, count int) (members []member, addresses []string
 	if err != nil {
 		t.Fatal(err)
 	}
+	return startMembersOf(t, binary, count)
+}
+
+func startMembersOf(t *testing.T, binary string, count int) (members []member, addresses []string) {
 	for range count {
 		server, err := launch.Start(launch.Options{Binary: binary, Args: []string{"--cluster-enabled", "yes"}})
 		if err != nil {
@@ -78,6 +82,10 @@ func awaitReady(members []member) {
 // twoShards gives every slot to the first. The last two nodes are the replicas.
 func twoShards(t *testing.T) ([]member, []string) {
 	members, addresses := startMembers(t, 4)
+	return formTwoShards(members), addresses
+}
+
+func formTwoShards(members []member) []member {
 	members[0].say("CLUSTER ADDSLOTSRANGE 0 16383 -> OK")
 	for _, m := range members[1:] {
 		m.say("CLUSTER MEET 127.0.0.1 %d -> OK", members[0].Port)
@@ -86,7 +94,7 @@ func twoShards(t *testing.T) ([]member, []string) {
 		m.await("OK", "CLUSTER", "REPLICATE", members[i].id())
 	}
 	awaitReady(members)
-	return members, addresses
+	return members
 }
 
 func openSlot(slot int, source, target member) {
