@@ -15,6 +15,8 @@ type Source struct {
 	Extra []string
 	// Hidden is like Extra, but a reply shows these only if they are loaded.
 	Hidden []string
+	// IsRanked says that order keys are ranks, so ties keep their order even under DESC.
+	IsRanked bool
 	// Param, if set, returns the value of a parameter.
 	Param func(name string) ([]byte, bool)
 }
@@ -252,6 +254,8 @@ func (s *arrangeStep) compile(c *compiler) error {
 		s.count = defaultSortRows
 	}
 	c.isCount = c.isCount || s.count == 0
+	// As in Redis, tied documents follow the direction of the last key.
+	s.tiesDescend = !c.isGrouped && !c.IsRanked && len(s.keys) > 0 && s.keys[len(s.keys)-1].isDescending
 	c.stage.arrange = s
 	c.startStage(c.stage.width)
 	return nil

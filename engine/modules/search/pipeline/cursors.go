@@ -68,27 +68,35 @@ type Cursors struct {
 }
 
 // Open writes the first chunk of a result and the id, or 0, with which to read on.
-func (t *Cursors) Open(w *extension.Reply, result *Result, owner Owner, options CursorOptions, nowMillis int64) error {
-	options.Count = cmp.Or(options.Count, DefaultCursorRows)
-	options.MaxIdle = cmp.Or(options.MaxIdle, MaxCursorIdle)
-	c := &cursor{Owner: owner, CursorOptions: options, result: result, isBusy: true}
+func (t *Cursors) Open(w *extension.Reply, result *Result, owner Owner, options CursorOptions, nowMillis int64) (err error) {
+	c := newCursor(result, owner, options, nowMillis)
 	var id int64
-	if result.Len() > options.Count {
-		if id = t.insert(c, nowMillis); id == 0 {
-			return engine.Errorf("SEARCH_LIMIT_OVER INDEX_CURSOR_LIMIT of %d has been reached for an index", MaxIndexCursors)
+	if c.isBusy = true; result.Len() > c.Count {
+		if id, err = t.insert(c, nowMillis); err != nil {
+			return err
 		}
 	}
 	t.write(w, id, c, nowMillis)
 	return nil
 }
 
-// insert returns 0 if the index has too many cursors.
-func (t *Cursors) insert(c *cursor, nowMillis int64) (id int64) {
+// Keep opens a cursor from which nothing has been read, and returns its id.
+func (t *Cursors) Keep(result *Result, owner Owner, options CursorOptions, nowMillis int64) (int64, error) {
+	return t.insert(newCursor(result, owner, options, nowMillis), nowMillis)
+}
+
+func newCursor(result *Result, owner Owner, options CursorOptions, nowMillis int64) *cursor {
+	options.Count = cmp.Or(options.Count, DefaultCursorRows)
+	options.MaxIdle = cmp.Or(options.MaxIdle, MaxCursorIdle)
+	return &cursor{Owner: owner, CursorOptions: options, result: result, bytes: result.Bytes(), deadlineMillis: nowMillis + options.MaxIdle.Milliseconds()}
+}
+
+func (t *Cursors) insert(c *cursor, nowMillis int64) (id int64, err error) {
 	t.Expire(nowMillis)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.count(c.Index) >= MaxIndexCursors {
-		return 0
+		return 0, engine.Errorf("SEARCH_LIMIT_OVER INDEX_CURSOR_LIMIT of %d has been reached for an index", MaxIndexCursors)
 	}
 	for id == 0 || t.open[id] != nil {
 		id = rand.Int64N(1 << 53) // JavaScript's numbers hold no more.
@@ -97,7 +105,8 @@ func (t *Cursors) insert(c *cursor, nowMillis int64) (id int64) {
 		t.open = map[int64]*cursor{}
 	}
 	t.open[id] = c
-	return id
+	t.bytes += c.bytes
+	return id, nil
 }
 
 // Read writes the next chunk. A count other than 0 replaces the cursor's.

@@ -30,15 +30,15 @@ type run struct {
 	passed  int // Rows that reached the sink.
 }
 
-func (s *stage) start(m *meter, isFirst bool) *run {
+func (s *stage) start(m *meter) *run {
 	r := &run{stage: s, meter: m, row: make(row, s.width+1)}
 	switch {
 	case s.group != nil:
 		r.sink = newGroups(s.group, m)
 	case s.arrange != nil:
-		r.sink = newRanking(s.arrange, s.width, m, isFirst)
+		r.sink = newRanking(s.arrange, s.width, m)
 	default:
-		r.sink = newRanking(&arrangeStep{count: math.MaxInt / 4}, s.width, m, isFirst)
+		r.sink = newRanking(&arrangeStep{count: math.MaxInt / 4}, s.width, m)
 	}
 	return r
 }
@@ -75,7 +75,7 @@ type Part struct {
 // NewPart returns a Part without rows.
 func (p *Plan) NewPart(limits Limits) *Part {
 	part := &Part{plan: p, meter: meter{limits: limits}}
-	part.first = p.stages[0].start(&part.meter, true)
+	part.first = p.stages[0].start(&part.meter)
 	return part
 }
 
@@ -147,7 +147,7 @@ func (p *Part) Finish() (*Result, error) {
 			break
 		}
 		m.bytes = 0 // Each row is let go as the next stage takes it.
-		next := s.start(m, false)
+		next := s.start(m)
 		var order [8]byte
 		for i := 0; i < len(rows) && m.err == nil; i++ {
 			clear(next.row[copy(next.row, rows[i]):])

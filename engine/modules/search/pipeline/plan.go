@@ -72,6 +72,7 @@ type arrangeStep struct {
 	keys          []sortKey
 	offset, count int
 	isCounted     bool // LIMIT or MAX gave the count.
+	tiesDescend   bool
 }
 
 type sortKey struct {
@@ -116,6 +117,23 @@ func (p *Plan) Parse(args [][]byte) (taken int, err error) {
 
 // WithCount reports whether WITHCOUNT was given. Totals are exact without it too.
 func (p *Plan) WithCount() bool { return p.withCount }
+
+// LoadFirst moves every LOAD before the other steps, and reports whether there is one.
+func (p *Plan) LoadFirst() bool {
+	var loads, others []step
+	for _, s := range p.steps {
+		if _, ok := s.(*loadStep); ok {
+			loads = append(loads, s)
+		} else {
+			others = append(others, s)
+		}
+	}
+	p.steps = append(loads, others...)
+	return len(loads) > 0
+}
+
+// LimitByDefault keeps ten rows of the output, unless it has a SORTBY or LIMIT.
+func (p *Plan) LimitByDefault() { p.arrangement() }
 
 // propertyName takes the @ off a name.
 func (p *Plan) propertyName(word, option string) (string, error) {

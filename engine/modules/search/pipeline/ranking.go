@@ -19,11 +19,8 @@ type ranking struct {
 	bar          row
 }
 
-func newRanking(s *arrangeStep, width int, m *meter, ofDocuments bool) *ranking {
-	r := &ranking{keys: s.keys, offset: s.offset, keep: s.offset + s.count, width: width, meter: m}
-	// As in Redis, tied documents follow the direction of the last key.
-	r.tiesDescend = ofDocuments && len(s.keys) > 0 && s.keys[len(s.keys)-1].isDescending
-	return r
+func newRanking(s *arrangeStep, width int, m *meter) *ranking {
+	return &ranking{keys: s.keys, offset: s.offset, keep: s.offset + s.count, width: width, tiesDescend: s.tiesDescend, meter: m}
 }
 
 // compareKey puts a missing value last in either direction.
