@@ -6,7 +6,9 @@ import "github.com/shoal/shoal/engine/modules/search/text"
 const (
 	MaxLength = 8 << 20 // Bytes of query text.
 	MaxDepth  = 256     // Nested brackets, signs and modifiers.
-	MaxNodes  = 1 << 17 // Words, tags, ranges and operators.
+	// MaxParamBytes bounds the values of the parameters, each counted every time it is used.
+	MaxParamBytes = 64 << 20
+	MaxNodes      = 1 << 17 // Words, tags, ranges and operators.
 )
 
 // FieldKind is the type of a field in the schema.

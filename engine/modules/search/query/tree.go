@@ -51,6 +51,8 @@ type Node struct {
 	Range    Range
 	Circle   *Circle
 	Vector   *Vector
+
+	quoted bool // A Term that was a phrase of one word, as Explain shows it.
 }
 
 // NoSlop is the Slop of a node without that attribute.
