@@ -16,7 +16,7 @@ type Shards interface {
 	// Local returns the node's lanes if it is standalone, so that they hold every key.
 	Local() (Lanes, bool)
 	// Define changes the definitions of the command's module, all or none, and returns once
-	// they are installed. edit may run more than once, and holds no lane that it could use.
+	// they are installed. edit may run more than once, and must not use Lanes.
 	Define(edit func(Draft) error) error
 }
 

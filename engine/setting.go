@@ -29,6 +29,18 @@ func (c *Call) AlterSetting(number int, value int64) {
 	x.settings[number].altered = true
 }
 
+// Altered reports whether TakeAltered has anything to give.
+func (x *Extensions) Altered() bool {
+	x.altering.Lock()
+	defer x.altering.Unlock()
+	for number := range x.settings {
+		if x.settings[number].altered {
+			return true
+		}
+	}
+	return false
+}
+
 // TakeAltered returns, by number, the values that commands have set since the last time.
 func (x *Extensions) TakeAltered() map[int]int64 {
 	x.altering.Lock()

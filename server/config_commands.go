@@ -70,9 +70,11 @@ func (c *client) configRewrite([][]byte) error {
 }
 
 func (c *client) configGet(args [][]byte) error {
-	c.server.configuring.Lock()
-	c.server.takeAlteredSettings()
-	c.server.configuring.Unlock()
+	if s := c.server; s.keyspace.Extensions().Altered() {
+		s.configuring.Lock()
+		s.takeAlteredSettings()
+		s.configuring.Unlock()
+	}
 	pairs := c.server.settings().Get(texts(args[2:]))
 	c.reply.Map(len(pairs) / 2)
 	for _, text := range pairs {

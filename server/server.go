@@ -126,6 +126,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 		Databases: cfg.Databases, Clustered: cfg.ClusterEnabled, Events: s.newEventSink(),
 		Swept:   func(took time.Duration) { s.noteDelay("expire-cycle", took) },
 		Evicted: func(took time.Duration) { s.noteDelay("eviction-cycle", took) },
+		Warn:    func(warning string) { log.Warn(warning) },
 	}); err != nil {
 		return nil, err
 	}

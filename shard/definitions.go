@@ -13,10 +13,6 @@ import (
 	"github.com/shoal/shoal/internal/resp"
 )
 
-// definitionsField is the RDB field that holds one module's definitions, in its
-// first format: an engine.Redefine command. Redis passes over it.
-const definitionsField = "shoal-definitions-1"
-
 // Extensions returns what the node's modules keep besides keys.
 func (k *Keyspace) Extensions() *engine.Extensions { return k.extensions }
 
@@ -32,6 +28,7 @@ func (s *Session) OwesUndefining() bool {
 	return owes
 }
 
+// appendDefinitions gives each module a field, which holds an engine.Redefine command.
 func appendDefinitions(b []byte, all engine.Definitions) []byte {
 	for _, module := range slices.Sorted(maps.Keys(all)) {
 		args := [][]byte{[]byte(module), []byte(strconv.Itoa(len(all[module])))}
@@ -39,7 +36,7 @@ func appendDefinitions(b []byte, all engine.Definitions) []byte {
 			args = append(args, []byte(name), []byte(all[module][name]))
 		}
 		// Selecting ends the file's header, whose fields are read before anyone listens.
-		b = rdb.AppendAux(rdb.AppendSelectDB(b, 0), rdb.Aux{Name: definitionsField, Value: string(resp.AppendCommand(nil, engine.Redefine, args...))})
+		b = rdb.AppendAux(rdb.AppendSelectDB(b, 0), rdb.Aux{Name: rdb.DefinitionsField, Value: string(resp.AppendCommand(nil, engine.Redefine, args...))})
 	}
 	return b
 }

@@ -44,6 +44,8 @@ type Options struct {
 	Swept func(time.Duration)
 	// Evicted, if set, hears how long each spell of eviction took.
 	Evicted func(time.Duration)
+	// Warn, if set, hears of what a loaded file holds and the node cannot take.
+	Warn func(string)
 }
 
 // Keyspace is safe for concurrent use.
@@ -55,6 +57,7 @@ type Keyspace struct {
 	clustered      bool
 	clock          func() int64
 	swept, evicted func(time.Duration)
+	warn           func(string)
 
 	// gate is replaced under all lanes, and read under any.
 	gate      *gate
@@ -105,7 +108,7 @@ func New(options Options) (*Keyspace, error) {
 	}
 	k := &Keyspace{
 		lanes:     make([]lane, options.Lanes),
-		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, evicted: options.Evicted, gate: newGate(), stop: make(chan struct{}),
+		clustered: options.Clustered, clock: options.Clock, swept: options.Swept, evicted: options.Evicted, warn: options.Warn, gate: newGate(), stop: make(chan struct{}),
 	}
 	k.commands = engine.NewIndex(append(builtin.All(), engine.LoggedCommands, k.loggedCommands(), k.transferCommands())...)
 	k.scripts.MemoryBytes.Store(script.DefaultMemoryBytes)

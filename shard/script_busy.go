@@ -95,7 +95,7 @@ func (s *Session) WatchScript(threshold time.Duration) (becameBusy bool, err err
 // unreportedBytes is about how much the data has grown under the holder of all lanes.
 func (k *Keyspace) unreportedBytes() (grown int64) {
 	for i := range k.lanes {
-		grown += k.stores[i].Arena().Used() - k.lanes[i].reportedBytes
+		grown += k.stores[i].UsedBytes() - k.lanes[i].reportedBytes
 	}
 	return grown
 }

@@ -72,7 +72,7 @@ type debt struct {
 // NewSession starts in database 0, and writes replies to reply.
 func (k *Keyspace) NewSession(reply *resp.Writer) *Session {
 	s := &Session{keyspace: k, gate: &noGate, call: engine.Call{
-		Reply: reply, Stores: k.stores, Clustered: k.clustered, Clock: k.clock, Extensions: k.extensions,
+		Reply: reply, Stores: k.stores, Clustered: k.clustered, Clock: k.clock, Extensions: k.extensions, Limits: &defaultLimits,
 		Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}}
 	s.call.Host = host{s}
@@ -80,6 +80,9 @@ func (k *Keyspace) NewSession(reply *resp.Writer) *Session {
 }
 
 var noGate gate
+
+// defaultLimits serve a session until it has taken a lane.
+var defaultLimits = engine.DefaultLimits()
 
 // DB returns the selected database.
 func (s *Session) DB() int { return s.call.DB }

@@ -112,8 +112,9 @@ func (k *Keyspace) load(from *rdb.Reader, replaces bool) error {
 		k.Freeze(func() { err = k.scripts.LoadStored(source, replaces) })
 		return err
 	}
+	from.Warn = k.warn
 	from.Field = func(name, value []byte) error {
-		if string(name) == definitionsField {
+		if string(name) == rdb.DefinitionsField {
 			return k.loadDefinitions(value)
 		} else if k.clustered {
 			k.scripts.LoadField(name, value)

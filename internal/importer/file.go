@@ -51,7 +51,7 @@ func isOnlySnapshot(file *os.File, size int64) bool {
 // replay works out in memory what append-only files add up to. Their commands
 // may span slots, and undo one another.
 func (im *importer) replay(ctx context.Context, files aof.Files) (*os.File, error) {
-	keys, err := keyspace.New(keyspace.Options{Databases: replayDatabases})
+	keys, err := keyspace.New(keyspace.Options{Databases: replayDatabases, Warn: func(warning string) { im.say("%s", warning) }})
 	if err != nil {
 		return nil, err
 	}

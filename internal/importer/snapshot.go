@@ -23,6 +23,9 @@ func (s *shard) survey(ctx context.Context, file io.ReaderAt) (rdb.Survey, error
 	if err != nil {
 		return survey, fmt.Errorf("%s: %w", s, err)
 	}
+	for _, warning := range survey.Warnings {
+		s.say("%s: %s", s, warning)
+	}
 	var total int64
 	for db, keys := range survey.Keys {
 		if _, wanted, err := s.targetDB(ctx, db); err != nil {

@@ -1,7 +1,6 @@
 package rdb
 
 import (
-	"errors"
 	"strings"
 	"testing"
 )
@@ -13,14 +12,18 @@ func TestSearchRecords(t *testing.T) {
 		key          = "\xfe\x00\x00\x01k\x01v"
 		end          = "\xff\x00\x00\x00\x00\x00\x00\x00\x00"
 	)
-	for body, refusal := range map[string]string{
+	// An index has a name, flags, one field, a kind of document, one prefix and some zeros.
+	index := func(name string) string {
+		return "\x05\x06" + name + "\x00\x02\x33\x02\x01\x05\x02f\x00\x02\x00\x05\x05HASH\x00\x02\x01\x05\x02p\x00\x02\x00\x02\x00"
+	}
+	for body, warning := range map[string]string{
 		indexes + "\x02\x00\x00" + dictionaries + "\x01\x00" + key + dictionaries + "\x02\x02\x00\x00": "",
-		indexes + "\x02\x01\x05\x06books\x00" + key:                                                    `the search index "books" (module type "ft_index0")`,
-		key + dictionaries + "\x02\x02\x01\x05\x06slang\x00":                                           `the search dictionary "slang"`,
+		indexes + "\x02\x02" + index("books") + index("films") + "\x00" + key:                          `the file's search indexes are not carried over ("books", "films"); create them again with FT.CREATE`,
+		key + dictionaries + "\x02\x02\x03\x05\x06slang\x00\x00":                                       `the file's search dictionaries are not carried over ("slang" and 2 more); create them again with FT.DICTADD`,
 	} {
-		_, err := Check(strings.NewReader("REDIS0012" + body + end))
-		if refusal == "" && err != nil || refusal != "" && (!errors.Is(err, ErrUnsupported) || !strings.Contains(err.Error(), refusal)) {
-			t.Errorf("%q: got %v, want %s", body, err, refusal)
+		survey, err := Check(strings.NewReader("REDIS0012" + body + end))
+		if err != nil || survey.Keys[0] != 1 || strings.Join(survey.Warnings, "") != warning {
+			t.Errorf("%q: got %v and %v, want %s", body, survey, err, warning)
 		}
 	}
 }

@@ -42,6 +42,8 @@ type Reader struct {
 	KeepPayloads bool
 	// Field, if set, is likewise given each auxiliary field after the header's.
 	Field func(name, value []byte) error
+	// Warn, if set, hears of what Next passes over, and the user must make again.
+	Warn func(string)
 
 	in      input
 	version int

@@ -10,6 +10,8 @@ type Survey struct {
 	// Keys counts the keys of each database that has any.
 	Keys      map[int]int64
 	Libraries []string
+	// Warnings tell of what a copy of its keys and libraries would lack.
+	Warnings []string
 	// Bytes is its length, up to the end of the checksum.
 	Bytes int64
 }
@@ -23,6 +25,13 @@ func Check(src io.Reader) (Survey, error) {
 	}
 	r.Library = func(source []byte) error {
 		survey.Libraries = append(survey.Libraries, string(source))
+		return nil
+	}
+	r.Warn = func(warning string) { survey.Warnings = append(survey.Warnings, warning) }
+	r.Field = func(name, _ []byte) error {
+		if string(name) == DefinitionsField {
+			r.Warn("the file's indexes and other definitions are not carried over; create them again")
+		}
 		return nil
 	}
 	for {
