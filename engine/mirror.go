@@ -79,6 +79,9 @@ func (s *Store) TendIndexers() {
 	}
 }
 
+// IndexBytes returns the part of UsedBytes that is the indexers'.
+func (s *Store) IndexBytes() int64 { return s.indexBytes }
+
 // measureIndexers has the first lane carry what belongs to none.
 func (s *Store) measureIndexers() {
 	m := &s.mirror

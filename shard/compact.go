@@ -29,13 +29,13 @@ const walkedPerGrace = 32
 
 // showHeld runs, under a limit, before a lane is released.
 func (k *Keyspace) showHeld(l *lane) {
-	if held := l.store.Arena().Sizes().Held; held != l.heldBytes {
+	if held := l.store.Arena().Sizes().Held + l.store.IndexBytes(); held != l.heldBytes {
 		k.compaction.held.Add(held - l.heldBytes)
 		l.heldBytes = held
 	}
 }
 
-// overheld returns how far the arenas are past their margin.
+// overheld returns how far the arenas and indexes are past their margin.
 func (k *Keyspace) overheld(limit int64) int64 {
 	const share, leastBytes = 14, 2 << 20
 	return k.compaction.held.Load() - max(limit, k.roughlyUsed.Load()) - limit/share - leastBytes
