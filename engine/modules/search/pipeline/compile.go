@@ -51,6 +51,9 @@ type Input struct {
 // Inputs lists the values of the rows that Part.Add takes, in their order.
 func (p *Plan) Inputs() []Input { return p.inputs }
 
+// EarlyInputs counts the first of the Inputs, which decide whether a row is kept.
+func (p *Plan) EarlyInputs() int { return p.earlyInputs }
+
 // stage is some expressions and a sink.
 type stage struct {
 	width   int // Of its rows, without the order key.
@@ -89,10 +92,9 @@ type compiler struct {
 	isCount   bool
 }
 
-// Compile binds the steps to a source, or says what they name in vain.
+// Compile binds the steps to a source, or says what they name in vain. Call it once.
 func (p *Plan) Compile(source Source) error {
 	c := &compiler{Source: source, plan: p, byName: map[string]*column{}, positions: map[Input]int{}}
-	p.inputs, p.inputPositions, p.stages = nil, nil, nil
 	c.startStage(0)
 	for i, name := range slices.Concat(source.Extra, source.Hidden) {
 		if c.byName[name] != nil {
@@ -101,23 +103,24 @@ func (p *Plan) Compile(source Source) error {
 		c.declare(name, Input{Extra, name}).isHidden = i >= len(source.Extra)
 	}
 	for _, s := range p.steps {
+		isFirstStage := len(p.stages) == 1
 		if err := s.compile(c); err != nil {
 			return err
+		}
+		if isFirstStage {
+			p.earlyInputs = len(p.inputs)
 		}
 	}
 	p.output = c.layout()
 	// Before the first GROUPBY, all stages see the same rows.
-	for _, s := range p.stages[:c.ungroupedStages()] {
-		s.width = p.stages[c.ungroupedStages()-1].width
+	ungrouped := p.stages
+	if i := slices.IndexFunc(p.stages, func(s *stage) bool { return s.group != nil }); i >= 0 {
+		ungrouped = p.stages[:i+1]
+	}
+	for _, s := range ungrouped {
+		s.width = ungrouped[len(ungrouped)-1].width
 	}
 	return nil
-}
-
-func (c *compiler) ungroupedStages() int {
-	if i := slices.IndexFunc(c.plan.stages, func(s *stage) bool { return s.group != nil }); i >= 0 {
-		return i + 1
-	}
-	return len(c.plan.stages)
 }
 
 func (c *compiler) startStage(width int) {

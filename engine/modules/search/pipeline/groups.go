@@ -56,6 +56,8 @@ func (g *groups) find(values []expr.Value) *group {
 	return made
 }
 
+func (g *groups) admits(row) bool { return true }
+
 func (g *groups) add(r row) { g.spread(r, 0) }
 
 // spread adds a row to a group for each combination of its arrays' items.

@@ -13,6 +13,8 @@ type row = []expr.Value
 // sink is the end of a stage. It copies what it keeps, and reports to the meter.
 type sink interface {
 	add(r row)
+	// admits reports whether add would make use of a row.
+	admits(r row) bool
 	// export lends out its state, in pieces that absorb adds to another sink's.
 	export(yield func(piece []expr.Value))
 	absorb(piece []expr.Value) (ok bool)
@@ -43,8 +45,8 @@ func (s *stage) start(m *meter) *run {
 	return r
 }
 
-// push runs the stage on the row in hand.
-func (r *run) push(order []byte) {
+// evaluate runs the expressions on the row in hand, and reports whether it is for the sink.
+func (r *run) evaluate(order []byte) bool {
 	r.meter.tick(r.cost + r.scratch.Bytes()>>8)
 	r.scratch.Reset()
 	for _, e := range r.exprs {
@@ -52,16 +54,16 @@ func (r *run) push(order []byte) {
 		switch {
 		case err != nil:
 			r.meter.fail(err)
-			return
+			return false
 		case !e.isFilter:
 			r.row[e.position] = v
 		case !v.IsTrue():
-			return
+			return false
 		}
 	}
 	r.row[r.width] = expr.String(order)
 	r.passed++
-	r.sink.add(r.row)
+	return true
 }
 
 // Part is the work on some of a query's rows. It is for one goroutine at a
@@ -82,14 +84,34 @@ func (p *Plan) NewPart(limits Limits) *Part {
 // Add takes the values of the plan's Inputs for one document. Rows that no step
 // sorts, and ties, go by the bytes of order, such as the key's name. Both are
 // only borrowed.
-func (p *Part) Add(order []byte, inputs []expr.Value) error {
-	if len(inputs) != len(p.plan.inputs) {
+func (p *Part) Add(order []byte, inputs []expr.Value) error { return p.AddLazily(order, inputs, nil) }
+
+// AddLazily is Add for inputs of which only the first Plan.EarlyInputs are set.
+// If the row passes the filters and is among the best so far, it calls
+// loadRest to set the others.
+func (p *Part) AddLazily(order []byte, inputs []expr.Value, loadRest func()) error {
+	r, positions, early := p.first, p.plan.inputPositions, p.plan.earlyInputs
+	if len(inputs) != len(positions) {
 		return expr.ErrCorrupt
 	}
-	for i, position := range p.plan.inputPositions {
-		p.first.row[position] = inputs[i]
+	for i, position := range positions[:early] {
+		r.row[position] = inputs[i]
 	}
-	p.first.push(order)
+	if !r.evaluate(order) {
+		return p.meter.err
+	}
+	if early < len(inputs) {
+		if !r.sink.admits(r.row) {
+			return p.meter.err
+		}
+		if loadRest != nil {
+			loadRest()
+		}
+		for i := early; i < len(inputs); i++ {
+			r.row[positions[i]] = inputs[i]
+		}
+	}
+	r.sink.add(r.row)
 	return p.meter.err
 }
 
@@ -152,7 +174,9 @@ func (p *Part) Finish() (*Result, error) {
 		for i := 0; i < len(rows) && m.err == nil; i++ {
 			clear(next.row[copy(next.row, rows[i]):])
 			binary.BigEndian.PutUint64(order[:], uint64(i))
-			next.push(order[:])
+			if next.evaluate(order[:]) {
+				next.sink.add(next.row)
+			}
 			rows[i] = nil
 		}
 		// The total ignores LIMIT: it counts the matches or groups that no FILTER dropped.

@@ -45,6 +45,7 @@ type Plan struct {
 
 	inputs         []Input
 	inputPositions []int // In the rows of the first stage.
+	earlyInputs    int
 	stages         []*stage
 	output         layout
 }

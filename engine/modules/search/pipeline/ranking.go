@@ -45,8 +45,12 @@ func (r *ranking) compare(a, b row) int {
 	return bytes.Compare(a[r.width].Text(), b[r.width].Text())
 }
 
+func (r *ranking) admits(candidate row) bool {
+	return r.keep > 0 && (r.bar == nil || r.compare(candidate, r.bar) < 0)
+}
+
 func (r *ranking) add(candidate row) {
-	if r.keep == 0 || r.bar != nil && r.compare(candidate, r.bar) >= 0 {
+	if !r.admits(candidate) {
 		return
 	}
 	if r.meter.grow(expr.RowBytes(candidate)); r.meter.err != nil {
@@ -69,13 +73,6 @@ func (r *ranking) trim() {
 }
 
 func (r *ranking) export(yield func([]expr.Value)) {
-	// A sort that the meter has stopped would drop the wrong rows.
-	if len(r.rows) > r.keep {
-		metered := r.meter
-		r.meter = &meter{bytes: metered.bytes}
-		r.trim()
-		metered.bytes, r.meter = r.meter.bytes, metered
-	}
 	for _, kept := range r.rows {
 		yield(kept)
 	}

@@ -9,9 +9,11 @@ import (
 	"github.com/peterstace/simplefeatures/geom"
 )
 
-// touching is the distance, some micrometres, below which things meet. Degrees
+// touchingRadians is the distance, some micrometres, below which things meet. Degrees
 // are rounded on their way to the sphere, so a point on a meridian misses it.
-var touching = s1.ChordAngleFromAngle(1e-12)
+const touchingRadians = 1e-12
+
+var touching = s1.ChordAngleFromAngle(touchingRadians)
 
 // spherical is a polygon or, without one, a point.
 type spherical struct {
@@ -134,7 +136,25 @@ func (s *spherical) within(o *spherical) bool {
 	case s.polygon == nil:
 		return o.polygon.ContainsPoint(s.point) && !touches(o.edges(), s.point)
 	}
-	return o.polygon.Contains(s.polygon)
+	// Along a shared edge, rounding would decide which polygon reaches further.
+	return o.polygon.Contains(s.polygon) || o.intersects(&spherical{point: s.point}) && o.polygon.Contains(s.shrunk())
+}
+
+// shrunk returns the polygon with each edge moved inward by touchingRadians.
+func (s *spherical) shrunk() *s2.Polygon {
+	var loops []*s2.Loop
+	for _, loop := range s.polygon.Loops() {
+		points := make([]s2.Point, loop.NumVertices())
+		for i := range points {
+			v := loop.Vertex(i + 1)
+			// These point to the left of the edges, which for a hole is outward.
+			before, after := loop.Vertex(i).PointCross(v).Normalize(), v.PointCross(loop.Vertex(i+2)).Normalize()
+			step := float64(loop.Sign()) * touchingRadians / max(1+before.Dot(after), 1e-8)
+			points[i] = s2.Point{Vector: v.Add(before.Add(after).Mul(step)).Normalize()}
+		}
+		loops = append(loops, s2.LoopFromPoints(points))
+	}
+	return s2.PolygonFromLoops(loops)
 }
 
 func (s *spherical) intersects(o *spherical) bool {
