@@ -98,7 +98,8 @@ func (n *testNode) awaitInfo(c *enginetest.Client, field, want string) {
 func TestHandshakes(t *testing.T) {
 	n := start(t)
 	c := n.dial()
-	const modules = `%["name" "ReJSON" "ver" 80800 "path" "" "args" []] %["name" "bf" "ver" 80800 "path" "" "args" []] ` +
+	const modules = `%["name" "ReJSON" "ver" 80800 "path" "" "args" []] %["name" "search" "ver" 80800 "path" "" "args" []] ` +
+		`%["name" "bf" "ver" 80800 "path" "" "args" []] ` +
 		`%["name" "timeseries" "ver" 80800 "path" "" "args" []] %["name" "vectorset" "ver" 1 "path" "" "args" []]`
 	n.converse(c, `
 		CLIENT SETINFO LIB-NAME some-lib   -> OK

@@ -22,6 +22,7 @@ var specialisedTypes = []specialised{
 	{"top-k", "TopK-TYPE", "topk", "TOPK.RESERVE 5 20 4 0.9", "TOPK.INCRBY # #", "TOPK.LIST WITHCOUNT"},
 	{"t-digest", "TDIS-TYPE", "tdigest", "TDIGEST.CREATE COMPRESSION 20", "TDIGEST.ADD #", "TDIGEST.QUANTILE 0.1 0.5"},
 	{"series", "TSDB-TYPE", "timeseries", "TS.CREATE DUPLICATE_POLICY SUM LABELS a b", "TS.ADD * #", "TS.RANGE - +"},
+	{"suggestions", "trietype0", "search", "FT.SUGADD first 1", "FT.SUGADD s# # PAYLOAD p#", "FT.SUGGET s1 WITHSCORES WITHPAYLOADS"},
 	{"vectors", "vectorset", "vectorset", "VADD VALUES 3 1 2 3 first", "VADD VALUES 3 # 50 -7 e#", "VSIM ELE first WITHSCORES"},
 }
 

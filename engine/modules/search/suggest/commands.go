@@ -83,6 +83,7 @@ func cmdAdd(c *engine.Call) error {
 		} else {
 			dictionaries.Set(key, d)
 		}
+		key.Notify(extension.Event, c.Command.Name)
 	}
 	c.Reply.Int(d.len)
 	return nil
@@ -177,13 +178,14 @@ func cmdDelete(c *engine.Call) error {
 	if d != nil && !tooLong(c.Args[2]) {
 		e = d.find(nameOf(c.Args[2]))
 	}
-	switch {
-	case e == nil:
-	case d.len == 1:
-		key.Delete()
-	default:
-		d.remove(e)
-		dictionaries.Changed(key)
+	if e != nil {
+		if d.len == 1 {
+			key.Delete()
+		} else {
+			d.remove(e)
+			dictionaries.Changed(key)
+		}
+		key.NotifyRemoval(extension.Event, c.Command.Name)
 	}
 	c.Reply.Flag(e != nil)
 	return nil

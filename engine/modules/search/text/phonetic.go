@@ -31,7 +31,7 @@ const sounds = `
 	(kk,k,qq,q)=K  (ll,l)=L  u(mb)$,er=M  (mm,m)=M  (nn,n,ñ)=N  ^(p)s=  (pp,pb,p)=P
 	~(rr,r)=R  meie,maie(r)=R  ie(r)$=  (rr,r)=R
 	i,y(s)l=  ^(s)ugar=X  (sh)eim,oek,olm,olz=S  (sh)=X  (sio,sia,sci,sce,scy)=S  (sch)oo,uy,ed,em=SK  (sch)=X
-	(scg,sck,scq,scc,sc)=SK  ai,oi(s)$=  (ss,sz,s)=S
+	(scr,scl,scs,sc)=SK  ai,oi(s)$=  (ss,sz,s)=S
 	(tio)n=X  (tia,tch)=X  +(th)=T  (th)om,am=T  (th)=0  (tt)h=0  (tt,td,t)=T
 	(wr)=R  ^(w)V,h=A  +(w)=  (wicz,witz)=TS
 	^(x)=S  au,ou(x)$=  (xc,xx,x)=KS  (zh)=J  (zz,z)=S
