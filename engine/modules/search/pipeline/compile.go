@@ -46,6 +46,9 @@ const KeyName = "__key"
 type Input struct {
 	Kind InputKind
 	Name string
+	// Loaded is set by LOAD, which wants a sortable attribute as it was
+	// written. Other steps take it as it is sorted.
+	Loaded bool
 }
 
 // Inputs lists the values of the rows that Part.Add takes, in their order.
@@ -76,6 +79,8 @@ type column struct {
 	input    Input
 	position int
 	isHidden bool
+	// isImplied marks an attribute that a step named without LOAD.
+	isImplied bool
 }
 
 const unused = -1
@@ -100,7 +105,7 @@ func (p *Plan) Compile(source Source) error {
 		if c.byName[name] != nil {
 			return repeated(name)
 		}
-		c.declare(name, Input{Extra, name}).isHidden = i >= len(source.Extra)
+		c.declare(name, Input{Kind: Extra, Name: name}).isHidden = i >= len(source.Extra)
 	}
 	for _, s := range p.steps {
 		isFirstStage := len(p.stages) == 1
@@ -165,7 +170,8 @@ func (c *compiler) find(name string, mayLoad bool) (int, bool) {
 		if available := exists && (sortable || mayLoad || c.loadsAll); c.isGrouped || !available {
 			return 0, false
 		}
-		col = c.declare(name, Input{Attribute, name})
+		col = c.declare(name, Input{Attribute, name, c.loadsAll})
+		col.isImplied = true
 	}
 	return c.use(col), true
 }
@@ -200,11 +206,7 @@ func (s *loadStep) compile(c *compiler) error {
 	}
 	c.loadsAll = c.loadsAll || s.all
 	for _, f := range s.fields {
-		if col := c.byName[f.name]; col != nil {
-			col.isHidden = false
-			continue
-		}
-		input := Input{Path, f.path}
+		input := Input{Path, f.path, true}
 		if exists, _ := c.Field(f.path); exists {
 			input.Kind = Attribute
 		} else if slices.Contains(c.Extra, f.path) || slices.Contains(c.Hidden, f.path) {
@@ -212,7 +214,13 @@ func (s *loadStep) compile(c *compiler) error {
 		} else if f.path == KeyName {
 			input.Kind = Key
 		}
-		c.declare(f.name, input)
+		col := c.byName[f.name]
+		if col == nil {
+			col = c.declare(f.name, input)
+		} else if col.isImplied {
+			*col = column{name: f.name, input: input, position: unused}
+		}
+		col.isHidden = false
 	}
 	return nil
 }
@@ -239,7 +247,7 @@ func (s *exprStep) compile(c *compiler) error {
 			col = c.declare(s.name, Input{})
 		}
 		e.position = c.newPosition()
-		col.position, col.isHidden = e.position, false
+		*col = column{name: s.name, position: e.position}
 	}
 	c.stage.exprs = append(c.stage.exprs, e)
 	c.stage.cost += len(s.text) / 8

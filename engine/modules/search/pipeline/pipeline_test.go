@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -171,9 +172,10 @@ func TestRESP3(t *testing.T) {
 
 func TestOnlyNeededInputsAreLoaded(t *testing.T) {
 	for steps, want := range map[string]string{
-		"LOAD * LOAD 2 n body GROUPBY 1 @tag": fmt.Sprint([]Input{{Attribute, "tag"}}, 1),
+		"LOAD * LOAD 2 n body GROUPBY 1 @tag": fmt.Sprint([]Input{{Attribute, "tag", true}}, 1),
 		"LOAD 1 n LIMIT 0 0":                  "[] 0",
-		"LOAD 2 $.x __key SORTBY 1 @n":        fmt.Sprint([]Input{{Attribute, "n"}, {Path, "$.x"}, {Key, KeyName}}, 1),
+		"LOAD 2 $.x __key SORTBY 1 @n":        fmt.Sprint([]Input{{Attribute, "n", false}, {Path, "$.x", true}, {Key, KeyName, true}}, 1),
+		"SORTBY 1 @tag LOAD 1 tag":            fmt.Sprint([]Input{{Attribute, "tag", false}, {Attribute, "tag", true}}, 1),
 		"LOAD * APPLY matched_terms()":        fmt.Sprint([]Input{{Kind: Terms}, {Kind: All}}, 1),
 	} {
 		if plan, err := compile(steps); err != nil {
@@ -285,24 +287,25 @@ func BenchmarkRow(b *testing.B) {
 	} {
 		b.Run(steps, func(b *testing.B) {
 			plan, _ := compile(steps)
-			var rows [][]expr.Value
-			for _, d := range many(100_000) {
-				var values []expr.Value
+			var cells []expr.Value // Each row's inputs and key.
+			documents, width := many(100_000), len(plan.Inputs())
+			for _, d := range documents {
 				for _, input := range plan.Inputs() {
-					values = append(values, d.field(input.Name))
+					cells = append(cells, d.field(input.Name))
 				}
-				rows = append(rows, append(values, text(d.key)))
+				cells = append(cells, text(d.key))
 			}
+			cells = expr.CloneRow(cells)
 			for b.Loop() {
 				part := plan.NewPart(Limits{})
-				for _, r := range rows {
-					_ = part.Add(r[len(r)-1].Text(), r[:len(r)-1]) // Finish reports it.
+				for r := range slices.Chunk(cells, width+1) {
+					_ = part.Add(r[width].Text(), r[:width]) // Finish reports it.
 				}
 				if _, err := part.Finish(); err != nil {
 					b.Fatal(err)
 				}
 			}
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(rows)), "ns/row")
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(documents)), "ns/row")
 		})
 	}
 }

@@ -110,9 +110,9 @@ func (s *Shape) Box() Box { return s.box }
 // Bytes estimates the memory that the shape holds.
 func (s *Shape) Bytes() int {
 	if s.sphere != nil && s.sphere.polygon != nil {
-		return 2000 + 64*s.vertices
+		return 1500 + 190*s.vertices
 	}
-	return 160 + 16*s.vertices
+	return 160 + 20*s.vertices
 }
 
 // Within reports whether s has no point outside o, and some inside it. A point

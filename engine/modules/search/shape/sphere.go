@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -60,14 +61,37 @@ func newSpherical(g geom.Geometry) (*spherical, error) {
 			return nil, invalid("a hole lies outside the polygon")
 		}
 	}
+	if crossesItself(s.polygon) {
+		return nil, invalid("its edges cross")
+	}
 	s.index.Add(s.polygon)
-	crossings := s2.NewCrossingEdgeQuery(s.index)
-	for i := range s.polygon.NumEdges() {
-		if edge := s.polygon.Edge(i); len(crossings.Crossings(edge.V0, edge.V1, s.polygon, s2.CrossingTypeInterior)) > 0 {
-			return nil, invalid("its edges cross")
+	return s, nil
+}
+
+// crossesItself sweeps from south to north. A query of the index for each edge
+// takes several times as long where many edges lie close together.
+func crossesItself(polygon *s2.Polygon) bool {
+	type boundedEdge struct {
+		s2.Edge
+		s2.Rect
+	}
+	edges := make([]boundedEdge, polygon.NumEdges())
+	for i := range edges {
+		edge, bounder := polygon.Edge(i), s2.NewRectBounder()
+		bounder.AddPoint(edge.V0)
+		bounder.AddPoint(edge.V1)
+		edges[i] = boundedEdge{edge, bounder.RectBound()}
+	}
+	slices.SortFunc(edges, func(a, b boundedEdge) int { return cmp.Compare(a.Lat.Lo, b.Lat.Lo) })
+	for i, a := range edges {
+		crosser := s2.NewEdgeCrosser(a.V0, a.V1)
+		for j := i + 1; j < len(edges) && edges[j].Lat.Lo <= a.Lat.Hi; j++ {
+			if b := &edges[j]; a.Lng.Intersects(b.Lng) && crosser.CrossingSign(b.V0, b.V1) == s2.Cross {
+				return true
+			}
 		}
 	}
-	return s, nil
+	return false
 }
 
 func newLoop(ring geom.Sequence) (*s2.Loop, error) {
