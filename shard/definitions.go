@@ -73,7 +73,7 @@ func (k *Keyspace) stepIndexers() {
 					k.lock(lane)
 					more := k.stores[i].StepIndexers()
 					if k.unlock(lane); more {
-						s.yield()
+						s.yieldIfDue()
 					} else {
 						left &^= lane
 					}
