@@ -4,8 +4,9 @@ import "github.com/shoal/shoal/engine/modules/search/text"
 
 // The limits of a query.
 const (
-	MaxLength = 8 << 20 // Bytes of query text.
-	MaxDepth  = 256     // Nested brackets, signs and modifiers.
+	MaxLength   = 8 << 20 // Bytes of query text.
+	MaxDepth    = 256     // Nested brackets, signs and modifiers.
+	MaxWildcard = 1024    // Bytes of a w'...' pattern.
 	// MaxParamBytes bounds the values of the parameters, each counted every time it is used.
 	MaxParamBytes = 64 << 20
 	MaxNodes      = 1 << 17 // Words, tags, ranges and operators.

@@ -187,6 +187,7 @@ func TestLimits(t *testing.T) {
 		nested(MaxDepth + 1):                 "nests deeper than 256 at offset 256",
 		strings.Repeat("x|", MaxNodes) + "x": "more than 131072 parts",
 		strings.Repeat(" ", MaxLength+1):     "longer than",
+		"w'$big'":                            "longer than 1024 bytes",
 		strings.Repeat("@tag:{$big} ", 5):    "bytes of parameters",
 	} {
 		_, err := Parse([]byte(source), options)

@@ -129,6 +129,9 @@ func (p *parser) pattern() *Node {
 	if t.class != tWildcard || t.param {
 		n.Text = p.value(t)
 	}
+	if n.Kind == Wildcard && len(n.Text) > MaxWildcard {
+		p.fail("SEARCH_LIMIT_OVER Wildcard at offset %d is longer than %d bytes", t.offset, MaxWildcard)
+	}
 	return n
 }
 
