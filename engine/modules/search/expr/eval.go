@@ -12,7 +12,10 @@ const (
 	errConversion engine.Error = "SEARCH_NUMERIC_VALUE_INVALID Error converting string"
 )
 
-var errBuilt = engine.Errorf("SEARCH_LIMIT_OVER Expressions may build at most %d bytes for a row", MaxBuiltBytes)
+var (
+	errBuilt = engine.Errorf("SEARCH_LIMIT_OVER Expressions may build at most %d bytes for a row", MaxBuiltBytes)
+	errRead  = engine.Errorf("SEARCH_LIMIT_OVER Expressions may read at most %d bytes for a row", MaxReadBytes)
+)
 
 // Program is a compiled expression. Goroutines may share it, each with its own Scratch.
 type Program struct{ root node }
@@ -21,15 +24,24 @@ type Program struct{ root node }
 type Scratch struct {
 	text      []byte
 	itemBytes int
+	readBytes int
 	args      []Value
 	err       error // The first of this evaluation.
 }
 
 // Reset reuses the memory of all results so far. Call it between rows.
-func (s *Scratch) Reset() { s.text, s.itemBytes = s.text[:0], 0 }
+func (s *Scratch) Reset() { s.text, s.itemBytes, s.readBytes = s.text[:0], 0, 0 }
 
-// Bytes returns how much has been built since Reset.
-func (s *Scratch) Bytes() int { return len(s.text) + s.itemBytes }
+// Work returns the bytes that have been built or read since Reset.
+func (s *Scratch) Work() int { return s.builtBytes() + s.readBytes }
+
+func (s *Scratch) read(bytes int) {
+	if s.readBytes += bytes; s.readBytes > MaxReadBytes {
+		s.fail(errRead)
+	}
+}
+
+func (s *Scratch) builtBytes() int { return len(s.text) + s.itemBytes }
 
 func (s *Scratch) fail(err error) Value {
 	if s.err == nil {
@@ -40,7 +52,7 @@ func (s *Scratch) fail(err error) Value {
 
 // write adds to the string that is being built.
 func (s *Scratch) write(text []byte) {
-	if s.Bytes()+len(text) > MaxBuiltBytes {
+	if s.builtBytes()+len(text) > MaxBuiltBytes {
 		s.fail(errBuilt)
 		return
 	}
@@ -123,7 +135,11 @@ func (c *chain) eval(row []Value, s *Scratch) Value {
 			left = Bool(l.op == opOr)
 			continue
 		}
-		switch right := l.operand.eval(row, s); {
+		right := l.operand.eval(row, s)
+		if left.kind > KindNumber || right.kind > KindNumber {
+			s.read(RowBytes([]Value{left, right}))
+		}
+		switch {
 		case l.op <= opAnd:
 			left = Bool(right.IsTrue())
 		case l.op <= opAtLeast:
@@ -161,7 +177,7 @@ func (op operator) compare(a, b *Value, s *Scratch) bool {
 	if a.kind == KindMissing || b.kind == KindMissing {
 		return false
 	}
-	x, y := 0.0, 0.0
+	var x, y float64
 	if min(a.kind, b.kind) == KindNumber && max(a.kind, b.kind) <= KindString {
 		var ok1, ok2 bool
 		x, ok1 = a.Float()
@@ -200,6 +216,7 @@ func (c *call) eval(row []Value, s *Scratch) (result Value) {
 	base := len(s.args)
 	for i, arg := range c.args {
 		v := arg.eval(row, s)
+		s.read(len(v.text))
 		if i < len(c.kinds) && c.kinds[i] != anyKind && c.kinds[i] != v.kind {
 			s.fail(engine.Errorf("SEARCH_PARSE_ARGS Invalid type for argument %d in function '%s': expected %s, got %s", i, c.name, c.kinds[i], v.kind))
 		}

@@ -151,7 +151,7 @@ func TestLimits(t *testing.T) {
 		strings.Repeat(" ", MaxLength) + "1":                             "at most 262144 bytes",
 		strings.Repeat("1+", 50_000) + "1":                               `"50001"`,
 		strings.Repeat("upper(", 200) + long + strings.Repeat(")", 200):  "may build at most",
-		"contains(" + long + ", '" + strings.Repeat("a", 50_000) + "') ": "may match at most",
+		"contains(" + long + ", '" + strings.Repeat("a", 50_000) + "') ": "may read at most",
 	} {
 		if got := evaluate(source); !strings.Contains(got, want) {
 			t.Errorf("%.20s gave %.100s, want %s", source, got, want)

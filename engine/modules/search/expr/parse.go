@@ -17,6 +17,9 @@ const (
 	MaxDepth = 256
 	// MaxBuiltBytes bounds the strings and arrays that are built for one row.
 	MaxBuiltBytes = 32 << 20
+	// MaxReadBytes bounds what operators and functions read for one row, since
+	// nothing interrupts them.
+	MaxReadBytes = 1 << 30
 )
 
 // Scope says what the names in an expression mean.

@@ -14,22 +14,21 @@ func startsWith(args []Value, _ *Scratch) Value {
 	return Bool(bytes.HasPrefix(args[0].text, args[1].text))
 }
 
-// occurrences counts overlapping ones too, which bounds its work only by the
-// product of the lengths.
+// occurrences counts overlapping ones too.
 func occurrences(args []Value, s *Scratch) Value {
-	const maxComparedBytes = 1 << 30
 	text, part := args[0].text, args[1].text
 	if len(part) == 0 {
 		return Number(float64(len(text) + 1))
 	}
-	for n := 0; n*len(part) <= maxComparedBytes; n++ {
+	for n := 0; s.err == nil; n++ {
 		at := bytes.Index(text, part)
 		if at < 0 {
 			return Number(float64(n))
 		}
+		s.read(len(part) + 16) // A match costs about that much more.
 		text = text[at+1:]
 	}
-	return s.fail(engine.Errorf("SEARCH_LIMIT_OVER contains may match at most %d bytes", maxComparedBytes))
+	return Value{}
 }
 
 // recase switches the case of the alphabet that starts at first.
@@ -134,7 +133,7 @@ func split(args []Value, s *Scratch) Value {
 			end--
 		}
 		if start < end {
-			if s.itemBytes += valueBytes; s.Bytes() > MaxBuiltBytes {
+			if s.itemBytes += valueBytes; s.builtBytes() > MaxBuiltBytes {
 				return s.fail(errBuilt)
 			}
 			pieces = append(pieces, String(text[start:end]))

@@ -47,7 +47,7 @@ func (s *stage) start(m *meter) *run {
 
 // evaluate runs the expressions on the row in hand, and reports whether it is for the sink.
 func (r *run) evaluate(order []byte) bool {
-	r.meter.tick(r.cost + r.scratch.Bytes()>>8)
+	r.meter.tick(r.cost + r.scratch.Work()>>8)
 	r.scratch.Reset()
 	for _, e := range r.exprs {
 		v, err := e.program.Eval(r.row, &r.scratch)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -109,6 +110,26 @@ func TestRectanglesAgainstModel(t *testing.T) {
 			}
 		}
 	}
+}
+
+// The library builds its indexes on first use.
+func TestGoroutinesShareALargePolygon(t *testing.T) {
+	var corners []string
+	for i := range 200 {
+		sin, cos := math.Sincos(float64(i) * math.Pi / 100)
+		corners = append(corners, fmt.Sprint(50*cos, 50*sin))
+	}
+	circle := parse(t, "POLYGON(("+strings.Join(corners, ",")+"))", Spherical)
+	var users sync.WaitGroup
+	for i, corner := range corners {
+		point, inner := parse(t, "POINT("+corner+")", Spherical), parse(t, "POLYGON((1 1, 0 0, "+corners[i/2*2]+"))", Spherical)
+		users.Go(func() {
+			if relation(point, circle) != "intersects" || relation(inner, circle) != "within" {
+				t.Errorf("%s: %s, %s", corner, relation(point, circle), relation(inner, circle))
+			}
+		})
+	}
+	users.Wait()
 }
 
 var refused = []string{

@@ -135,6 +135,7 @@ func boxOf(r s2.Rect) Box {
 }
 
 func (s *spherical) edges() *s2.EdgeQuery {
+	s.index.Build() // Only the first call does any work. The query would not wait for it.
 	return s2.NewClosestEdgeQuery(s.index, s2.NewClosestEdgeQueryOptions().IncludeInteriors(false))
 }
 
