@@ -272,7 +272,7 @@ func (m *Machine) handle(from topology.NodeID, message Message) {
 	}
 }
 
-// send fills in everything but Kind, Lease and Handover.
+// send fills in everything but Kind, Lease, Handover and Counted.
 func (m *Machine) send(to topology.NodeID, h Header) {
 	last := m.peers[to].last
 	h.Boot, h.Sent, h.EchoBoot, h.Echo = m.boot, m.Now, last.Boot, last.Sent
@@ -319,7 +319,7 @@ func (m *Machine) State() State {
 		state.Left = m.leaving
 	case p == nil:
 		state.Phase = m.replica.phase
-		state.InSync = state.Phase == Following && m.streaming() && m.view.Shard.Lists(m.self) && !m.Log.Short
+		state.InSync = state.Phase == Following && m.streaming() && m.view.Shard.Lists(m.self) && !m.Log.Short && m.Now < m.replica.countedUntil
 		state.Left = m.leaving && m.replicaMayLeave()
 		if state.Phase == Stuck {
 			state.Heir = m.heir()

@@ -100,6 +100,31 @@ func TestNoNeedlessChange(t *testing.T) {
 	}
 }
 
+func TestReplicaWithAStaleViewDoesNotClaimToBeInSync(t *testing.T) {
+	eachCalmShard(t, func(w *world, _, replica *node) {
+		if !replica.machine.State().InSync {
+			t.Fatal("a healthy replica is not in sync")
+		}
+		// It hears nothing from Raft, so its view lists it throughout.
+		replica.raftCutUntil = w.now + 4*time.Second
+		replica.refuse()
+		replica.stop()
+		w.runUntil(w.now + time.Second)
+		if w.shard().Lists(replica.id) {
+			t.Fatal("the replica was not removed")
+		}
+		replica.start(false)
+		for end := w.now + 4*time.Second; w.now < end; w.runUntil(w.now + ms) {
+			if replica.machine.State().InSync && !w.shard().Lists(replica.id) {
+				t.Fatal("it claims to be in sync, but the set does not list it")
+			}
+		}
+		if !replica.machine.State().InSync {
+			t.Fatal("it never got back in sync")
+		}
+	})
+}
+
 func TestShortMemberWaitsForAnOperator(t *testing.T) {
 	eachCalmShard(t, func(w *world, _, replica *node) {
 		for _, n := range w.nodes {

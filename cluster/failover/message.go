@@ -50,6 +50,9 @@ type Header struct {
 	// Handover, from a replica, asks to become primary. In a Beat it says that
 	// the primary has given up its leases, and the addressee should take over.
 	Handover bool
+	// Counted, in a Beat, says that the addressee is in the in-sync set and that
+	// its removal has not been proposed.
+	Counted bool
 }
 
 // Message passes between two nodes of a shard. It may be lost, repeated,

@@ -104,7 +104,7 @@ func (m *Machine) stepPrimary() {
 }
 
 func (m *Machine) sendBeat(to topology.NodeID) {
-	beat := Header{Kind: Beat, Lease: m.settings.lease()}
+	beat := Header{Kind: Beat, Lease: m.settings.lease(), Counted: m.view.Shard.Lists(to) && !slices.Contains(m.primary.doomed, to)}
 	if h := m.primary.handover; h != nil && h.yielded {
 		beat.Lease, beat.Handover = 0, to == h.to
 	}

@@ -38,6 +38,9 @@ type replica struct {
 	primaryHeardAt time.Duration
 	// invitedAt is when the primary last yielded to this node, or zero.
 	invitedAt time.Duration
+	// countedUntil is how long the primary's word holds that the node is in sync.
+	// The node's own view is no proof: after a restart or a pause it may be stale.
+	countedUntil time.Duration
 	nextAsk   time.Duration
 	// announce is set when the others should hear from this node at once.
 	announce bool
@@ -86,7 +89,10 @@ func (m *Machine) handleBeat(from topology.NodeID, beat Header, twoWay bool) {
 	if sinceStart && beat.Serving && r.target == nil {
 		r.target = &beat.Position
 	}
-	r.invitedAt = 0
+	r.invitedAt, r.countedUntil = 0, 0
+	if sinceStart && beat.Counted {
+		r.countedUntil = beat.Echo + m.settings.Timeout
+	}
 	if sinceStart && beat.Handover {
 		r.invitedAt, m.grantedUntil = m.Now, m.Now
 	}
