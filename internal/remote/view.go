@@ -20,11 +20,19 @@ type Member struct {
 	Myself  bool
 	// Failed is set for a node that is flagged as failed, or has no address.
 	Failed bool
-	// Open is set on the asked node's own line while it moves a slot key by key.
-	Open  bool
+	// Doubted is set for a node that is out of reach, even if it is not flagged yet.
+	Doubted bool
+	// Open has, on the asked node's own line, the slots that it moves key by key.
+	Open  []OpenSlot
 	Epoch uint64
 	// Slots has the first and last slot of each range.
 	Slots [][2]int
+}
+
+// OpenSlot is a slot on its way between the nodes with two ids.
+type OpenSlot struct {
+	Slot     int
+	From, To string
 }
 
 // Owns reports whether the member is the primary of a slot.
@@ -41,10 +49,11 @@ func Ask(ctx context.Context, node *redis.Client) (View, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseView(text)
+	return ParseView(text)
 }
 
-func parseView(text string) (view View, err error) {
+// ParseView reads the text of CLUSTER NODES.
+func ParseView(text string) (view View, err error) {
 	for line := range strings.Lines(text) {
 		fields := strings.Fields(line)
 		if len(fields) < 8 {
@@ -57,14 +66,18 @@ func parseView(text string) (view View, err error) {
 		if i := strings.LastIndexByte(member.Addr, ':'); i > 0 {
 			member.Addr = net.JoinHostPort(member.Addr[:i], member.Addr[i+1:]) // An IPv6 address comes without brackets.
 		}
-		member.Open = strings.HasSuffix(fields[len(fields)-1], "]")
+		member.Doubted = member.Failed || slices.Contains(flags, "fail?") || fields[7] == "disconnected"
 		if member.Epoch, err = strconv.ParseUint(fields[6], 10, 64); err != nil {
 			return nil, fmt.Errorf("CLUSTER NODES has a bad epoch: %q", line)
 		}
 		for _, span := range fields[8:] {
 			var first, last int
-			// A slot on the move is in brackets, and scans as nothing.
-			if scanned, _ := fmt.Sscanf(span, "%d-%d", &first, &last); scanned > 0 {
+			var peer string
+			if _, err := fmt.Sscanf(strings.TrimSuffix(span, "]"), "[%d->-%s", &first, &peer); err == nil {
+				member.Open = append(member.Open, OpenSlot{first, member.ID, peer})
+			} else if _, err := fmt.Sscanf(strings.TrimSuffix(span, "]"), "[%d-<-%s", &first, &peer); err == nil {
+				member.Open = append(member.Open, OpenSlot{first, peer, member.ID})
+			} else if scanned, _ := fmt.Sscanf(span, "%d-%d", &first, &last); scanned > 0 {
 				member.Slots = append(member.Slots, [2]int{first, max(first, last)})
 			}
 		}

@@ -8,7 +8,7 @@ cc :0@0 master,noaddr - 0 0 2 disconnected 10-16383
 `
 
 func TestView(t *testing.T) {
-	view, err := parseView(listing)
+	view, err := ParseView(listing)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,7 +25,7 @@ func TestView(t *testing.T) {
 func FuzzView(f *testing.F) {
 	f.Add(listing)
 	f.Fuzz(func(t *testing.T, text string) {
-		if view, err := parseView(text); err == nil && view.Holds(0) && !view.Owner(0).Owns(0) {
+		if view, err := ParseView(text); err == nil && view.Holds(0) && !view.Owner(0).Owns(0) {
 			t.Errorf("slot 0 is held but has no owner: %+v", view)
 		}
 	})

@@ -179,7 +179,7 @@ func checkImport(ctx context.Context, target *redis.Client, id string) error {
 	} else if len(tasks) == 0 {
 		return errForgotten
 	}
-	status := fieldsOf(tasks[0])
+	status := remote.FieldsOf(tasks[0])
 	switch state := status["state"]; state {
 	case "completed":
 		return nil
@@ -187,14 +187,4 @@ func checkImport(ctx context.Context, target *redis.Client, id string) error {
 		return final{fmt.Errorf("migration %s has %v: %v", id, strings.Replace(state, "canceled", "been cancelled", 1), status["last_error"])}
 	}
 	return errWorking
-}
-
-// fieldsOf reads a RESP2 map.
-func fieldsOf(reply any) map[string]string {
-	fields := map[string]string{}
-	items, _ := reply.([]any)
-	for pair := range slices.Chunk(items, 2) {
-		fields[fmt.Sprint(pair[0])] = fmt.Sprint(pair[len(pair)-1])
-	}
-	return fields
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/shoal/shoal/internal/hashslot"
@@ -92,7 +91,7 @@ func (c *Cluster) weigh(ctx context.Context, s *shard, l *layout) error {
 		return cmp.Or(infoErr, err)
 	case !strings.Contains(info, "cluster_ready:"):
 		return final{errors.New("it is not a Shoal node; use redis-cli --cluster")}
-	case self.Open:
+	case len(self.Open) > 0:
 		return final{errors.New("a slot is half moved; finish that with redis-cli --cluster fix")}
 	case !strings.Contains(info, "cluster_slot_migration_active_tasks:0"):
 		return workingIfReady(info)
@@ -103,9 +102,9 @@ func (c *Cluster) weigh(ctx context.Context, s *shard, l *layout) error {
 	for _, entry := range stats {
 		if pair, _ := entry.([]any); len(pair) == 2 {
 			slot, _ := pair[0].(int64)
-			fields := fieldsOf(pair[1])
-			l.keys[slot&(hashslot.Count-1)], _ = strconv.ParseInt(fields["key-count"], 10, 64)
-			l.bytes[slot&(hashslot.Count-1)], _ = strconv.ParseInt(fields["memory-bytes"], 10, 64)
+			fields := remote.FieldsOf(pair[1])
+			l.keys[slot&(hashslot.Count-1)] = fields.Int("key-count")
+			l.bytes[slot&(hashslot.Count-1)] = fields.Int("memory-bytes")
 		}
 	}
 	return err

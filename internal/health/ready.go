@@ -1,4 +1,3 @@
-// Package health asks a node whether it serves.
 package health
 
 import (
