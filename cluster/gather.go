@@ -17,11 +17,12 @@ import (
 
 // Query is a request that every shard has a part in.
 type Query struct {
-	// User is whose ACL rules say which keys it may see.
-	User     string
-	Args     [][]byte
-	RESP3    bool
-	Question []byte
+	// User is whose ACL rules say which keys it may see, unless the query is a node's own and so Unrestricted.
+	User         string
+	Unrestricted bool
+	Args         [][]byte
+	RESP3        bool
+	Question     []byte
 	// Arrivals, if set, has the query cover only those slots, which the node is importing.
 	Arrivals []int
 }

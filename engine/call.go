@@ -65,6 +65,7 @@ type Call struct {
 	stamp             header
 
 	changed, rewritten bool
+	staleLanes         uint64
 	keys               [4]Key
 	// spelt holds the digits of the binary integers that the command has met.
 	spelt    []byte

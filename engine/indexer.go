@@ -30,6 +30,23 @@ type Hoarder interface {
 	LooseBytes() int64
 }
 
+// Keeper is an Indexer with work that only a command can do, such as changing definitions.
+type Keeper interface {
+	// Chores is called each second, holding no lane. The node runs the requests, which must
+	// have a Gather, with every permission. It drops their replies and errors.
+	Chores(nowMillis int64) (requests [][][]byte)
+}
+
+// Chores returns those of every Keeper.
+func (x *Extensions) Chores(nowMillis int64) (requests [][][]byte) {
+	for _, indexer := range x.indexers {
+		if keeper, ok := indexer.(Keeper); ok {
+			requests = append(requests, keeper.Chores(nowMillis)...)
+		}
+	}
+	return requests
+}
+
 type indexerKind struct {
 	module string
 	make   func(lanes int) Indexer

@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // mirror keeps the indexers in step with one store's database 0.
 type mirror struct {
@@ -18,6 +21,7 @@ func (m *mirror) note(k *Key) {
 	if k.dbIndex != 0 || !slices.ContainsFunc(m.followers, func(x Indexer) bool { return x.Wants(k.name) }) {
 		return
 	}
+	k.call.staleLanes |= 1 << m.lane
 	place := &m.recent[k.hash%uint64(len(m.recent))]
 	if int(*place) >= len(m.stale.ends) || string(m.stale.at(int(*place))) != string(k.name) {
 		*place = int32(len(m.stale.ends))
@@ -30,6 +34,15 @@ func (m *mirror) note(k *Key) {
 func (s *Store) Refresh() {
 	if len(s.mirror.stale.ends) > 0 {
 		s.refresh()
+	}
+}
+
+// InTurn runs one of several commands under the same lanes, and then refreshes what
+// that has changed. So indexers see changes in their order, whatever their lanes.
+func (c *Call) InTurn(run func()) {
+	c.staleLanes = 0
+	for run(); c.staleLanes != 0; c.staleLanes &= c.staleLanes - 1 {
+		c.Stores[bits.TrailingZeros64(c.staleLanes)].Refresh()
 	}
 }
 

@@ -50,6 +50,8 @@ type Host interface {
 	Splits(name []byte) bool
 	MayRead(name []byte) bool
 	MayReadAll() bool
+	MayWrite(name []byte) bool
+	UserName() string
 	// Room returns how many bytes one command may add.
 	Room() int64
 }
@@ -59,6 +61,17 @@ func (c *Call) MayRead(name []byte) bool { return c.Host == nil || c.Host.MayRea
 
 // MayReadAll reports whether MayRead holds for every name.
 func (c *Call) MayReadAll() bool { return c.Host == nil || c.Host.MayReadAll() }
+
+// MayWrite reports whether the user may change such a key.
+func (c *Call) MayWrite(name []byte) bool { return c.Host == nil || c.Host.MayWrite(name) }
+
+// User returns the name of the client's user, or "" where there is no client.
+func (c *Call) User() string {
+	if c.Host == nil {
+		return ""
+	}
+	return c.Host.UserName()
+}
 
 // ErrNarrow has a command that has changed nothing run again, with more lanes.
 var ErrNarrow = errors.New("the command needs more lanes")

@@ -1,11 +1,16 @@
 package server
 
 import (
+	"cmp"
 	"errors"
+	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -17,7 +22,7 @@ func (c *client) gather(args [][]byte) error {
 		if err != nil {
 			return rejection{err}
 		}
-		shards = &clusterShards{c, node, args}
+		shards = &clusterShards{c.server, node, c.lastCommand.Module, cluster.Query{User: c.user.Name, Args: args, RESP3: c.reply.RESP3}}
 	}
 	if err := c.session.AdmitGather(c.lastCommand); err != nil {
 		return rejection{c.explain(err)}
@@ -27,25 +32,70 @@ func (c *client) gather(args [][]byte) error {
 
 // clusterShards is the cluster as one request sees it.
 type clusterShards struct {
-	*client
-	node *cluster.Cluster
-	args [][]byte
+	server *Server
+	node   *cluster.Cluster
+	module string
+	query  cluster.Query
 }
 
 func (c *clusterShards) Local() (engine.Lanes, bool) { return nil, false }
 
 func (c *clusterShards) Ask(question []byte) ([][]byte, error) {
-	return c.node.Gather(cluster.Query{User: c.user.Name, Args: c.args, RESP3: c.reply.RESP3, Question: question})
+	c.query.Question = question
+	return c.node.Gather(c.query)
 }
 
-// reader is a client's rules, as they are at each moment.
-type reader struct{ *client }
+// actor is a session's user, and that user's rules, as they are at each moment.
+type actor struct{ user **acl.User }
 
-func (c reader) MayRead(command *engine.Command, name []byte) bool {
-	return c.user.Rules().MayRead(command, name)
+func (a actor) Name() string { return (*a.user).Name }
+
+func (a actor) MayRead(command *engine.Command, name []byte) bool {
+	return (*a.user).Rules().MayRead(command, name)
 }
 
-func (c reader) MayReadAll(command *engine.Command) bool { return c.user.Rules().MayReadAll(command) }
+func (a actor) MayWrite(command *engine.Command, name []byte) bool {
+	return (*a.user).Rules().MayWrite(command, name)
+}
+
+func (a actor) MayReadAll(command *engine.Command) bool { return (*a.user).Rules().MayReadAll(command) }
+
+// doChores runs what the modules ask for, once a second. One that fails is asked for again.
+func (s *Server) doChores() {
+	var reply resp.Writer
+	session := s.keyspace.NewSession(&reply)
+	for ticks := time.Tick(time.Second); s.ctx.Err() == nil; {
+		select {
+		case <-s.ctx.Done():
+		case now := <-ticks:
+			for _, args := range s.keyspace.Extensions().Chores(now.UnixMilli()) {
+				if err := s.doChore(session, args); err != nil {
+					s.log.Debug("a module's chore failed", zap.ByteString("command", args[0]), zap.Error(err))
+				}
+				reply.Buf = reply.Buf[:0]
+			}
+		}
+	}
+}
+
+func (s *Server) doChore(session *shard.Session, args [][]byte) error {
+	command, err := s.commands.Resolve(args)
+	if err != nil || command.Gather == nil {
+		return cmp.Or(err, errors.New("the command has no Gather"))
+	}
+	var shards engine.Shards
+	if s.catalog != nil {
+		node, err := s.joined()
+		if err != nil {
+			return err
+		}
+		shards = &clusterShards{s, node, command.Module, cluster.Query{Unrestricted: true, Args: args}}
+	}
+	if err := session.AdmitGather(command); err != nil {
+		return err
+	}
+	return errors.Join(session.Lead(command, args, shards, s.ctx.Done()), session.Settle())
+}
 
 // answerer is a session for other nodes' queries.
 type answerer struct {
@@ -56,7 +106,7 @@ type answerer struct {
 // answerQuery gives this node's part in a gathered command, once that has committed.
 func (s *Server) answerQuery(query cluster.Query) (shard.Answer, error) {
 	user := s.users.Find(query.User)
-	if user == nil {
+	if user == nil && !query.Unrestricted {
 		return shard.Answer{}, engine.Errorf("NOPERM Some shard does not know the user %s", engine.Quotable([]byte(query.User)))
 	} else if len(query.Args) == 0 {
 		return shard.Answer{}, errors.New("the query is empty")
@@ -70,7 +120,9 @@ func (s *Server) answerQuery(query cluster.Query) (shard.Answer, error) {
 		a = new(answerer)
 		a.Session = s.keyspace.NewSession(&a.reply)
 	}
-	a.Reader, a.reply.RESP3 = user.Rules(), query.RESP3
+	if a.User, a.reply.RESP3 = nil, query.RESP3; !query.Unrestricted {
+		a.User = actor{&user}
+	}
 	answer, err := a.Answer(command, query.Args, query.Question, query.Arrivals, s.ctx.Done())
 	if err := a.Settle(); err != nil {
 		return shard.Answer{}, err

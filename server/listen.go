@@ -139,7 +139,7 @@ func (s *Server) admit(conn net.Conn, via cluster.Listener) (refusal string) {
 	c.raw, _ = conn.(syscall.Conn).SyscallConn()
 	c.socket = rawsock.Of(c.raw)
 	c.session = s.keyspace.NewSession(&c.reply)
-	c.session.Reader = reader{c}
+	c.session.User = actor{&c.user}
 	c.publish()
 
 	s.clientsMu.Lock()

@@ -172,6 +172,7 @@ func (s *Server) Run(ctx context.Context) error {
 		return errors.Join(err, s.close())
 	}
 	close(s.started)
+	s.running.Go(s.doChores)
 	s.followMessages()
 	s.log.Info("ready to accept connections", zap.Int("port", s.config.Load().Port), zap.String("mode", s.mode()))
 	for signalled := ctx.Done(); ; {

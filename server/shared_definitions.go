@@ -64,9 +64,9 @@ func (d moduleDraft) Names() (names []string) {
 }
 
 func (c *clusterShards) Define(edit func(engine.Draft) error) error {
-	request := append([][]byte{bytes.ToLower(c.args[0])}, c.args[1:]...)
+	request := append([][]byte{bytes.ToLower(c.query.Args[0])}, c.query.Args[1:]...)
 	return c.server.catalog.Change(modulesKind, request, func(all *catalog.Draft) error {
-		draft := moduleDraft{engine.Changes{}, all, c.lastCommand.Module + ":"}
+		draft := moduleDraft{engine.Changes{}, all, c.module + ":"}
 		if err := edit(draft); err != nil {
 			return err
 		}

@@ -309,9 +309,9 @@ func (s *Session) runOnLanes(requests []Request, ahead *Lookahead) error {
 	return err
 }
 
-func (s *Session) runHeld(r *Request) error {
-	verbatim, err := s.run(r)
-	if errors.Is(err, engine.ErrBlocked) {
+func (s *Session) runHeld(r *Request) (err error) {
+	var verbatim bool
+	if s.call.InTurn(func() { verbatim, err = s.run(r) }); errors.Is(err, engine.ErrBlocked) {
 		return err
 	}
 	if s.gather(r, verbatim); s.TrackReads {

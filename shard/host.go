@@ -7,8 +7,10 @@ import (
 	"github.com/shoal/shoal/internal/hashslot"
 )
 
-// Reader says which keys a command may show without naming them.
-type Reader interface {
+// User says which keys a command may reach without naming them.
+type User interface {
+	Name() string
+	MayWrite(command *engine.Command, name []byte) bool
 	MayRead(command *engine.Command, name []byte) bool
 	MayReadAll(command *engine.Command) bool
 }
@@ -23,10 +25,21 @@ func (s host) Splits(name []byte) bool {
 }
 
 func (s host) MayRead(name []byte) bool {
-	return s.Reader == nil || s.Reader.MayRead(s.call.Command, name)
+	return s.User == nil || s.User.MayRead(s.call.Command, name)
 }
 
-func (s host) MayReadAll() bool { return s.Reader == nil || s.Reader.MayReadAll(s.call.Command) }
+func (s host) MayReadAll() bool { return s.User == nil || s.User.MayReadAll(s.call.Command) }
+
+func (s host) MayWrite(name []byte) bool {
+	return s.User == nil || s.User.MayWrite(s.call.Command, name)
+}
+
+func (s host) UserName() string {
+	if s.User == nil {
+		return ""
+	}
+	return s.User.Name()
+}
 
 // Room counts on eviction if the policy has any.
 func (s host) Room() int64 {

@@ -18,8 +18,8 @@ type Session struct {
 	TrackReads bool
 	// Asking lets the client use a slot that is being imported.
 	Asking bool
-	// Reader, if set, limits the keys that a command may show without naming them.
-	Reader Reader
+	// User, if set, limits the keys that a command may show without naming them.
+	User User
 	// Slot is the one that ErrElsewhere or ErrAsk refers to.
 	Slot int
 

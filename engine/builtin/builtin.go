@@ -12,15 +12,15 @@ import (
 	"github.com/shoal/shoal/engine/hyperloglog"
 	"github.com/shoal/shoal/engine/keys"
 	"github.com/shoal/shoal/engine/list"
-	_ "github.com/shoal/shoal/engine/modules/bloom"          // Registers itself.
-	_ "github.com/shoal/shoal/engine/modules/countmin"       // Registers itself.
-	_ "github.com/shoal/shoal/engine/modules/cuckoo"         // Registers itself.
-	_ "github.com/shoal/shoal/engine/modules/json"           // Registers itself.
-	_ "github.com/shoal/shoal/engine/modules/search/suggest" // Registers itself.
-	_ "github.com/shoal/shoal/engine/modules/tdigest"        // Registers itself.
-	_ "github.com/shoal/shoal/engine/modules/timeseries"     // It registers itself.
-	_ "github.com/shoal/shoal/engine/modules/topk"           // Registers itself.
-	_ "github.com/shoal/shoal/engine/modules/vectorset"      // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/bloom"      // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/countmin"   // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/cuckoo"     // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/json"       // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/search"     // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/tdigest"    // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/timeseries" // It registers itself.
+	_ "github.com/shoal/shoal/engine/modules/topk"       // Registers itself.
+	_ "github.com/shoal/shoal/engine/modules/vectorset"  // Registers itself.
 	"github.com/shoal/shoal/engine/set"
 	"github.com/shoal/shoal/engine/sorting"
 	"github.com/shoal/shoal/engine/str"

@@ -69,7 +69,7 @@ func Converse(t testing.TB, do func(...string) Reply, script string) {
 		for i, word := range split {
 			args[i] = string(word)
 		}
-		if got := do(args...).format(!ordered); strings.TrimSpace(got) != strings.TrimSpace(want) {
+		if got := do(args...).Format(!ordered); strings.TrimSpace(got) != strings.TrimSpace(want) {
 			t.Errorf("%s\n\t got %s\n\twant %s", strings.TrimSpace(request), got, strings.TrimSpace(want))
 		}
 	}

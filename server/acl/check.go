@@ -59,8 +59,17 @@ func (r *Rules) Check(command *engine.Command, args [][]byte) (worst Denial) {
 
 // MayRead reports whether a command may show a key that its request does not name.
 func (r *Rules) MayRead(command *engine.Command, name []byte) bool {
+	return r.may(mayRead, command, name)
+}
+
+// MayWrite reports whether it may change one.
+func (r *Rules) MayWrite(command *engine.Command, name []byte) bool {
+	return r.may(mayWrite, command, name)
+}
+
+func (r *Rules) may(needed access, command *engine.Command, name []byte) bool {
 	return r.unrestricted || slices.ContainsFunc(r.Selectors, func(s Selector) bool {
-		return s.allowed[command.ID] && (s.allKeys || s.grants(mayRead, name))
+		return s.allowed[command.ID] && (s.allKeys || s.grants(needed, name))
 	})
 }
 

@@ -30,6 +30,21 @@ type probe struct {
 
 func (x *Index) probeAt(id ID) probe { return probe{x.vectors.row(id), x.scales[id], x.nodes[id].norm} }
 
+func (w *walk) probeOf(v Vector) probe {
+	w.query = append(append(w.query[:0], v.Data...), make([]byte, w.x.vectors.width-len(v.Data))...)
+	return probe{w.query, w.x.scaleOf(v), v.Norm}
+}
+
+// Measure appends the distances from a vector to some nodes, of which there must be one.
+func (x *Index) Measure(hits []Hit, v Vector, ids []ID) []Hit {
+	w := x.newWalk()
+	defer w.close()
+	for i, r := range w.measure(w.probeOf(v), ids) {
+		hits = append(hits, Hit{ids[i], distanceOf(r)})
+	}
+	return hits
+}
+
 // measure returns the distances from a probe to some nodes, valid until it is next called.
 func (w *walk) measure(from probe, ids []ID) []rank {
 	x := w.x

@@ -70,6 +70,7 @@ type node struct {
 }
 
 // New returns an empty index. The options must be within their limits.
+// With no arena, its blocks lie in Go's heap.
 func New(a *extension.Arena, o Options) *Index {
 	x := &Index{Options: o, arena: a, vectors: newTable[byte](o.paddedBytes())}
 	if o.M <= maxFlatM {

@@ -91,8 +91,7 @@ func (x *Index) Search(hits []Hit, v Vector, q Query) []Hit {
 	}
 	w := x.newWalk()
 	defer w.close()
-	w.query = append(append(w.query[:0], v.Data...), make([]byte, x.vectors.width-len(v.Data))...)
-	from, first := probe{w.query, x.scaleOf(v), v.Norm}, len(hits)
+	from, first := w.probeOf(v), len(hits)
 	if q.Exact {
 		w.scan(from, min(q.Count, x.Len()), q.Accept)
 		hits, _ = w.collect(hits, q.Count, nil)
@@ -244,6 +243,9 @@ func (w *walk) explore(from probe, layer, ef int) {
 
 func (x *Index) prefetchLinks(id ID) {
 	t := &x.rows
+	if x.arena == nil {
+		return
+	}
 	ref, offset := t.refs[id>>(t.shift&31)], (id&(1<<(t.shift&31)-1))*uint32(4*t.width)
 	x.arena.Prefetch(ref, offset)
 	x.arena.Prefetch(ref, offset+lineBytes)

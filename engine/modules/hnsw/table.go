@@ -48,18 +48,27 @@ func (t *table[T]) fit(a *extension.Arena, rows int) {
 }
 
 func (t *table[T]) addPage(a *extension.Arena, rows int) {
-	ref := a.Alloc(rows * t.width * extension.SizeOf[T]())
+	bytes := rows * t.width * extension.SizeOf[T]()
+	if t.capacity += rows; a == nil {
+		t.pages, t.bytes = append(t.pages, make([]T, rows*t.width)), t.bytes+bytes
+		return
+	}
+	ref := a.Alloc(bytes)
 	t.refs, t.pages = append(t.refs, ref), append(t.pages, extension.Slice[T](a, ref, rows*t.width))
-	t.capacity += rows
 	t.bytes += a.Size(ref)
 }
 
 func (t *table[T]) dropPage(a *extension.Arena) {
-	last := len(t.refs) - 1
-	t.capacity -= len(t.pages[last]) / t.width
-	t.bytes -= a.Size(t.refs[last])
-	a.Free(t.refs[last])
-	t.refs, t.pages = Trimmed(t.refs[:last]), Trimmed(t.pages[:last])
+	last := len(t.pages) - 1
+	if t.capacity -= len(t.pages[last]) / t.width; a == nil {
+		t.bytes -= len(t.pages[last]) * extension.SizeOf[T]()
+	} else {
+		t.bytes -= a.Size(t.refs[last])
+		a.Free(t.refs[last])
+		t.refs = Trimmed(t.refs[:last])
+	}
+	t.pages[last] = nil
+	t.pages = Trimmed(t.pages[:last])
 }
 
 func (t *table[T]) resizeFirst(a *extension.Arena, rows int) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shoal/shoal/engine/enginetest"
+	"github.com/shoal/shoal/engine/enginetest/replies"
 	"github.com/shoal/shoal/engine/extension"
 )
 
@@ -34,7 +34,7 @@ var (
 
 func show(v Value, w extension.Reply, expand bool) string {
 	v.Write(&w, expand)
-	reply, _ := enginetest.ParseReply(w.Buf)
+	reply, _ := replies.Parse(w.Buf)
 	return reply.String()
 }
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shoal/shoal/engine/enginetest"
+	"github.com/shoal/shoal/engine/enginetest/replies"
 	"github.com/shoal/shoal/engine/extension"
 	"github.com/shoal/shoal/engine/modules/search/expr"
 	"github.com/shoal/shoal/engine/modules/search/pipeline"
@@ -34,22 +34,22 @@ func prepare(command string) (*Request, Hits, error) {
 	return r, Hits{Text: []Hit{hit("a", 4, 1), hit("b", 2, 2), hit("c", 1, 1)}, Vector: []Hit{hit("c", 0, 1), hit("d", 3, 2)}}, nil
 }
 
-func decode(w *extension.Reply) enginetest.Reply {
-	reply, _ := enginetest.ParseReply(w.Buf)
+func decode(w *extension.Reply) replies.Reply {
+	reply, _ := replies.Parse(w.Buf)
 	w.Buf = nil
 	return reply
 }
 
-func unquoted(reply enginetest.Reply) string { return strings.ReplaceAll(reply.String(), `"`, "") }
+func unquoted(reply replies.Reply) string { return strings.ReplaceAll(reply.String(), `"`, "") }
 
-func answer(command string, resp3 bool) (enginetest.Reply, error) {
+func answer(command string, resp3 bool) (replies.Reply, error) {
 	r, hits, err := prepare(command)
 	if err != nil {
-		return enginetest.Reply{}, err
+		return replies.Reply{}, err
 	}
 	result, err := r.Fuse(hits, pipeline.Limits{})
 	if err != nil {
-		return enginetest.Reply{}, err
+		return replies.Reply{}, err
 	}
 	w := extension.Reply{RESP3: resp3}
 	Write(&w, result, 1500*time.Microsecond)

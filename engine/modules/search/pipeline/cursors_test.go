@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shoal/shoal/engine/enginetest"
+	"github.com/shoal/shoal/engine/enginetest/replies"
 	"github.com/shoal/shoal/engine/extension"
 )
 
@@ -20,7 +20,7 @@ func openCursor(table *Cursors, documents []document, options CursorOptions, now
 	if err := table.Open(&w, result, owner, options, nowMillis); err != nil {
 		return 0, err
 	}
-	reply, _ := enginetest.ParseReply(w.Buf)
+	reply, _ := replies.Parse(w.Buf)
 	return strconv.ParseInt(reply.Items[1].Text, 10, 64)
 }
 

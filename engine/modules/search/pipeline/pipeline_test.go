@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shoal/shoal/engine/enginetest"
+	"github.com/shoal/shoal/engine/enginetest/replies"
 	"github.com/shoal/shoal/engine/extension"
 	"github.com/shoal/shoal/engine/modules/search/expr"
 )
@@ -99,7 +99,7 @@ func aggregate(steps string, documents []document, limits Limits) (*Result, erro
 func written(resp3 bool, write func(*extension.Reply)) string {
 	w := extension.Reply{RESP3: resp3}
 	write(&w)
-	reply, rest := enginetest.ParseReply(w.Buf)
+	reply, rest := replies.Parse(w.Buf)
 	return strings.ReplaceAll(reply.String(), `"`, "") + string(rest)
 }
 
@@ -269,7 +269,7 @@ func FuzzPlan(f *testing.F) {
 		if result, err := part.Finish(); err == nil {
 			var w extension.Reply
 			result.Write(&w)
-			if reply, rest := enginetest.ParseReply(w.Buf); reply.Kind != '*' || len(rest) > 0 {
+			if reply, rest := replies.Parse(w.Buf); reply.Kind != '*' || len(rest) > 0 {
 				t.Errorf("wrote %q", w.Buf)
 			}
 		}

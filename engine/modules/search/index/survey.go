@@ -1,0 +1,224 @@
+package index
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/modules/search/query"
+	"github.com/shoal/shoal/engine/modules/search/text"
+)
+
+// pattern stands for the words that fit it.
+type pattern struct {
+	// prefix is what they all start with. A nil fits matches nothing.
+	prefix string
+	// fits may also say that no word which starts with so many of this one's bytes does.
+	fits func(word []byte) (ok bool, hopeless int)
+	mask query.Mask
+	// found has each word's index in node.words.
+	found map[string]int
+}
+
+func newPattern(q *query.Node, value []byte, mask query.Mask, minPrefix int) *pattern {
+	p := &pattern{mask: mask, found: map[string]int{}}
+	test := func(fits func(word, value []byte) bool) {
+		p.fits = func(word []byte) (bool, int) { return fits(word, value), 0 }
+	}
+	switch {
+	case q.Kind == query.Fuzzy:
+		fuzzy := text.NewFuzzy(value, int(q.Distance))
+		p.fits = func(word []byte) (bool, int) {
+			_, ok, hopeless := fuzzy.Match(word)
+			return ok, hopeless
+		}
+	case q.Kind == query.Wildcard:
+		p.prefix = string(text.WildcardPrefix(value))
+		test(func(word, value []byte) bool { return text.MatchWildcard(value, word) })
+	case len(value) < minPrefix:
+	case q.Kind == query.Prefix:
+		p.prefix = string(value)
+		test(bytes.HasPrefix)
+	case q.Kind == query.Suffix:
+		test(bytes.HasSuffix)
+	default:
+		test(bytes.Contains)
+	}
+	return p
+}
+
+// NeedsSurvey reports whether the plan has patterns to expand, or scores that depend on all documents.
+func (p *Plan) NeedsSurvey() bool {
+	return p.NeedsTotals() || slices.ContainsFunc(p.leaves, func(n *node) bool { return n.pattern != nil })
+}
+
+// NeedsTotals reports whether scores depend on the surveys of all shards.
+func (p *Plan) NeedsTotals() bool {
+	return p.Scorer.usesTotals() && (len(p.leaves) > 0 || p.root.has(query.All))
+}
+
+func (n *node) has(kind query.Kind) bool {
+	return n.kind == kind && n.Weight != 0 || slices.ContainsFunc(n.children, func(child *node) bool { return child.has(kind) })
+}
+
+// Survey counts the view's documents into a plan, and expands its patterns.
+func (v View) Survey(p *Plan) error {
+	for _, v.slice = range v.slices {
+		p.documents, p.length = p.documents+int64(v.count), p.length+v.length
+		for _, leaf := range p.leaves {
+			if leaf.pattern != nil {
+				v.expand(v.dictionaryOf(leaf.tagField), leaf.tagField < 0, leaf.pattern, func(word string, documents int) {
+					if err := p.note(leaf, word, int64(documents)); err != nil {
+						v.err = err
+					}
+				})
+			} else if p.Scorer.usesTotals() {
+				v.countWords(leaf)
+			}
+		}
+	}
+	return v.err
+}
+
+func (e *evaluator) countWords(leaf *node) {
+	terms := e.dictionaryOf(leaf.tagField).terms
+	for i := range leaf.words {
+		if t := terms[leaf.words[i].text]; e.spend(32) && t != nil {
+			leaf.words[i].documents += int64(e.documentsWith(t))
+		}
+	}
+}
+
+func (s *segment) dictionaryOf(tagField int) *dictionary {
+	if tagField < 0 {
+		return &s.words
+	}
+	return &s.column(tagField).tags
+}
+
+func (e *evaluator) documentsWith(t *term) int {
+	if e.count == len(e.names) {
+		return int(t.count)
+	}
+	count := len(e.postings(t, query.AllFields, nil))
+	e.spend(int(t.count))
+	return count
+}
+
+// expand visits the words that fit a pattern and that some visible document has.
+func (e *evaluator) expand(d *dictionary, isText bool, p *pattern, visit func(word string, documents int)) {
+	const wordsInStep, workInWord = 128, 16
+	var fitting []string
+	var scratch []byte
+	// A pause may change the tree, so each step seeks its place again.
+	for from, more := p.prefix, p.fits != nil; more && e.err == nil; {
+		more, fitting = false, fitting[:0]
+		seen := 0
+		d.sorted.Ascend(from, func(word string) bool {
+			if !strings.HasPrefix(word, p.prefix) || isText && isMarked(word) {
+				return false
+			}
+			scratch = append(scratch[:0], word...)
+			ok, hopeless := p.fits(scratch)
+			if seen++; ok {
+				fitting = append(fitting, word)
+			}
+			if hopeless > 0 && word[hopeless-1] != 0xff {
+				scratch[hopeless-1]++
+				from, more = string(scratch[:hopeless]), true
+			} else if seen == wordsInStep {
+				from, more = word+"\x00", true
+			}
+			return !more
+		})
+		for _, word := range fitting {
+			if documents := e.documentsWith(d.terms[word]); documents > 0 && e.err == nil {
+				visit(word, documents)
+			}
+		}
+		e.spend((seen + 4) * workInWord)
+	}
+}
+
+func (p *Plan) note(leaf *node, text string, documents int64) error {
+	at, known := leaf.pattern.found[text]
+	if !known {
+		if at = len(leaf.words); at >= p.MaxExpansions {
+			return engine.Errorf("SEARCH_LIMIT_OVER '%s' stands for more than %d words (search-max-prefix-expansions)", engine.Quotable(leaf.Text), p.MaxExpansions)
+		}
+		leaf.pattern.found[text], leaf.words = at, append(leaf.words, word{text: text, mask: leaf.pattern.mask})
+	}
+	leaf.words[at].documents += documents
+	return nil
+}
+
+// Totals is what surveys have found.
+type Totals struct {
+	Documents, Length int64
+	Words             []WordTotal
+}
+
+// WordTotal counts the documents that have a word of some leaf of the plan.
+type WordTotal struct {
+	Leaf      int
+	Text      string
+	Documents int64
+}
+
+// Totals returns what the plan has surveyed or absorbed.
+func (p *Plan) Totals() Totals {
+	totals := Totals{Documents: p.documents, Length: p.length}
+	for i, leaf := range p.leaves {
+		for _, w := range leaf.words {
+			totals.Words = append(totals.Words, WordTotal{i, w.text, w.documents})
+		}
+	}
+	return totals
+}
+
+// Absorb adds the totals of the same query on other nodes.
+func (p *Plan) Absorb(totals Totals) error {
+	p.documents, p.length = p.documents+totals.Documents, p.length+totals.Length
+	for _, total := range totals.Words {
+		if total.Leaf < 0 || total.Leaf >= len(p.leaves) {
+			return engine.Error("SEARCH_INDEX_MISMATCH The shards read the query differently")
+		}
+		leaf := p.leaves[total.Leaf]
+		if leaf.pattern != nil {
+			if err := p.note(leaf, total.Text, total.Documents); err != nil {
+				return err
+			}
+		} else if i := slices.IndexFunc(leaf.words, func(w word) bool { return w.text == total.Text }); i >= 0 {
+			leaf.words[i].documents += total.Documents
+		}
+	}
+	return nil
+}
+
+// settle puts expansions in order, so that scores add up to the same bits on any layout.
+func (p *Plan) settle() {
+	for _, leaf := range p.leaves {
+		if leaf.pattern != nil && leaf.pattern.found != nil {
+			slices.SortFunc(leaf.words, func(a, b word) int { return strings.Compare(a.text, b.text) })
+			leaf.pattern.found = nil
+		}
+	}
+}
+
+// Tags visits a field's tags, with how many documents have each. One may come more than once.
+func (v View) Tags(field int, visit func(tag string, documents int)) error {
+	return v.each(field, &pattern{fits: func([]byte) (bool, int) { return true, 0 }}, visit)
+}
+
+// Near does the same for the words within some edits of one.
+func (v View) Near(word []byte, distance int, visit func(word string, documents int)) error {
+	return v.each(-1, newPattern(&query.Node{Kind: query.Fuzzy, Distance: uint8(distance)}, word, query.AllFields, 0), visit)
+}
+
+func (v View) each(tagField int, p *pattern, visit func(string, int)) error {
+	for _, v.slice = range v.slices {
+		v.expand(v.dictionaryOf(tagField), tagField < 0, p, visit)
+	}
+	return v.err
+}
