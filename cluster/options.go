@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"go.uber.org/zap"
@@ -69,6 +70,8 @@ type Options struct {
 	EndImports func(ctx context.Context, slot int) error
 	// AnswerQuery gives the node's part in a query. An engine.Error is the reply to the client.
 	AnswerQuery func(Query) (shard.Answer, error)
+	// ServeStatus, if set, answers a node that has called DialStatus, until the link breaks.
+	ServeStatus func(net.Conn)
 	// OpenTap is that of replication.Node.
 	OpenTap func(context.Context) (*replication.Tap, context.Context, error)
 

@@ -26,6 +26,7 @@ func (c *Cluster) adopt(t *topology.Topology) {
 			}
 		}
 		c.logChanges(old, t)
+		c.noteChanges(old, t)
 		c.relayTo(t)
 	}
 	c.publish(func(s *snapshot) {
@@ -102,6 +103,7 @@ func (h host) Admit(gate failover.Gate) {
 func (h host) Publish(state failover.State) {
 	if old := h.publish(func(s *snapshot) { s.state = state }); old.state.Phase != state.Phase || old.state.Heir != state.Heir {
 		h.logPhase(old, state)
+		h.notePhase(old, state.Phase)
 	}
 }
 
@@ -133,6 +135,12 @@ func (h handler) Stream(from topology.NodeID, purpose bus.Purpose, conn net.Conn
 	defer conn.Close()
 	if purpose == bus.QueryStream {
 		h.serveQueries(conn)
+		return
+	}
+	if purpose == bus.StatusStream {
+		if h.opts.ServeStatus != nil {
+			h.opts.ServeStatus(conn)
+		}
 		return
 	}
 	if purpose == bus.MigrationStream {

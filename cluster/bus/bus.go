@@ -48,6 +48,7 @@ const (
 	RelayStream       Purpose = "relay"
 	MigrationStream   Purpose = "migration"
 	QueryStream       Purpose = "query"
+	StatusStream      Purpose = "status"
 )
 
 const (

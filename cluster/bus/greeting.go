@@ -198,7 +198,7 @@ func (b *Bus) answer(socket net.Conn) (*trackedConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !theirs.From.Valid() || !slices.Contains([]Purpose{forMessages, forCall, GossipStream, ReplicationStream, RelayStream, MigrationStream, QueryStream}, theirs.Purpose) {
+	if !theirs.From.Valid() || !slices.Contains([]Purpose{forMessages, forCall, GossipStream, ReplicationStream, RelayStream, MigrationStream, QueryStream, StatusStream}, theirs.Purpose) {
 		return nil, errNotABus
 	}
 	b.learnHost(socket.LocalAddr())

@@ -33,6 +33,8 @@ type Config struct {
 	UnixSocketMode         fs.FileMode
 	TLS                    TLS
 	ProtectedMode          bool
+	HTTPPort               int
+	HTTPHosts              string
 	RequirePass            string
 	Dir                    string // Absolute.
 	DBFilename             string

@@ -42,7 +42,7 @@ func declare(names, initial string, traits trait, k kind, summary string) *param
 	return &param{name: name, alias: alias, initial: initial, traits: traits, kind: k, summary: summary}
 }
 
-var table = slices.Concat(mainTable, tlsTable, inheritTable)
+var table = slices.Concat(mainTable, tlsTable, httpTable, inheritTable)
 
 var mainTable = []*param{
 	declare("port", "6379", mutable, port(func(c *Config) *int { return &c.Port }),
