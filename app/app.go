@@ -11,19 +11,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shoal/shoal/internal/drill"
-	"github.com/shoal/shoal/internal/health"
 	"github.com/shoal/shoal/internal/importer"
 	"github.com/shoal/shoal/internal/localcluster"
 	"github.com/shoal/shoal/internal/node"
 	"github.com/shoal/shoal/internal/reshard"
 	"github.com/shoal/shoal/internal/settings"
+	"github.com/shoal/shoal/internal/status"
 )
 
 // Main runs the command line, with every extension that the program has registered.
 func Main() {
 	root := node.Command()
 	subcommands := []*cobra.Command{
-		localcluster.Command(), health.Command(), reshard.RebalanceCommand(), reshard.RemoveCommand(),
+		localcluster.Command(), status.Command(), status.HealthCommand(), reshard.RebalanceCommand(), reshard.RemoveCommand(),
 		importer.Command(), settings.Command(), drill.Command(),
 	}
 	// Only the first argument can name a subcommand: later ones are settings,

@@ -5,12 +5,12 @@ package progress
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+
+	"github.com/shoal/shoal/internal/terminal"
 )
 
 const lineInterval = 5 * time.Second
@@ -28,7 +28,7 @@ type Bar struct {
 // New begins a job of total units, such as "keys". A total of 0 is unknown.
 func New(out io.Writer, label string, total int64, unit string) *Bar {
 	b := &Bar{out: out, label: label, unit: unit, total: total, began: time.Now(), printed: time.Now()}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if terminal.Is(out) {
 		if total == 0 {
 			total = -1
 		}
@@ -71,7 +71,7 @@ func (b *Bar) Printf(format string, args ...any) {
 	if b.drawn != nil {
 		_ = b.drawn.Clear()
 	}
-	fmt.Fprintf(b.out, format+"\n", args...)
+	terminal.Linef(b.out, format, args...)
 }
 
 // Close removes the bar, so that the caller can say how the job ended.

@@ -141,3 +141,7 @@ func TrustChain(client *tls.Config, authorities *x509.CertPool) *tls.Config {
 	}
 	return client
 }
+
+// Usage says how to name a server, for a subcommand's help.
+const Usage = "An address is HOST:PORT, redis://[USER@]HOST:PORT or, for TLS, rediss://[USER@]HOST:PORT.\n" +
+	"The password comes from SHOAL_PASSWORD or REDISCLI_AUTH."
