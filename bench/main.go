@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,types,scripts,clients,stalls,eviction,migration,vectors,json", "suites to run")
+	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,types,scripts,clients,stalls,eviction,migration,vectors,json,search", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
 	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for the others)")
@@ -46,7 +46,7 @@ var (
 var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
 	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "eviction": evictionSuite, "stalls": stallSuite,
-	"json": jsonSuite, "churn": churnSuite, "migration": migrationSuite, "scale": scaleSuite, "types": typeSuite, "vectors": vectorSuite,
+	"json": jsonSuite, "churn": churnSuite, "migration": migrationSuite, "scale": scaleSuite, "types": typeSuite, "vectors": vectorSuite, "search": searchSuite,
 }
 
 func main() {
@@ -102,6 +102,9 @@ func checkFlags() error {
 	}
 	for _, dim := range vectorDims {
 		known = append(known, vectorWorkload(dim))
+	}
+	for _, w := range searchWorkloads {
+		known = append(known, w.name)
 	}
 	for _, c := range churns {
 		known = append(known, c.name)

@@ -115,7 +115,7 @@ func (v *vectorRun) fill(dim string, blobs [][]byte) error {
 	for first, step := 0, len(blobs)/20; first < len(blobs); first += step {
 		for i, t := range v.targets {
 			before, beforeErr := residentBytes(t.primary().PID())
-			_, cpu, err := t.timeCommands(min(step, len(blobs)-first), func(n int) []any {
+			_, cpu, err := t.timeCommands(min(step, len(blobs)-first), vectorDepth, func(n int) []any {
 				return []any{"VADD", "vectors", "FP32", blobs[first+n], "item:" + strconv.Itoa(first+n)}
 			})
 			after, afterErr := residentBytes(t.primary().PID())
@@ -185,7 +185,7 @@ func (v *vectorRun) recallOf(found [][]string) (percent float64) {
 
 // search says NOTHREAD, which spares Redis a new thread for each query.
 func (v *vectorRun) search(t *target, options ...any) (found [][]string, cpu time.Duration, err error) {
-	replies, cpu, err := t.timeCommands(vectorQueries, func(n int) []any {
+	replies, cpu, err := t.timeCommands(vectorQueries, vectorDepth, func(n int) []any {
 		return append([]any{"VSIM", "vectors", "FP32", v.queries[n], "NOTHREAD"}, options...)
 	})
 	for _, reply := range replies {
@@ -195,11 +195,11 @@ func (v *vectorRun) search(t *target, options ...any) (found [][]string, cpu tim
 	return found, cpu, t.blame(err)
 }
 
-func (t *target) timeCommands(count int, command func(n int) []any) (replies []redis.Cmder, cpu time.Duration, err error) {
+func (t *target) timeCommands(count, depth int, command func(n int) []any) (replies []redis.Cmder, cpu time.Duration, err error) {
 	ctx, pipe := context.Background(), t.primary().control.Pipeline()
 	before, beforeErr := cpuTime(t.primary().PID())
 	for n := 0; n < count && err == nil; n++ {
-		if pipe.Do(ctx, command(n)...); pipe.Len() == vectorDepth || n == count-1 {
+		if pipe.Do(ctx, command(n)...); pipe.Len() == depth || n == count-1 {
 			var batch []redis.Cmder
 			batch, err = pipe.Exec(ctx)
 			replies = append(replies, batch...)

@@ -16,12 +16,20 @@ import (
 // source tree, so that the test packages of a run share a single link step.
 func Shoal() (string, error) { return buildOnce() }
 
-var buildOnce = sync.OnceValues(func() (string, error) {
+// Root returns the folder of the enclosing module.
+func Root() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("find the module: %w", err)
 	}
-	root := filepath.Dir(strings.TrimSpace(string(goMod)))
+	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
+}
+
+var buildOnce = sync.OnceValues(func() (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
