@@ -58,7 +58,7 @@ func (c *Cluster) Info() string {
 	}
 	fmt.Fprintf(&b, "cluster_slot_migration_active_tasks:%d\r\ncluster_slot_migration_active_trim_running:%d\r\n", running, trimming)
 	fmt.Fprintf(&b, "cluster_ready:%s\r\ncluster_my_phase:%s\r\n", verdict(c.Ready()), s.state.Phase)
-	fmt.Fprintf(&b, "cluster_my_ready:%s\r\n", verdict(c.nodeReady(s, c.raft.Load())))
+	fmt.Fprintf(&b, "cluster_my_ready:%s\r\n", verdict(c.NodeReady()))
 	fmt.Fprintf(&b, "cluster_my_shard_epoch:%d\r\ncluster_my_shard_in_sync:%s\r\n", own.Epoch, joinIDs(own.InSync))
 	fmt.Fprintf(&b, "cluster_raft_leader:%s\r\ncluster_raft_voters:%s\r\n", leader, joinIDs(voters))
 	return b.String()

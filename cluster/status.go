@@ -18,3 +18,6 @@ func (c *Cluster) Name(id topology.NodeID) string { return c.nameOf(c.Topology()
 func (c *Cluster) DialStatus(ctx context.Context, id topology.NodeID) (net.Conn, error) {
 	return c.bus.Open(ctx, id, bus.StatusStream)
 }
+
+// NodeReady is Ready as far as this node alone goes.
+func (c *Cluster) NodeReady() error { return c.nodeReady(c.seen.Load(), c.raft.Load()) }

@@ -3,9 +3,11 @@ package server
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/server/web"
 )
 
 var infoCommands = []command{
@@ -19,6 +21,8 @@ type infoSection struct {
 	title string
 	write func(*report)
 }
+
+func (s infoSection) isLong() bool { return s.title == "Commandstats" || s.title == "Latencystats" }
 
 var infoSections = []infoSection{
 	{"Server", (*report).server},
@@ -53,27 +57,41 @@ func (c *client) info(args [][]byte) error {
 	all, usual := asked("all") || asked("everything"), len(args) == 1 || asked("default")
 	c.showLatest()
 	r := newReport(c.server)
+	var parts []string
 	for _, section := range c.server.infoSections() {
-		long := section.title == "Commandstats" || section.title == "Latencystats"
-		if !all && (!usual || long) && !asked(strings.ToLower(section.title)) {
-			continue
+		if all || usual && !section.isLong() || asked(strings.ToLower(section.title)) {
+			r.fields = r.fields[:0]
+			section.write(r)
+			parts = append(parts, "# "+section.title+"\r\n"+r.String())
 		}
-		if r.out.Len() > 0 {
-			r.out.WriteString("\r\n")
-		}
-		fmt.Fprintf(&r.out, "# %s\r\n", section.title)
-		section.write(r)
 	}
-	c.reply.Verbatim(r.out.String())
+	c.reply.Verbatim(strings.Join(parts, "\r\n"))
 	return nil
 }
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
-func (r *report) text(name, value string) {
-	fmt.Fprintf(&r.out, "%s:%s\r\n", name, lineBreaks.Replace(value))
+// String is the fields as INFO's lines.
+func (r *report) String() string {
+	var lines strings.Builder
+	for _, field := range r.fields {
+		lines.WriteString(field.Name + ":" + lineBreaks.Replace(field.Value) + "\r\n")
+	}
+	return lines.String()
 }
 
+// put adds a field. One with a number is a metric too, and kind shapes its name.
+func (r *report) put(kind web.Kind, name, value string) {
+	r.fields = append(r.fields, web.Field{Name: name, Value: value, Kind: kind})
+}
+
+func (r *report) text(name, value string) { r.put(web.Plain, name, value) }
+func (r *report) total(name string, value int64) {
+	r.put(web.Total, name, strconv.FormatInt(value, 10))
+}
+func (r *report) bytes(name string, value int64) {
+	r.put(web.Bytes, name, strconv.FormatInt(value, 10))
+}
 func (r *report) textf(name, format string, args ...any) { r.text(name, fmt.Sprintf(format, args...)) }
 func (r *report) count(name string, value int)           { r.number(name, int64(value)) }
 func (r *report) number(name string, value int64)        { r.textf(name, "%d", value) }
@@ -83,7 +101,7 @@ func (r *report) status(name string, err error) { r.text(name, []string{"ok", "e
 
 // size writes a number of bytes, and beside it the same for people.
 func (r *report) size(name string, bytes int64) {
-	r.number(name, bytes)
+	r.bytes(name, bytes)
 	scaled, unit := float64(bytes), 0
 	for ; scaled >= 1024; unit++ {
 		scaled /= 1024

@@ -27,23 +27,11 @@ const deniedReply = "-DENIED Redis is running in protected mode because protecte
 	"Only connections from the loopback interface are accepted. Set a password with requirepass or SHOAL_PASSWORD, " +
 	"or, if nobody else can reach this node, set protected-mode to no.\r\n"
 
-// listen opens every client port on every bind address, or none.
+// listen opens every port but the bus's on every bind address, or none.
 func (s *Server) listen(cfg *config.Config) error {
 	for via, port := range []int{cluster.Internal: cfg.Port, cluster.External: cfg.ExternalPort, cluster.Secure: cfg.TLS.Port} {
-		for _, bind := range cfg.Bind {
-			if port == 0 {
-				break
-			}
-			host, optional := strings.CutPrefix(bind, "-")
-			listener, err := listenOn(host, port)
-			if optional && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
-				continue
-			}
-			if err != nil {
-				s.stopListening()
-				return fmt.Errorf("cannot listen on port %d: %w", port, err)
-			}
-			s.takeClients(listener, cluster.Listener(via))
+		if err := s.listenEverywhere(cfg, port, func(listener net.Listener) { s.accept(listener, cluster.Listener(via)) }); err != nil {
+			return err
 		}
 	}
 	if cfg.UnixSocket != "" {
@@ -52,10 +40,30 @@ func (s *Server) listen(cfg *config.Config) error {
 			s.stopListening()
 			return fmt.Errorf("unixsocket: %w", err)
 		}
-		s.takeClients(listener, cluster.Internal)
+		s.take(listener, func(listener net.Listener) { s.accept(listener, cluster.Internal) })
 	}
 	if len(s.listeners) == 0 {
 		return fmt.Errorf("nothing to listen on with port %d and bind %q", cfg.Port, strings.Join(cfg.Bind, " "))
+	}
+	return s.listenEverywhere(cfg, cfg.HTTPPort, s.web.Serve)
+}
+
+// listenEverywhere closes every listener if it fails.
+func (s *Server) listenEverywhere(cfg *config.Config, port int, serve func(net.Listener)) error {
+	if port == 0 {
+		return nil
+	}
+	for _, bind := range cfg.Bind {
+		host, optional := strings.CutPrefix(bind, "-")
+		listener, err := listenOn(host, port)
+		if optional && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
+			continue
+		}
+		if err != nil {
+			s.stopListening()
+			return fmt.Errorf("cannot listen on port %d: %w", port, err)
+		}
+		s.take(listener, serve)
 	}
 	return nil
 }
@@ -88,9 +96,9 @@ func listenOnPath(path string, mode fs.FileMode) (net.Listener, error) {
 	return listener, err
 }
 
-func (s *Server) takeClients(listener net.Listener, via cluster.Listener) {
+func (s *Server) take(listener net.Listener, serve func(net.Listener)) {
 	s.listeners = append(s.listeners, listener)
-	s.running.Go(func() { s.accept(listener, via) })
+	s.running.Go(func() { serve(listener) })
 }
 
 func (s *Server) stopListening() {
@@ -159,8 +167,10 @@ func (s *Server) admit(conn net.Conn, via cluster.Listener) (refusal string) {
 }
 
 // isShutOut reports whether protected mode refuses the client.
-func (c *client) isShutOut() bool {
-	return !c.local && c.server.config.Load().ProtectedMode && c.server.users.Default.Rules().NoPassword
+func (c *client) isShutOut() bool { return !c.local && c.server.isProtected() }
+
+func (s *Server) isProtected() bool {
+	return s.config.Load().ProtectedMode && s.users.Default.Rules().NoPassword
 }
 
 // clientRoom is how many clients the limit on open files leaves room for,

@@ -34,7 +34,7 @@ func (s *Server) join() error {
 		Replicas: cfg.ClusterReplicas, Zone: cfg.ClusterZone, Secret: secret,
 		Settings: clusterSettings(cfg), Logger: s.log, Replication: s.replication, Keyspace: s.keyspace,
 		Relay: s.relay, Subscribers: slotUsers{s.registry, s}, EndImports: s.endImports, OpenTap: s.replication.OpenTap, AnswerQuery: s.answerQuery,
-		Catalog: s.catalog, Brought: s.brought(), Guarded: s.needsPassword, Fail: s.fail,
+		Catalog: s.catalog, Brought: s.brought(), Guarded: s.needsPassword, Fail: s.fail, ServeStatus: s.serveStatus,
 	}
 	for _, seed := range cfg.ClusterSeeds {
 		options.Seeds = append(options.Seeds, fmt.Sprintf("%s@%d", seed.Addr(), seed.BusPort))

@@ -5,6 +5,8 @@ import (
 	"os"
 	"runtime/metrics"
 
+	"github.com/pbnjay/memory"
+
 	"github.com/shoal/shoal/internal/arena"
 	"github.com/shoal/shoal/shard"
 )
@@ -62,13 +64,14 @@ func (r *report) memory() {
 	}
 	r.size("used_memory_peak", m.peak)
 	r.textf("used_memory_peak_perc", "%.2f%%", 100*ratio(m.used, m.peak))
-	r.number("used_memory_overhead", m.used-m.dataset())
-	r.number("used_memory_startup", shard.EmptyBytes)
-	r.number("used_memory_dataset", m.dataset())
+	r.bytes("used_memory_overhead", m.used-m.dataset())
+	r.bytes("used_memory_startup", shard.EmptyBytes)
+	r.bytes("used_memory_dataset", m.dataset())
 	r.textf("used_memory_dataset_perc", "%.2f%%", 100*ratio(m.dataset(), m.used-shard.EmptyBytes))
-	r.number("allocator_allocated", m.arenas.Blocks)
-	r.number("allocator_active", m.arenas.Active)
-	r.number("allocator_resident", m.arenas.Held)
+	r.bytes("allocator_allocated", m.arenas.Blocks)
+	r.bytes("allocator_active", m.arenas.Active)
+	r.bytes("allocator_resident", m.arenas.Held)
+	r.size("total_system_memory", int64(memory.TotalMemory()))
 	r.scripts()
 	r.size("maxmemory", r.cfg.MaxMemory)
 	r.text("maxmemory_policy", r.cfg.MaxMemoryPolicy)
@@ -78,20 +81,20 @@ func (r *report) memory() {
 		r.textf("mem_fragmentation_ratio", "%.2f", ratio(m.resident, m.used))
 		r.number("mem_fragmentation_bytes", m.resident-m.used)
 	}
-	r.number("mem_not_counted_for_evict", m.uncounted)
-	r.number("mem_replication_backlog", m.backlog)
-	r.number("mem_clients_slaves", m.unacknowledged)
-	r.number("mem_clients_normal", m.clients)
+	r.bytes("mem_not_counted_for_evict", m.uncounted)
+	r.bytes("mem_replication_backlog", m.backlog)
+	r.bytes("mem_clients_slaves", m.unacknowledged)
+	r.bytes("mem_clients_normal", m.clients)
 	r.text("mem_allocator", "shoal-arena")
 	r.count("lazyfree_pending_objects", m.PendingFrees)
-	r.number("lazyfreed_objects", m.LazilyFreed)
+	r.total("lazyfreed_objects", m.LazilyFreed)
 }
 
 func (r *report) evictions() {
 	current, total := r.keyspace.OverLimitFor()
-	r.number("evicted_keys", r.data().Evicted)
-	r.number("evicted_clients", r.stats.evictedClients.Load())
-	r.number("evicted_scripts", r.keyspace.Scripts().CacheStats().Evicted)
-	r.number("total_eviction_exceeded_time", total.Milliseconds())
+	r.total("evicted_keys", r.data().Evicted)
+	r.total("evicted_clients", r.stats.evictedClients.Load())
+	r.total("evicted_scripts", r.keyspace.Scripts().CacheStats().Evicted)
+	r.total("total_eviction_exceeded_time", total.Milliseconds())
 	r.number("current_eviction_exceeded_time", current.Milliseconds())
 }

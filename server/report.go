@@ -1,10 +1,10 @@
 package server
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,15 +13,16 @@ import (
 	"github.com/shoal/shoal/internal/version"
 	"github.com/shoal/shoal/replication"
 	"github.com/shoal/shoal/server/observe"
+	"github.com/shoal/shoal/server/web"
 	"github.com/shoal/shoal/shard"
 )
 
 // report is an INFO being written. Each of its sections lists its fields.
 type report struct {
 	*Server
-	out strings.Builder
-	cfg *config.Config
-	now time.Time
+	fields []web.Field
+	cfg    *config.Config
+	now    time.Time
 	// data waits for the lanes, so only the sections that need it ask.
 	data    func() shard.Stats
 	counted func() []*observe.Counts
@@ -82,10 +83,11 @@ func (r *report) persistence() {
 	r.job(p.Rewrites, "aof_rewrite_in_progress", "aof_rewrites", "aof_last_bgrewrite_status", "aof_last_rewrite_time_sec", "aof_current_rewrite_time_sec")
 	r.flag("aof_rewrite_scheduled", false) // One that waits its turn counts as in progress.
 	r.status("aof_last_write_status", p.DiskErr)
+	r.count("durability_weakened", len(r.cfg.Weakened()))
 	if p.AppendOnly {
-		r.number("aof_current_size", p.CurrentBytes)
-		r.number("aof_base_size", p.BaseBytes)
-		r.number("aof_buffer_length", p.UnwrittenBytes)
+		r.bytes("aof_current_size", p.CurrentBytes)
+		r.bytes("aof_base_size", p.BaseBytes)
+		r.bytes("aof_buffer_length", p.UnwrittenBytes)
 		r.number("aof_unsynced_bytes", p.UnsyncedBytes)
 	}
 	if p.Loading {
@@ -100,7 +102,7 @@ func (r *report) persistence() {
 
 func (r *report) job(job replication.JobInfo, running, count, status, lastTook, runningFor string) {
 	r.flag(running, !job.Running.IsZero())
-	r.number(count, job.Count)
+	r.total(count, job.Count)
 	r.status(status, job.LastErr)
 	r.number(lastTook, int64(job.LastTook.Seconds())-int64(bit(job.Count == 0)))
 	r.number(runningFor, r.secondsSince(job.Running))
@@ -109,24 +111,24 @@ func (r *report) job(job replication.JobInfo, running, count, status, lastTook, 
 func (r *report) counts() {
 	census, data, links := r.countClients(), r.data(), r.replication.Replication()
 	commands, in, out := r.stats.sinceReset(&census)
-	r.number("total_connections_received", r.stats.acceptedClients.Load())
-	r.number("total_commands_processed", census.commands)
+	r.total("total_connections_received", r.stats.acceptedClients.Load())
+	r.total("total_commands_processed", census.commands)
 	r.number("instantaneous_ops_per_sec", int64(commands))
-	r.number("total_net_input_bytes", census.bytesIn)
-	r.number("total_net_output_bytes", census.bytesOut)
+	r.total("total_net_input_bytes", census.bytesIn)
+	r.total("total_net_output_bytes", census.bytesOut)
 	r.textf("instantaneous_input_kbps", "%.2f", in)
 	r.textf("instantaneous_output_kbps", "%.2f", out)
-	r.number("rejected_connections", r.stats.rejectedClients.Load())
-	r.number("sync_full", links.FullSyncs)
-	r.number("sync_partial_ok", links.PartialSyncs)
-	r.number("sync_partial_err", links.RefusedPartialSyncs)
-	r.number("expired_subkeys", data.ExpiredParts)
-	r.number("expired_subkeys_active", data.SweptParts)
-	r.number("expired_keys", data.Expired)
-	r.number("expired_keys_active", data.Swept)
+	r.total("rejected_connections", r.stats.rejectedClients.Load())
+	r.total("sync_full", links.FullSyncs)
+	r.total("sync_partial_ok", links.PartialSyncs)
+	r.total("sync_partial_err", links.RefusedPartialSyncs)
+	r.total("expired_subkeys", data.ExpiredParts)
+	r.total("expired_subkeys_active", data.SweptParts)
+	r.total("expired_keys", data.Expired)
+	r.total("expired_keys_active", data.Swept)
 	r.evictions()
-	r.number("keyspace_hits", data.Hits)
-	r.number("keyspace_misses", data.Misses)
+	r.total("keyspace_hits", data.Hits)
+	r.total("keyspace_misses", data.Misses)
 	r.count("pubsub_channels", r.registry.Topics(relay.Channel))
 	r.count("pubsub_patterns", r.registry.Topics(relay.Pattern))
 	r.count("pubsubshard_channels", r.registry.Topics(relay.ShardChannel))
@@ -135,11 +137,11 @@ func (r *report) counts() {
 	r.count("tracking_total_keys", tracked.Keys)
 	r.count("tracking_total_items", tracked.Readers)
 	r.count("tracking_total_prefixes", tracked.Prefixes)
-	r.number("total_error_replies", census.errors)
-	r.number("total_reads_processed", census.reads)
-	r.number("total_writes_processed", census.writes)
-	r.number("client_query_buffer_limit_disconnections", r.stats.queryLimitCloses.Load())
-	r.number("client_output_buffer_limit_disconnections", r.stats.outputLimitCloses.Load())
+	r.total("total_error_replies", census.errors)
+	r.total("total_reads_processed", census.reads)
+	r.total("total_writes_processed", census.writes)
+	r.total("client_query_buffer_limit_disconnections", r.stats.queryLimitCloses.Load())
+	r.total("client_output_buffer_limit_disconnections", r.stats.outputLimitCloses.Load())
 	r.slowAndDenied()
 }
 
@@ -175,15 +177,15 @@ func (r *report) links() {
 	r.number("second_repl_offset", state.PreviousEnd)
 	r.number("committed_repl_offset", state.Committed)
 	r.flag("repl_backlog_active", state.BacklogActive)
-	r.number("repl_backlog_size", r.cfg.ReplBacklogSize)
+	r.bytes("repl_backlog_size", r.cfg.ReplBacklogSize)
 	r.number("repl_backlog_first_byte_offset", state.BacklogStart)
-	r.number("repl_backlog_histlen", state.Received-state.BacklogStart)
+	r.bytes("repl_backlog_histlen", state.Received-state.BacklogStart)
 }
 
 func (r *report) cpu() {
 	now := thisMoment()
-	r.textf("used_cpu_sys", "%.6f", now.system.Seconds())
-	r.textf("used_cpu_user", "%.6f", now.user.Seconds())
+	r.put(web.Total, "used_cpu_sys", fmt.Sprintf("%.6f", now.system.Seconds()))
+	r.put(web.Total, "used_cpu_user", fmt.Sprintf("%.6f", now.user.Seconds()))
 }
 
 func (r *report) clusterMode() { r.flag("cluster_enabled", r.cfg.ClusterEnabled) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/server/observe"
+	"github.com/shoal/shoal/server/web"
 )
 
 // These are INFO's fields about the commands that have run.
@@ -66,13 +67,13 @@ func (r *report) slowAndDenied() {
 	for _, counts := range r.called() {
 		all.Add(counts)
 	}
-	r.number("slowlog_commands_count", all.Slow)
+	r.total("slowlog_commands_count", all.Slow)
 	r.textf("slowlog_commands_time_ms_max", "%.2f", in(time.Millisecond, all.Slowest))
-	r.textf("slowlog_commands_time_ms_sum", "%.2f", in(time.Millisecond, all.SlowTook))
+	r.put(web.Total, "slowlog_commands_time_ms_sum", fmt.Sprintf("%.2f", in(time.Millisecond, all.SlowTook)))
 	denied := r.denials.Counts()
-	r.number("acl_access_denied_auth", denied[acl.Auth])
-	r.number("acl_access_denied_cmd", denied[acl.Command])
-	r.number("acl_access_denied_key", denied[acl.Key])
-	r.number("acl_access_denied_channel", denied[acl.Channel])
-	r.number("acl_access_denied_tls_cert", denied[acl.Certificate])
+	r.total("acl_access_denied_auth", denied[acl.Auth])
+	r.total("acl_access_denied_cmd", denied[acl.Command])
+	r.total("acl_access_denied_key", denied[acl.Key])
+	r.total("acl_access_denied_channel", denied[acl.Channel])
+	r.total("acl_access_denied_tls_cert", denied[acl.Certificate])
 }

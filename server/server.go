@@ -31,6 +31,7 @@ import (
 	"github.com/shoal/shoal/server/observe"
 	"github.com/shoal/shoal/server/pubsub"
 	"github.com/shoal/shoal/server/secure"
+	"github.com/shoal/shoal/server/web"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -60,6 +61,7 @@ type Server struct {
 	configuring sync.Mutex
 	listeners   []net.Listener
 	secured     atomic.Pointer[secure.Configs]
+	web         *web.Server
 
 	unixSeconds atomic.Int64
 	// started is closed once the data is loaded and the cluster joined.
@@ -144,6 +146,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.web = web.New(s.ctx, &site{Server: s}, log)
 	s.startSharing(recalled)
 	if err := s.listen(cfg); err != nil {
 		return nil, errors.Join(err, s.close())
@@ -217,6 +220,7 @@ func (s *Server) close() error {
 	s.cancel()
 	s.clientsMu.Unlock()
 	s.configuring.Unlock()
+	s.web.Close()
 	for _, c := range s.allClients() {
 		c.kill()
 	}

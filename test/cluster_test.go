@@ -50,7 +50,8 @@ func startCluster(t *testing.T, port int, dir string) (stop func()) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	command := exec.Command(binary, "cluster", "--port", strconv.Itoa(port), "--dir", dir)
+	httpPort := strconv.Itoa(freePorts(t, 6))
+	command := exec.Command(binary, "cluster", "--port", strconv.Itoa(port), "--http-port", httpPort, "--dir", dir)
 	command.Stderr, command.Env = os.Stderr, append(os.Environ(), "SHOAL_PASSWORD=")
 	output, err := command.StdoutPipe()
 	if err == nil {
@@ -75,7 +76,7 @@ func startCluster(t *testing.T, port int, dir string) (stop func()) {
 			t.Fatalf("shoal cluster ended after printing:\n%s", printed)
 		}
 	}
-	if strings.Count(printed, "127.0.0.1:") != 6 || !strings.Contains(printed, "-16383") {
+	if strings.Count(printed, "127.0.0.1:") != 7 || !strings.Contains(printed, "http://127.0.0.1:"+httpPort) || !strings.Contains(printed, "-16383") {
 		t.Fatalf("shoal cluster printed:\n%s", printed)
 	}
 	return stop

@@ -30,6 +30,8 @@ type Options struct {
 	// Ports has one port for each node. The first nodes start as the primaries.
 	Ports    []int
 	Replicas int
+	// HTTPPort is the first node's, and the others follow it. Zero means none.
+	HTTPPort int
 	// Dir gets a folder for each node, named by its port.
 	Dir string
 	// Args are more settings for every node.
@@ -58,6 +60,10 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	c, failures := &Cluster{make([]*launch.Server, len(seeds)), settings.RequirePass}, make([]error, len(seeds))
 	var starting sync.WaitGroup
 	for i, port := range options.Ports {
+		args := args
+		if options.HTTPPort != 0 {
+			args = append(slices.Clip(args), "--http-port", strconv.Itoa(options.HTTPPort+i))
+		}
 		starting.Go(func() {
 			c.Nodes[i], failures[i] = launch.Start(launch.Options{
 				Binary: options.Binary, Port: port, Dir: filepath.Join(options.Dir, strconv.Itoa(port)), Args: args,

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -15,6 +16,9 @@ import (
 
 	"github.com/shoal/shoal/internal/health"
 )
+
+// httpPortOffset gives 8101 by default, since many other tools take 8001.
+const httpPortOffset = 1100
 
 // Command returns the cluster subcommand.
 func Command() *cobra.Command {
@@ -33,6 +37,11 @@ func Command() *cobra.Command {
 			if options.Ports, err = ports(port, shards, options.Replicas); err != nil {
 				return err
 			}
+			if !command.Flags().Changed("http-port") {
+				options.HTTPPort = port + httpPortOffset
+			} else if last := 65536 - len(options.Ports); options.HTTPPort < 0 || options.HTTPPort > last {
+				return fmt.Errorf("--http-port must be from 0 to %d", last)
+			}
 			if options.Binary, err = os.Executable(); err != nil {
 				return err
 			}
@@ -42,6 +51,7 @@ func Command() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.IntVar(&port, "port", 7001, "the first node's port; the others follow it")
+	flags.IntVar(&options.HTTPPort, "http-port", 0, "the first node's port for the dashboard and metrics, or 0 for none (default --port plus "+strconv.Itoa(httpPortOffset)+")")
 	flags.StringVar(&options.Dir, "dir", "shoal-cluster", "folder for the nodes' data and logs")
 	flags.IntVar(&shards, "shards", 3, "number of shards")
 	flags.IntVar(&options.Replicas, "replicas", 1, "replicas for each shard")
@@ -62,7 +72,7 @@ func run(ctx context.Context, options Options, layout string, out io.Writer) err
 		return err
 	}
 	if err = os.WriteFile(layoutFile, []byte(layoutLine+"\n"), 0o600); err == nil {
-		err = cluster.describe(ctx, options.Dir, out)
+		err = cluster.describe(ctx, options, out)
 	}
 	if err == nil {
 		err = cluster.watch(ctx, out)
@@ -70,7 +80,7 @@ func run(ctx context.Context, options Options, layout string, out io.Writer) err
 	return errors.Join(err, cluster.Stop())
 }
 
-func (c *Cluster) describe(ctx context.Context, dir string, out io.Writer) error {
+func (c *Cluster) describe(ctx context.Context, options Options, out io.Writer) error {
 	client := health.ConnectWith(c.Nodes[0].Addr(), c.password)
 	defer client.Close()
 	shards, err := client.ClusterShards(ctx).Result()
@@ -96,7 +106,11 @@ func (c *Cluster) describe(ctx context.Context, dir string, out io.Writer) error
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\n", strings.Join(ranges, ","), strings.Join(byRole["master"], ""), strings.Join(byRole["replica"], ", "))
 	}
-	fmt.Fprintf(table, "\nThe cluster is ready. Connect with: redis-cli -c -p %d\nData and logs are in %s. Ctrl-C stops every node.\n", c.Nodes[0].Port, dir)
+	fmt.Fprintf(table, "\nThe cluster is ready. Connect with: redis-cli -c -p %d\n", c.Nodes[0].Port)
+	if options.HTTPPort != 0 {
+		fmt.Fprintf(table, "Watch it at http://127.0.0.1:%d, and kill a node to see a failover.\n", options.HTTPPort)
+	}
+	fmt.Fprintf(table, "Data and logs are in %s. Ctrl-C stops every node.\n", options.Dir)
 	return table.Flush()
 }
 

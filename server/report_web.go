@@ -1,0 +1,184 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shoal/shoal/cluster"
+	"github.com/shoal/shoal/cluster/topology"
+	"github.com/shoal/shoal/internal/health"
+	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/server/acl"
+	"github.com/shoal/shoal/server/observe"
+	"github.com/shoal/shoal/server/page"
+	"github.com/shoal/shoal/server/web"
+)
+
+// site is the node as its HTTP port sees it.
+type site struct {
+	*Server
+	links page.Links
+}
+
+func (s *site) TLS() *tls.Config            { return s.secured.Load().Server }
+func (s *site) Users() *acl.Users           { return s.users }
+func (s *site) CertificatesNameUsers() bool { return s.config.Load().TLS.UserField == "cn" }
+func (s *site) Protected() bool             { return s.isProtected() }
+
+func (s *site) Names() []string {
+	cfg := s.config.Load()
+	machine, _ := os.Hostname()
+	names := append(cfg.HTTPNames(), machine, cfg.ClusterAnnounceIP, cfg.ExternalAnnounceHost)
+	for _, seed := range cfg.ClusterSeeds {
+		names = append(names, seed.Host)
+	}
+	return names
+}
+
+func (s *site) Forbids(user *acl.User) string {
+	needed := []string{"info"}
+	if s.config.Load().ClusterEnabled {
+		needed = append(needed, "cluster|info", "cluster|nodes")
+	}
+	for _, name := range needed {
+		if check(user, s.commands.Named(name), [][]byte{[]byte(name)}) != nil {
+			return name
+		}
+	}
+	return ""
+}
+
+func (s *site) Denied(reason acl.Reason, object, user, address string) {
+	incident := acl.Incident{Reason: reason, Context: "toplevel", Object: object, Username: user[:min(len(user), maxLoggedBytes)]}
+	s.denials.Add(incident, "addr="+address+" name=http", time.Now(), s.config.Load().ACLLogMaxLen)
+}
+
+func (s *site) Ready(wholeCluster bool) error {
+	switch node := s.cluster.Load(); {
+	case s.whileLoading() != nil || s.replication.Persistence().Loading:
+		return errors.New("loading the data")
+	case node == nil:
+		return nil
+	case wholeCluster:
+		return node.Ready()
+	default:
+		return node.NodeReady()
+	}
+}
+
+func (s *site) Figures() web.Figures {
+	if !s.enter() {
+		return web.Figures{Calls: func(func(string, *observe.Counts) bool) {}}
+	}
+	defer s.running.Done()
+	r := newReport(s.Server)
+	for _, section := range s.infoSections() {
+		section.write(r)
+	}
+	if node := s.cluster.Load(); node != nil {
+		for name, value := range remote.ParseInfo(node.Info()) {
+			kind := web.Plain
+			if strings.HasPrefix(name, "cluster_stats_") || strings.HasPrefix(name, "total_") {
+				kind = web.Total
+			}
+			r.put(kind, name, value)
+		}
+	}
+	return web.Figures{Fields: r.fields, Calls: r.called()}
+}
+
+func (s *site) Members() []page.Member {
+	cfg, node := s.config.Load(), s.cluster.Load()
+	machine, _ := os.Hostname()
+	members := []page.Member{{
+		Addr: net.JoinHostPort(machine, strconv.Itoa(cmp.Or(cfg.Port, cfg.TLS.Port))), Self: true,
+		Ask: func(_ context.Context, after time.Time) page.Sheet { return s.sheet(after) },
+	}}
+	if node == nil {
+		return members
+	}
+	members[0].ID, members[0].Addr = node.ID(), node.Name(topology.NodeID(node.ID()))
+	for _, id := range node.Topology().NodeIDs() {
+		if string(id) == node.ID() {
+			continue
+		}
+		dial := func(ctx context.Context) (net.Conn, error) { return node.DialStatus(ctx, id) }
+		members = append(members, page.Member{ID: string(id), Addr: node.Name(id),
+			Ask: func(ctx context.Context, after time.Time) page.Sheet {
+				return s.links.Ask(ctx, string(id), dial, after)
+			}})
+	}
+	return members
+}
+
+func (s *Server) serveStatus(conn net.Conn) { page.Serve(conn, s.sheet) }
+
+// sheet is the node's part of any node's page.
+func (s *Server) sheet(after time.Time) page.Sheet {
+	if !s.enter() {
+		return page.Sheet{Report: health.Report{Failure: "shutting down"}}
+	}
+	defer s.running.Done()
+	r := newReport(s)
+	for _, section := range infoSections {
+		if !section.isLong() && section.title != "Errorstats" {
+			section.write(r)
+		}
+	}
+	sheet := page.Sheet{Report: health.Report{Info: r.String(), Settings: map[string]string{}}, At: r.now}
+	for pair := range slices.Chunk(r.cfg.Get(health.Settings), 2) {
+		sheet.Settings[pair[0]] = pair[1]
+	}
+	var all observe.Counts
+	for _, counts := range r.called() {
+		all.Add(counts)
+	}
+	sheet.Times = all.Histogram
+	if node := s.cluster.Load(); node != nil {
+		s.addCluster(&sheet, node, after)
+	}
+	return sheet
+}
+
+func (s *Server) addCluster(sheet *page.Sheet, node *cluster.Cluster, after time.Time) {
+	sheet.ID, sheet.ClusterInfo, sheet.ClusterNodes = node.ID(), node.Info(), node.Nodes(cluster.External)
+	for _, event := range node.Events(after) {
+		sheet.Events = append(sheet.Events, page.Event(event))
+	}
+	t := node.Topology()
+	own := t.Nodes[topology.NodeID(node.ID())]
+	for _, m := range t.MigrationsOf(own.Shard) {
+		if m.State != topology.Running {
+			continue
+		}
+		moving := health.Migration{From: string(m.Source), To: string(m.Target), LastError: m.LastError}
+		for _, slots := range m.Slots {
+			moving.Slots = append(moving.Slots, [2]int{slots.First, slots.Last})
+		}
+		sheet.Migrations = append(sheet.Migrations, moving)
+	}
+	if cfg := s.config.Load(); cfg.HTTPPort != 0 && own.Host != "" {
+		scheme := []string{"http://", "https://"}[bit(cfg.TLS.Port != 0)]
+		address := net.JoinHostPort(strings.ToLower(cmp.Or(own.ExternalHost, own.Host)), strconv.Itoa(cfg.HTTPPort))
+		sheet.Door = page.Door{Origin: scheme + address, Key: s.web.Key()}
+	}
+}
+
+// enter holds off the closing of the keyspace until running.Done, unless the node is stopping already.
+func (s *Server) enter() bool {
+	s.clientsMu.Lock()
+	defer s.clientsMu.Unlock()
+	if s.ctx.Err() != nil {
+		return false
+	}
+	s.running.Add(1)
+	return true
+}
