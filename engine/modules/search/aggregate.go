@@ -85,7 +85,7 @@ func (a *aggregation) run(bool) error {
 
 func (a *aggregation) take(view *index.View, b *index.Batch) (err error) {
 	const rowsInPause = 64
-	whole := a.lanes.AllWhole()
+	whole := a.whole
 	columns, early := a.table.columns, a.steps.EarlyInputs()
 	row := make([]expr.Value, len(columns))
 	var h hit

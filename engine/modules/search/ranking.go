@@ -163,7 +163,7 @@ func (v *visitor) hitOf(s index.Segment, doc uint16, score float64) hit {
 
 func (k *ranking) take(view *index.View, b *index.Batch) error {
 	const hitsInPause = 128
-	whole, offered := k.lanes.AllWhole(), 0
+	whole, offered := k.whole, 0
 	if whole && k.limit == 0 {
 		k.total += len(b.Docs)
 		return nil
@@ -175,11 +175,10 @@ func (k *ranking) take(view *index.View, b *index.Batch) error {
 			doc = b.Docs[len(b.Docs)-1-i] // Later documents tend to have larger values.
 		}
 		score := b.Score(doc)
-		if whole && k.order == byScore && k.full() {
-			if worst := k.hits[0]; score < worst.score || score == worst.score && b.Stamp(doc) > worst.stamp {
-				k.total++
-				continue
-			}
+		if whole && k.full() && k.surelyLoses(b, doc, score) {
+			k.total++
+			k.best = max(k.best, score)
+			continue
 		}
 		h = k.hitOf(b.Segment, doc, score)
 		err := k.offer(view, &h)
@@ -193,8 +192,21 @@ func (k *ranking) take(view *index.View, b *index.Batch) error {
 	return nil
 }
 
+// surelyLoses is a quick test against the worst hit, which spares most matches the making of a hit.
+func (k *ranking) surelyLoses(b *index.Batch, doc uint16, score float64) bool {
+	worst, by := k.hits[0], &k.table.sortBy[0]
+	if k.order == byScore {
+		return score < worst.score || score == worst.score && b.Stamp(doc) > worst.stamp
+	} else if by.kind != sortableColumn || worst.key.Kind() != expr.KindNumber {
+		return false
+	}
+	x, ok := b.Number(by.field.Number, doc)
+	bound, _ := worst.key.Float()
+	return ok && (k.order == byKey && x > bound || k.order == byKeyDescending && x < bound)
+}
+
 func (k *ranking) offer(view *index.View, h *hit) (err error) {
-	split := k.isSplit(h.segment, h.doc)
+	split := !k.whole && k.isSplit(h.segment, h.doc)
 	if k.best = max(k.best, h.score); !split {
 		k.total++
 	}
@@ -206,7 +218,10 @@ func (k *ranking) offer(view *index.View, h *hit) (err error) {
 	if !split && !k.admits(h) {
 		return nil
 	}
-	if h.key = h.key.Clone(); k.eager || split {
+	if k.keyed {
+		h.key = h.key.Clone()
+	}
+	if k.eager || split {
 		if h.row, err = k.table.row(h, view); h.row == nil {
 			return err
 		}

@@ -32,7 +32,9 @@ type visitor struct {
 
 	// lane is the one that is held, or -1.
 	lane int
-	key  *engine.Key
+	// whole is set if no key of the lane is in any other node's answer.
+	whole bool
+	key   *engine.Key
 }
 
 // visit finds the index that a command's first argument names.
@@ -154,7 +156,8 @@ func (v *visitor) catchUp() error {
 }
 
 func (v *visitor) shown() func(index.Segment, uint16) bool {
-	servesAll, readsAll := v.lanes.AllWhole(), v.MayReadAll()
+	v.whole = v.lanes.AllWhole()
+	servesAll, readsAll := v.whole, v.MayReadAll()
 	if servesAll && readsAll && v.only == nil {
 		return nil
 	}

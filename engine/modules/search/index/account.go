@@ -33,7 +33,7 @@ func (v View) ExplainScore(plan *Plan, s Segment, doc uint16) Reason {
 	scores := v.finalScores(set{doc})
 	defer v.scores.give(scores)
 	reason := Reason{Text: fmt.Sprintf("Final %s %.2f : document score %.2f, length %d, mean length %.2f",
-		strings.ToUpper(ScorerNames[plan.Scorer]), scores[doc], v.facts[doc].score, v.lengths[doc], plan.meanLength())}
+		strings.ToUpper(ScorerNames[plan.Scorer]), scores[doc], v.facts[doc].score, v.docs[doc].length, plan.meanLength())}
 	if plan.Scorer <= DisMax {
 		reason.Parts = v.explain(nil, plan.root, set{doc})
 	}
@@ -55,12 +55,12 @@ func (e *evaluator) explain(reasons []Reason, n *node, doc set) []Reason {
 	e.addScores(scores, n, doc, 1)
 	reason := Reason{Text: fmt.Sprintf("%s: %.2f with weight %.2f", kindNames[n.Kind], scores[doc[0]], n.Weight)}
 	e.scores.give(scores)
-	e.eachTerm(n, doc, func(w *word, _ *term, postings []posting) {
+	e.eachTerm(n, doc, func(w *word, _ []byte, postings []posting) {
 		for _, p := range postings {
 			rarity := e.plan.rarity(w)
 			c := e.plan.curve(1, rarity)
 			reason.Parts = append(reason.Parts, Reason{Text: fmt.Sprintf("%s: %.2f from IDF %.2f and frequency %d",
-				spelt(w.text), c.at(p.frequency, e.lengths[p.doc]), rarity, p.frequency)})
+				spelt(w.text), c.at(p.frequency, e.docs[p.doc].length), rarity, p.frequency)})
 		}
 	})
 	for _, child := range n.children {
@@ -76,7 +76,7 @@ func (v View) MatchedWords(plan *Plan, s Segment, doc uint16) (found []string) {
 	}
 	defer v.withoutPauses()()
 	plan.root.walkPositive(func(n *node) {
-		v.eachTerm(n, set{doc}, func(w *word, _ *term, postings []posting) {
+		v.eachTerm(n, set{doc}, func(w *word, _ []byte, postings []posting) {
 			if len(postings) > 0 {
 				found = append(found, spelt(w.text))
 			}

@@ -32,7 +32,7 @@ func (c *Census) Add(more *Census) {
 func (p *Part) Census() (c Census) {
 	for _, s := range p.segments {
 		c.Add(&s.sizes)
-		c.Added, c.Terms = c.Added+int64(len(s.names)), c.Terms+int64(len(s.words.terms))
+		c.Added, c.Terms = c.Added+int64(len(s.docs)), c.Terms+int64(len(s.words.terms))
 	}
 	for _, store := range p.vectors {
 		c.VectorBytes += store.bytes()

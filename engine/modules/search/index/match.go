@@ -50,24 +50,21 @@ func (e *evaluator) find(n *node, within set) set {
 }
 
 // eachTerm visits a leaf's words that the segment has, with their postings within a set.
-func (e *evaluator) eachTerm(n *node, within set, visit func(w *word, t *term, postings []posting)) {
-	terms := e.dictionaryOf(n.tagField).terms
+func (e *evaluator) eachTerm(n *node, within set, visit func(w *word, data []byte, postings []posting)) {
+	d := e.dictionaryOf(n.tagField)
 	for i := 0; i < len(n.words) && e.spend(16); i++ {
 		w := &n.words[i]
-		if t := terms[w.text]; t != nil {
-			visit(w, t, e.postings(t, w.mask, within))
-			e.spend(int(t.count))
+		if list := d.postingsOf(find(d, w.text, w.hash)); list.count > 0 {
+			e.decoded = e.appendPostings(e.decoded[:0], &list, w.mask, within)
+			visit(w, list.data, e.decoded)
+			e.spend(list.count)
 		}
 	}
 }
 
 func (e *evaluator) matchWords(n *node, within set) set {
 	found := e.newUnion()
-	e.eachTerm(n, within, func(_ *word, _ *term, postings []posting) {
-		for i := range postings {
-			found.add(postings[i].doc)
-		}
-	})
+	e.eachTerm(n, within, func(_ *word, _ []byte, postings []posting) { found.addPostings(postings) })
 	return found.result()
 }
 
@@ -117,11 +114,9 @@ func (e *evaluator) cost(n *node) (sum int) {
 		if len(n.words) > wordsToAsk {
 			return e.size
 		}
-		terms := e.dictionaryOf(n.tagField).terms
+		d := e.dictionaryOf(n.tagField)
 		for i := range n.words {
-			if t := terms[n.words[i].text]; t != nil {
-				sum += int(t.count)
-			}
+			sum += d.postingsOf(find(d, n.words[i].text, n.words[i].hash)).count
 		}
 	case query.Or:
 		if len(n.children) > wordsToAsk {

@@ -143,7 +143,7 @@ func (e *evaluator) matchVectors(q *VectorQuery, within set) set {
 		}
 		if at.high <= q.Radius {
 			found.add(at.doc)
-		} else if _, ok := e.exactDistance(q, e.names[at.doc]); ok {
+		} else if _, ok := e.exactDistance(q, e.name(at.doc)); ok {
 			found.add(at.doc)
 		}
 	}
@@ -192,7 +192,7 @@ func (v View) Nearest(plan *Plan, bound func() float64, offer func(s Segment, do
 			continue
 		}
 		offered[at.place] = true
-		if distance, ok := v.exactDistance(q, v.names[at.doc]); ok && distance <= bound() {
+		if distance, ok := v.exactDistance(q, v.name(at.doc)); ok && distance <= bound() {
 			v.visit(set{at.doc}, func(b Batch) error { return offer(b.Segment, at.doc, b.Score(at.doc), distance) })
 		}
 	}

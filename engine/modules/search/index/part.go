@@ -13,8 +13,13 @@
 package index
 
 import (
+	"cmp"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
+
+	"github.com/bits-and-blooms/bitset"
+	"github.com/zeebo/xxh3"
 
 	"github.com/shoal/shoal/engine/modules/search/document"
 	"github.com/shoal/shoal/engine/modules/search/schema"
@@ -27,8 +32,10 @@ type Part struct {
 
 	// segments is replaced, not changed, when one is dropped. Only the last takes documents.
 	segments []*segment
-	places   map[string]place
-	vectors  []*vectorStore // by field
+	// places is by a hash of the key's name, too wide for any two to be alike.
+	places  map[xxh3.Uint128]address
+	serial  uint32
+	vectors []*vectorStore // by field
 	// leaving is the segment that is being emptied.
 	leaving *segment
 	views   atomic.Int32
@@ -40,21 +47,41 @@ type place struct {
 	doc     uint16
 }
 
+// address is a place without a pointer.
+type address struct {
+	serial uint32
+	doc    uint16
+}
+
+var nameSeed = rand.Uint64()
+
+func (p *Part) locate(name []byte) (key xxh3.Uint128, at place, ok bool) {
+	key = xxh3.Hash128Seed(name, nameSeed)
+	found, ok := p.places[key]
+	if !ok {
+		return key, at, false
+	}
+	// Serials may wrap around.
+	first := p.segments[0].serial
+	i, _ := slices.BinarySearchFunc(p.segments, found.serial-first, func(s *segment, age uint32) int { return cmp.Compare(s.serial-first, age) })
+	return key, place{p.segments[i], found.doc}, true
+}
+
 // NewPart returns an empty part.
-func NewPart(s *schema.Index) *Part { return &Part{Schema: s, places: map[string]place{}} }
+func NewPart(s *schema.Index) *Part { return &Part{Schema: s, places: map[xxh3.Uint128]address{}} }
 
 // Put makes a record its key's document.
 func (p *Part) Put(r *document.Record, stamp uint64) {
-	old, had := p.places[string(r.Name)]
+	key, old, had := p.locate(r.Name)
 	if had && old.segment.facts[old.doc].fingerprint == r.Fingerprint {
-		if stamp = old.segment.stamps[old.doc]; old.segment != p.leaving {
+		if stamp = old.segment.docs[old.doc].stamp; old.segment != p.leaving {
 			old.segment.setDue(old.doc, r.Due)
 			return
 		}
 	}
-	s, name := p.openSegment(), string(r.Name)
-	now := place{s, s.add(p.Schema, name, stamp, r)}
-	p.places[name] = now
+	s := p.openSegment()
+	now := place{s, s.add(p.Schema, stamp, r)}
+	p.places[key] = address{s.serial, now.doc}
 	p.putVectors(old, now, r)
 	if had {
 		p.kill(old)
@@ -64,8 +91,8 @@ func (p *Part) Put(r *document.Record, stamp uint64) {
 
 // Delete removes a key's document, if it has one.
 func (p *Part) Delete(name []byte) {
-	if at, ok := p.places[string(name)]; ok {
-		delete(p.places, string(name))
+	if key, at, ok := p.locate(name); ok {
+		delete(p.places, key)
 		p.kill(at)
 		p.recount()
 	}
@@ -73,7 +100,8 @@ func (p *Part) Delete(name []byte) {
 
 func (p *Part) openSegment() *segment {
 	if last := len(p.segments) - 1; last < 0 || p.segments[last].full() || p.segments[last] == p.leaving {
-		p.segments = append(p.segments, newSegment())
+		p.serial++
+		p.segments = append(p.segments, &segment{serial: p.serial, live: new(bitset.BitSet)})
 	}
 	return p.segments[len(p.segments)-1]
 }
@@ -88,7 +116,7 @@ func (p *Part) kill(at place) {
 		p.leaving = nil
 	}
 	if len(p.segments) == 0 {
-		p.places, p.vectors = map[string]place{}, nil // A map never shrinks.
+		p.places, p.vectors = map[xxh3.Uint128]address{}, nil // A map never shrinks.
 	}
 }
 
@@ -96,7 +124,7 @@ func (p *Part) kill(at place) {
 func (p *Part) Overdue(now int64) (name string, ok bool) {
 	for _, s := range p.segments {
 		if doc, ok := s.popOverdue(now); ok {
-			return s.names[doc], true
+			return s.name(doc), true
 		}
 	}
 	return "", false
@@ -112,7 +140,7 @@ func (p *Part) Straggler() (name string, ok bool) {
 		return "", false
 	}
 	doc, _ := p.leaving.live.NextSet(0)
-	return p.leaving.names[doc], true
+	return p.leaving.name(uint16(doc)), true
 }
 
 // emptiest returns nil unless a third of the part is dead.
@@ -150,6 +178,6 @@ func (p *Part) Len() int { return len(p.places) }
 
 // Has reports whether a key has a document.
 func (p *Part) Has(name []byte) bool {
-	_, ok := p.places[string(name)]
+	_, _, ok := p.locate(name)
 	return ok
 }

@@ -63,6 +63,7 @@ type Plan struct {
 	leaves []*node
 	// documents and length add up what has been surveyed.
 	documents, length int64
+	settled           bool
 }
 
 // node is a query.Node, with what has been worked out for it.
@@ -89,9 +90,16 @@ type node struct {
 
 type word struct {
 	text string
+	hash uint32
 	mask query.Mask
 	// documents counts those that have it, in any field.
 	documents int64
+	// curve is its score's with a weight of 1, once the plan is settled.
+	curve curve
+}
+
+func newWord(text string, mask query.Mask) word {
+	return word{text: text, hash: hashOfString(text), mask: mask}
 }
 
 // Compile prepares a query. It keeps the tree.
@@ -157,7 +165,7 @@ func (p *Plan) compileLeaf(n *node, tags *schema.Field) {
 		n.pattern = newPattern(n.Node, value, mask, p.MinPrefix)
 		return
 	}
-	n.words = append(make([]word, 0, 3), word{text: string(value), mask: mask})
+	n.words = append(make([]word, 0, 3), newWord(string(value), mask))
 	if tags == nil && !p.Verbatim && !n.Verbatim && len(value) > 0 {
 		n.words = p.expand(n.words, n.Phonetic)
 	}
@@ -168,18 +176,18 @@ func (p *Plan) expand(list []word, phonetic query.Switch) []word {
 	own, mask := list[0].text, list[0].mask
 	for _, group := range p.schema.Synonyms[own] {
 		if p.Expander.gives(onlySynonyms) {
-			list = append(list, word{text: synonymMark + group, mask: mask})
+			list = append(list, newWord(synonymMark+group, mask))
 		}
 	}
 	if _, fields := p.schema.TextMasks(); p.Expander.gives(onlyPhonetics) && phonetic != query.Off && fields.And(mask) != (query.Mask{}) {
 		if code := text.Phonetic([]byte(own)); code != "" {
-			list = append(list, word{text: phoneticMark + code, mask: mask})
+			list = append(list, newWord(phoneticMark+code, mask))
 		}
 	}
 	if stemmed := mask.And(p.schema.Stemmed()); p.Expander.gives(onlyStems) && p.Language.HasStemmer() && stemmed != (query.Mask{}) {
 		stem := p.Language.Stem(own)
-		if list = append(list, word{text: stemMark + stem, mask: stemmed}); stem != own {
-			list = append(list, word{text: stem, mask: stemmed})
+		if list = append(list, newWord(stemMark+stem, stemmed)); stem != own {
+			list = append(list, newWord(stem, stemmed))
 		}
 	}
 	return list
@@ -187,7 +195,7 @@ func (p *Plan) expand(list []word, phonetic query.Switch) []word {
 
 var visibleMarks = strings.NewReplacer(stemMark, "+", synonymMark, "~", phoneticMark, "<")
 
-func isMarked(word string) bool { return word != "" && word[0] >= stemMark[0] }
+func isMarked[T string | []byte](word T) bool { return len(word) > 0 && word[0] >= stemMark[0] }
 
 // spelt returns a word as Redis shows it.
 func spelt(word string) string {

@@ -2,150 +2,137 @@ package index
 
 import (
 	"encoding/binary"
-	"slices"
-
-	"github.com/tidwall/btree"
 
 	"github.com/shoal/shoal/engine/modules/search/query"
 )
 
-// A term's postings are varints, for each document in order:
+// A term has a posting for each of its documents, in order:
 //
-//	gap from the last document, frequency, field + 1 or severalFields, bytes of occurrences, occurrences
+//	document (16 bits), bytes of occurrences (7), frequency (5), field + 1 or severalFields (4), occurrences
 //
-// An occurrence is twice the gap from the last position, plus one if its field follows as a byte.
+// If those three do not fit, the frequency is 0 and they follow as varints. An occurrence is
+// a varint: twice the gap from the last position, plus one if its field follows as a byte.
 const (
 	severalFields = 0
 	skipEvery     = 64
 )
 
-// term is a word or a tag, and the documents that have it.
-type term struct {
-	data []byte
-	// skips has a place in data for every skipEvery postings.
-	skips *[]skip
-	// stem is the word's in the index's language, once stemmed is set. It is nil if they are the same.
-	stem  *term
-	count uint32
-	// pending is one more than its index in the writer's tallies, while a document is being added.
-	pending uint32
-	last    uint16
-	stemmed bool
-}
-
-// skip is where a posting starts, and the document before it.
+// skip is where a posting starts in a long list.
 type skip struct {
-	at     uint32
-	before uint16
+	at  uint32
+	doc uint16
 }
 
-// dictionary has a segment's words, or one field's tags.
-type dictionary struct {
-	terms  map[string]*term
-	sorted btree.Set[string]
-}
-
-// termBytes is a term's struct, and its entries in the map and the tree.
-const termBytes = 64 + 36 + 22
-
-func (d *dictionary) open(word []byte, sizes *Census) *term {
-	t := d.terms[string(word)]
-	if t == nil {
-		if d.terms == nil {
-			d.terms = map[string]*term{}
+func (d *dictionary) addPosting(t *term, doc uint16, frequency uint32, field byte, occurrences []byte) {
+	if t.count++; t.size > maxShort && t.count%skipEvery == 0 {
+		const skipBytes = 10
+		long := &d.lists.long[t.at]
+		long.skips, d.lists.held = append(long.skips, skip{t.size - t.wordBytes, doc}), d.lists.held+skipBytes
+	}
+	head := binary.LittleEndian.AppendUint32(make([]byte, 0, 20), uint32(doc))
+	if size := uint32(len(occurrences)); size < 1<<7 && frequency < 1<<5 && field < 1<<4 {
+		binary.LittleEndian.PutUint16(head[2:], uint16(size|frequency<<7|uint32(field)<<12))
+	} else {
+		for _, n := range [...]uint32{size, frequency, uint32(field)} {
+			head = binary.AppendUvarint(head, uint64(n))
 		}
-		t = new(term)
-		text := string(word)
-		d.terms[text] = t
-		d.sorted.Insert(text)
-		sizes.TermBytes += int64(termBytes + (len(word)+7)&^7)
 	}
-	return t
+	room := d.lists.extend(&t.list, len(head)+len(occurrences))
+	copy(room[copy(room, head):], occurrences)
 }
 
-// add appends a posting, and returns the bytes by which the term has grown.
-func (t *term) add(doc uint16, frequency uint32, field byte, occurrences []byte) (grown int) {
-	if t.count > 0 && t.count%skipEvery == 0 {
-		if t.skips == nil {
-			t.skips = new([]skip)
-		}
-		*t.skips, grown = append(*t.skips, skip{uint32(len(t.data)), t.last}), 12
-	}
-	data := t.data
-	if need := 8 + len(occurrences); cap(data)-len(data) < need {
-		// Append would double it, and most terms are short.
-		data = append(slices.Grow([]byte(nil), len(data)+max(need, len(data)/2)), data...)
-	}
-	for _, n := range [...]uint64{uint64(doc - t.last), uint64(frequency), uint64(field), uint64(len(occurrences))} {
-		data = binary.AppendUvarint(data, n)
-	}
-	data = append(data, occurrences...)
-	grown += cap(data) - cap(t.data)
-	t.data, t.last = data, doc
-	t.count++
-	return grown
+// postingList is a term's postings, until the next pause. The zero value has none.
+type postingList struct {
+	data  []byte
+	skips []skip
+	count int
 }
 
-// posting is one that has been decoded. Its occurrences lie in term.data[from:to].
+func (d *dictionary) postingsOf(id termID) (l postingList) {
+	if id == 0 {
+		return l
+	}
+	t := d.term(id)
+	if l.data, l.count = d.lists.bytes(t.list)[t.wordBytes:], int(t.count); t.size > maxShort {
+		l.skips = d.lists.long[t.at].skips
+	}
+	return l
+}
+
+// posting is one that has been decoded. With four members it can stay in registers.
 type posting struct {
-	frequency, from, to uint32
-	doc                 uint16
-	field               byte
+	occurring
+	frequency uint32
+	doc       uint16
+	field     byte
 }
 
-// postings returns a term's, for the documents within a set that have it in one of some fields.
-// They are valid until the next call.
-func (e *evaluator) postings(t *term, mask query.Mask, within set) []posting {
-	out, data, anyField := e.decoded[:0], t.data, mask == query.AllFields
-	var skips []skip
-	if t.skips != nil && within != nil {
-		skips = *t.skips
+// occurring says where its occurrences lie.
+type occurring struct{ from, to uint32 }
+
+func decode(data []byte, at uint32) posting {
+	head := binary.LittleEndian.Uint32(data[at:])
+	return posting{occurring{at + 4, at + 4 + head>>16&127}, head >> 23 & 31, uint16(head), byte(head >> 28)}
+}
+
+// widened completes a posting whose frequency is 0.
+func widened(data []byte, p posting) posting {
+	var members [3]uint32
+	for i := range members {
+		n, size := binary.Uvarint(data[p.from:])
+		members[i], p.from = uint32(n), p.from+uint32(size)
 	}
-	var p posting
-	for at := 0; at < len(data); at = int(p.to) {
-		for len(skips) > 0 && skips[0].before < within[0] {
-			if int(skips[0].at) > at {
-				at, p.doc = int(skips[0].at), skips[0].before
-			}
-			skips = skips[1:]
+	p.to, p.frequency, p.field = p.from+members[0], members[1], byte(members[2])
+	return p
+}
+
+// appendPostings appends those of the documents within a set that have the term in one of some fields.
+func (e *evaluator) appendPostings(out []posting, l *postingList, mask query.Mask, within set) []posting {
+	data, skips, anyField := l.data, l.skips, mask == query.AllFields
+	everyDoc := within == nil && e.count == len(e.docs)
+	// Each posting says where the next is, so their cache misses would come one after another.
+	const lineBytes, warmedBytes = 64, 2048
+	for at := 0; at < min(len(data), warmedBytes); at += lineBytes {
+		e.warmth += uint32(data[at])
+	}
+	for at := uint32(0); int(at) < len(data); {
+		for within != nil && len(skips) > 0 && skips[0].doc <= within[0] {
+			at, skips = max(at, skips[0].at), skips[1:]
 		}
-		if head := binary.LittleEndian.Uint32(data[at:]); head&0x80808080 == 0 {
-			p.doc += uint16(head & 0xff)
-			p.frequency, p.field, p.from = head>>8&0xff, byte(head>>16), uint32(at+4)
-			p.to = p.from + head>>24
-		} else {
-			p = decodeLong(data, at, p.doc)
+		p := decode(data, at)
+		if p.frequency == 0 {
+			p = widened(data, p)
 		}
-		if within == nil {
+		switch at = p.to; {
+		case everyDoc:
+		case within == nil:
 			if !e.visible.Test(uint(p.doc)) {
 				continue
 			}
-		} else if within = within.from(p.doc); len(within) == 0 {
-			break
-		} else if within[0] != p.doc {
+		case p.doc < within[0]:
 			continue
+		default:
+			if within = within.from(p.doc); len(within) == 0 {
+				return out
+			} else if within[0] != p.doc {
+				continue
+			}
 		}
-		if anyField || p.isIn(data, mask) {
-			out = append(out, p)
+		out = append(out, p)
+		if anyField {
+			continue
+		} else if p.field != severalFields {
+			// Whether it is in the mask goes either way at random, so this has no branch.
+			bit := (p.field - 1) & 127
+			out = out[:len(out)-1+int(mask[bit>>6]>>(bit&63)&1)]
+		} else if !p.occursIn(data, mask) {
+			out = out[:len(out)-1]
 		}
 	}
-	e.decoded = out
 	return out
 }
 
-func decodeLong(data []byte, at int, last uint16) posting {
-	var head [4]uint32
-	for i := range head {
-		n, size := binary.Uvarint(data[at:])
-		head[i], at = uint32(n), at+size
-	}
-	return posting{head[1], uint32(at), uint32(at) + head[3], last + uint16(head[0]), byte(head[2])}
-}
-
-func (p *posting) isIn(data []byte, mask query.Mask) bool {
-	if p.field != severalFields {
-		return mask.Has(int(p.field - 1))
-	}
+func (p posting) occursIn(data []byte, mask query.Mask) bool {
 	for field := range p.occurrences(data) {
 		if mask.Has(field) {
 			return true
@@ -155,7 +142,7 @@ func (p *posting) isIn(data []byte, mask query.Mask) bool {
 }
 
 // occurrences yields fields and positions.
-func (p *posting) occurrences(data []byte) func(yield func(int, uint32) bool) {
+func (p posting) occurrences(data []byte) func(yield func(int, uint32) bool) {
 	return func(yield func(int, uint32) bool) {
 		field, position := int(p.field)-1, uint32(0)
 		for rest := data[p.from:p.to]; len(rest) > 0; {

@@ -19,9 +19,9 @@ func (s spot) doc() uint16 { return uint16(s >> positionBits) }
 func (e *evaluator) spotsOf(spots []spot, n *node, docs set, fieldGap int) []spot {
 	switch {
 	case n.kind == query.Term && n.tagField < 0:
-		e.eachTerm(n, docs, func(w *word, t *term, postings []posting) {
+		e.eachTerm(n, docs, func(w *word, data []byte, postings []posting) {
 			for i := range postings {
-				for field, position := range postings[i].occurrences(t.data) {
+				for field, position := range postings[i].occurrences(data) {
 					if w.mask.Has(field) {
 						spots = append(spots, spot(postings[i].doc)<<positionBits+spot(position)+spot(field*fieldGap))
 					}

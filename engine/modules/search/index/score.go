@@ -3,6 +3,7 @@ package index
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/shoal/shoal/engine/modules/search/query"
 )
@@ -54,7 +55,7 @@ func (p *Plan) coarseRarity(w *word) float64 {
 // curve is what a word adds to a score: gain·f / (slope·f + floor + perLength·length), for a frequency f.
 type curve struct{ gain, slope, floor, perLength float64 }
 
-func (c *curve) at(frequency, length uint32) float64 {
+func (c curve) at(frequency, length uint32) float64 {
 	f := float64(frequency)
 	return c.gain * f / (float64(c.slope*f) + c.floor + float64(c.perLength*float64(length)))
 }
@@ -107,31 +108,38 @@ func (e *evaluator) addScores(scores []float64, n *node, docs set, weight float6
 		}
 		c := p.curve(weight, 1)
 		for _, doc := range docs {
-			scores[doc] += c.at(1, e.lengths[doc])
+			scores[doc] += c.at(1, e.docs[doc].length)
 		}
 		e.spend(len(docs))
 	}
 }
 
 func (e *evaluator) addWords(scores []float64, n *node, docs set, weight float64) {
-	onlyBest, into := e.plan.Scorer == DisMax, scores
-	if onlyBest {
-		into = e.zeroScores(docs)
+	if e.plan.Scorer != DisMax {
+		e.eachTerm(n, docs, func(w *word, _ []byte, postings []posting) { e.addPostings(scores, w, weight, postings) })
+		return
 	}
-	e.eachTerm(n, docs, func(w *word, _ *term, postings []posting) {
-		c, lengths := e.plan.curve(weight, e.plan.rarity(w)), e.lengths
-		for i := range postings {
-			doc := postings[i].doc
-			if part := c.at(postings[i].frequency, lengths[doc]); onlyBest {
-				into[doc] = max(into[doc], part)
-			} else {
-				into[doc] += part
-			}
+	best := e.zeroScores(docs)
+	e.eachTerm(n, docs, func(_ *word, _ []byte, postings []posting) {
+		for _, p := range postings {
+			best[p.doc] = max(best[p.doc], weight*float64(p.frequency))
 		}
 	})
-	if onlyBest {
-		e.pour(scores, into, docs)
+	e.pour(scores, best, docs)
+}
+
+func (e *evaluator) addPostings(scores []float64, w *word, weight float64, postings []posting) {
+	c, entries, warmth := w.curve, e.docs, uint32(0)
+	c.gain *= weight
+	for run := range slices.Chunk(postings, wordsAtOnce) {
+		for i := range run {
+			warmth += entries[run[i].doc].length
+		}
+		for _, p := range run {
+			scores[p.doc] += c.at(p.frequency, entries[p.doc].length)
+		}
 	}
+	e.warmth += warmth
 }
 
 func (e *evaluator) pour(scores, from []float64, docs set) {
@@ -174,7 +182,7 @@ func (e *evaluator) finalScores(docs set) []float64 {
 	if p.settle(); p.Scorer <= DisMax {
 		e.addScores(scores, p.root, docs, 1)
 	}
-	if p.Scorer == DisMax || p.Scorer == BM25Std && p.schema.ScoreField == nil && p.schema.Score == 1 {
+	if p.Scorer == DisMax || p.isPlainSum() {
 		return scores
 	}
 	for i := 0; i < len(docs) && e.spend(4); i++ {
@@ -184,6 +192,45 @@ func (e *evaluator) finalScores(docs set) []float64 {
 		e.eachSpread(p.root, docs, 0, func(doc uint16, lists [][]spot) { scores[doc] /= spread(lists) })
 	}
 	return scores
+}
+
+func (p *Plan) isPlainSum() bool {
+	return p.Scorer == BM25Std && p.schema.ScoreField == nil && p.schema.Score == 1
+}
+
+// soleLeaf returns the node that is all there is to the query, if one is.
+func (p *Plan) soleLeaf() *node {
+	n := p.root
+	if n.Kind == query.Tag && len(n.children) == 1 && n.Weight == 1 && !p.TagsOnlyFilter {
+		n = n.children[0]
+	}
+	if n.kind != query.Term || !p.isPlainSum() {
+		return nil
+	}
+	return n
+}
+
+// visitWords matches and scores a soleLeaf in one pass.
+func (e *evaluator) visitWords(n *node, visit func(Batch) error) {
+	if len(e.sums) < e.size {
+		e.sums = make([]float64, min(segmentDocs, 2*e.size))
+	}
+	found := e.newUnion()
+	e.eachTerm(n, nil, func(w *word, _ []byte, postings []posting) {
+		e.addPostings(e.sums, w, n.Weight, postings)
+		found.addPostings(postings)
+	})
+	docs := found.result()
+	if n.matched += int64(len(docs)); n != e.plan.root {
+		e.plan.root.matched = n.matched
+	}
+	if len(docs) > 0 && e.err == nil {
+		e.err = visit(Batch{Segment{e.segment}, docs, e.sums})
+	}
+	for _, doc := range docs {
+		e.sums[doc] = 0
+	}
+	e.sets.give(docs)
 }
 
 func (e *evaluator) finish(doc uint16, words float64) float64 {
@@ -201,12 +248,12 @@ func (e *evaluator) finish(doc uint16, words float64) float64 {
 	case TFIDF:
 		return per(own.maxFrequency)
 	case TFIDFDocNorm:
-		return per(e.lengths[doc])
+		return per(e.docs[doc].length)
 	case DocScore:
 		return own.score
 	case Hamming:
 		e.work += workInLookup
-		return likeness(e.host.Payload(e.names[doc]), e.plan.Payload)
+		return likeness(e.host.Payload(e.name(doc)), e.plan.Payload)
 	default:
 		return own.score * words
 	}

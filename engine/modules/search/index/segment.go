@@ -1,7 +1,9 @@
 package index
 
 import (
+	"cmp"
 	"math"
+	"strings"
 
 	"github.com/bits-and-blooms/bitset"
 	"github.com/tidwall/btree"
@@ -18,10 +20,11 @@ const (
 
 // segment is a run of documents, numbered from 0.
 type segment struct {
-	names   []string
-	lengths []uint32 // in words, by their fields' weights
-	stamps  []uint64
-	facts   []facts
+	// serial is greater than that of the part's earlier segments.
+	serial uint32
+	docs   []entry
+	facts  []facts
+	names  strings.Builder
 
 	// live is copied before a change if any view has pinned it.
 	live            *bitset.BitSet
@@ -36,6 +39,14 @@ type segment struct {
 	deadlines btree.Map[deadline, struct{}]
 
 	sizes Census
+}
+
+// entry is what most queries need of a document.
+type entry struct {
+	stamp uint64
+	// length counts its words, by their fields' weights.
+	length  uint32
+	nameEnd uint32
 }
 
 // facts is what few queries need of a document.
@@ -58,15 +69,17 @@ func deadlineOf(due int64, doc uint16) deadline {
 
 // column is what a segment has of one field, apart from its words.
 type column struct {
-	tags    dictionary
+	tags    *dictionary
 	points  *btree.BTreeG[point]
 	lons    []float64
 	shapes  []placedShape
 	missing set
 	// These are by document, and end at the last that has a value. NaN and nil stand for none.
 	numbers []float64
-	texts   [][]byte
 	nodes   [][]hnsw.ID
+	spans   []span
+	// texts is what spans refer to.
+	texts []byte
 }
 
 // point is a number, or a latitude and the index of its longitude.
@@ -76,14 +89,32 @@ type point struct {
 	doc   uint16
 }
 
+// span is a part of column.texts. Its end is one too great, so that the zero span is none.
+type span struct{ start, end uint32 }
+
 type placedShape struct {
 	shape *shape.Shape
 	doc   uint16
 }
 
-func newSegment() *segment { return &segment{live: new(bitset.BitSet)} }
+func (s *segment) full() bool { return len(s.docs) == segmentDocs || s.sizes.Total() > segmentBytes }
 
-func (s *segment) full() bool { return len(s.names) == segmentDocs || s.sizes.Total() > segmentBytes }
+func (s *segment) name(doc uint16) string {
+	start := uint32(0)
+	if doc > 0 {
+		start = s.docs[doc-1].nameEnd
+	}
+	return s.names.String()[start:s.docs[doc].nameEnd]
+}
+
+var noWords dictionary
+
+func (s *segment) dictionaryOf(tagField int) *dictionary {
+	if tagField < 0 {
+		return &s.words
+	}
+	return cmp.Or(s.column(tagField).tags, &noWords)
+}
 
 func (s *segment) liveBytes() int64 { return int64(float64(s.sizes.Total()) * s.liveWeight / s.weight) }
 
@@ -106,7 +137,7 @@ func (s *segment) setLive(doc uint16, alive bool) {
 		sign = 1
 	}
 	s.liveCount += sign
-	s.liveLength += int64(sign) * int64(s.lengths[doc])
+	s.liveLength += int64(sign) * int64(s.docs[doc].length)
 	s.liveWeight += float64(sign) * float64(s.facts[doc].weight)
 }
 
@@ -161,10 +192,10 @@ func padded[T any](values []T, doc uint16, none T) []T {
 type Segment struct{ s *segment }
 
 // Name returns a document's key.
-func (s Segment) Name(doc uint16) string { return s.s.names[doc] }
+func (s Segment) Name(doc uint16) string { return s.s.name(doc) }
 
 // Stamp returns what Part.Put was given when the document last changed.
-func (s Segment) Stamp(doc uint16) uint64 { return s.s.stamps[doc] }
+func (s Segment) Stamp(doc uint16) uint64 { return s.s.docs[doc].stamp }
 
 // Slot returns the hash slot of that key.
 func (s Segment) Slot(doc uint16) int { return int(s.s.facts[doc].slot) }
@@ -182,8 +213,8 @@ func (s Segment) Number(field int, doc uint16) (x float64, ok bool) {
 
 // Text returns a document's value for any other field that is SORTABLE.
 func (s Segment) Text(field int, doc uint16) (text []byte, ok bool) {
-	if texts := s.s.column(field).texts; int(doc) < len(texts) {
-		return texts[doc], texts[doc] != nil
+	if c := s.s.column(field); int(doc) < len(c.spans) && c.spans[doc].end > 0 {
+		return c.texts[c.spans[doc].start : c.spans[doc].end-1], true
 	}
 	return nil, false
 }

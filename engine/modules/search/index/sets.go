@@ -80,10 +80,10 @@ func (e *evaluator) restrict(s, within set) set {
 
 // union gathers documents in any order: in a list while they are few, and then as bits.
 type union struct {
-	e        *evaluator
-	list     set
-	unsorted bool
-	bits     *bitset.BitSet
+	e                *evaluator
+	list             set
+	unsorted, merged bool
+	bits             *bitset.BitSet
 }
 
 const maxUnsorted = 48
@@ -102,6 +102,38 @@ func (u *union) add(doc uint16) {
 			u.bits.Set(uint(doc))
 		}
 	}
+}
+
+// addPostings adds a list that is in order.
+func (u *union) addPostings(postings []posting) {
+	if u.bits == nil && !u.unsorted && !u.merged && len(u.list) > 0 {
+		u.merge(postings)
+		return
+	} else if len(u.list) > 0 {
+		for i := range postings {
+			u.add(postings[i].doc)
+		}
+		return
+	}
+	u.list = slices.Grow(u.list, len(postings))[:len(postings)]
+	for i := range postings {
+		u.list[i] = postings[i].doc
+	}
+}
+
+// merge is for the second list, which is often a stem's, with much the same documents as the first.
+func (u *union) merge(postings []posting) {
+	first, both := u.list, slices.Grow(u.e.newSet(), len(u.list)+len(postings))
+	for _, p := range postings {
+		for ; len(first) > 0 && first[0] <= p.doc; first = first[1:] {
+			if first[0] < p.doc {
+				both = append(both, first[0])
+			}
+		}
+		both = append(both, p.doc)
+	}
+	u.e.sets.give(u.list)
+	u.list, u.merged = append(both, first...), true
 }
 
 func (u *union) result() set {

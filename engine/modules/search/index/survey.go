@@ -13,7 +13,7 @@ import (
 // pattern stands for the words that fit it.
 type pattern struct {
 	// prefix is what they all start with. A nil fits matches nothing.
-	prefix string
+	prefix []byte
 	// fits may also say that no word which starts with so many of this one's bytes does.
 	fits func(word []byte) (ok bool, hopeless int)
 	mask query.Mask
@@ -34,11 +34,11 @@ func newPattern(q *query.Node, value []byte, mask query.Mask, minPrefix int) *pa
 			return ok, hopeless
 		}
 	case q.Kind == query.Wildcard:
-		p.prefix = string(text.WildcardPrefix(value))
+		p.prefix = text.WildcardPrefix(value)
 		test(func(word, value []byte) bool { return text.MatchWildcard(value, word) })
 	case len(value) < minPrefix:
 	case q.Kind == query.Prefix:
-		p.prefix = string(value)
+		p.prefix = value
 		test(bytes.HasPrefix)
 	case q.Kind == query.Suffix:
 		test(bytes.HasSuffix)
@@ -68,7 +68,7 @@ func (v View) Survey(p *Plan) error {
 		p.documents, p.length = p.documents+int64(v.count), p.length+v.length
 		for _, leaf := range p.leaves {
 			if leaf.pattern != nil {
-				v.expand(v.dictionaryOf(leaf.tagField), leaf.tagField < 0, leaf.pattern, func(word string, documents int) {
+				v.expand(leaf.tagField, leaf.pattern, func(word string, documents int) {
 					if err := p.note(leaf, word, int64(documents)); err != nil {
 						v.err = err
 					}
@@ -82,59 +82,60 @@ func (v View) Survey(p *Plan) error {
 }
 
 func (e *evaluator) countWords(leaf *node) {
-	terms := e.dictionaryOf(leaf.tagField).terms
-	for i := range leaf.words {
-		if t := terms[leaf.words[i].text]; e.spend(32) && t != nil {
-			leaf.words[i].documents += int64(e.documentsWith(t))
-		}
+	d := e.dictionaryOf(leaf.tagField)
+	e.warmWords(d, leaf.words)
+	for i := 0; i < len(leaf.words) && e.spend(32); i++ {
+		w := &leaf.words[i]
+		w.documents += int64(e.documentsWith(d, find(d, w.text, w.hash)))
 	}
 }
 
-func (s *segment) dictionaryOf(tagField int) *dictionary {
-	if tagField < 0 {
-		return &s.words
+func (e *evaluator) warmWords(d *dictionary, words []word) {
+	hashes := make([]uint32, 0, 8)
+	for i := 0; i < len(words) && i < cap(hashes); i++ {
+		hashes = append(hashes, words[i].hash)
 	}
-	return &s.column(tagField).tags
+	e.warmth += d.warm(hashes)
 }
 
-func (e *evaluator) documentsWith(t *term) int {
-	if e.count == len(e.names) {
-		return int(t.count)
+func (e *evaluator) documentsWith(d *dictionary, id termID) int {
+	list := d.postingsOf(id)
+	if e.count == len(e.docs) {
+		return list.count
 	}
-	count := len(e.postings(t, query.AllFields, nil))
-	e.spend(int(t.count))
+	e.decoded = e.appendPostings(e.decoded[:0], &list, query.AllFields, nil)
+	count := len(e.decoded)
+	e.spend(list.count)
 	return count
 }
 
 // expand visits the words that fit a pattern and that some visible document has.
-func (e *evaluator) expand(d *dictionary, isText bool, p *pattern, visit func(word string, documents int)) {
+func (e *evaluator) expand(tagField int, p *pattern, visit func(word string, documents int)) {
 	const wordsInStep, workInWord = 128, 16
-	var fitting []string
-	var scratch []byte
+	d := e.dictionaryOf(tagField)
+	var fitting []termID
 	// A pause may change the tree, so each step seeks its place again.
 	for from, more := p.prefix, p.fits != nil; more && e.err == nil; {
 		more, fitting = false, fitting[:0]
 		seen := 0
-		d.sorted.Ascend(from, func(word string) bool {
-			if !strings.HasPrefix(word, p.prefix) || isText && isMarked(word) {
+		d.ascend(from, func(id termID, word []byte) bool {
+			if !bytes.HasPrefix(word, p.prefix) {
 				return false
 			}
-			scratch = append(scratch[:0], word...)
-			ok, hopeless := p.fits(scratch)
+			ok, hopeless := p.fits(word)
 			if seen++; ok {
-				fitting = append(fitting, word)
+				fitting = append(fitting, id)
 			}
 			if hopeless > 0 && word[hopeless-1] != 0xff {
-				scratch[hopeless-1]++
-				from, more = string(scratch[:hopeless]), true
+				from, more = append(slices.Clip(word[:hopeless-1]), word[hopeless-1]+1), true
 			} else if seen == wordsInStep {
-				from, more = word+"\x00", true
+				from, more = append(slices.Clip(word), 0), true
 			}
 			return !more
 		})
-		for _, word := range fitting {
-			if documents := e.documentsWith(d.terms[word]); documents > 0 && e.err == nil {
-				visit(word, documents)
+		for _, id := range fitting {
+			if documents := e.documentsWith(d, id); documents > 0 && e.err == nil {
+				visit(string(d.word(id)), documents)
 			}
 		}
 		e.spend((seen + 4) * workInWord)
@@ -147,7 +148,7 @@ func (p *Plan) note(leaf *node, text string, documents int64) error {
 		if at = len(leaf.words); at >= p.MaxExpansions {
 			return engine.Errorf("SEARCH_LIMIT_OVER '%s' stands for more than %d words (search-max-prefix-expansions)", engine.Quotable(leaf.Text), p.MaxExpansions)
 		}
-		leaf.pattern.found[text], leaf.words = at, append(leaf.words, word{text: text, mask: leaf.pattern.mask})
+		leaf.pattern.found[text], leaf.words = at, append(leaf.words, newWord(text, leaf.pattern.mask))
 	}
 	leaf.words[at].documents += documents
 	return nil
@@ -196,12 +197,18 @@ func (p *Plan) Absorb(totals Totals) error {
 	return nil
 }
 
-// settle puts expansions in order, so that scores add up to the same bits on any layout.
+// settle ends the surveys. It puts expansions in order, so that scores add up to the same bits on any layout.
 func (p *Plan) settle() {
+	if p.settled {
+		return
+	}
+	p.settled = true
 	for _, leaf := range p.leaves {
-		if leaf.pattern != nil && leaf.pattern.found != nil {
+		if leaf.pattern != nil {
 			slices.SortFunc(leaf.words, func(a, b word) int { return strings.Compare(a.text, b.text) })
-			leaf.pattern.found = nil
+		}
+		for i := range leaf.words {
+			leaf.words[i].curve = p.curve(1, p.rarity(&leaf.words[i]))
 		}
 	}
 }
@@ -218,7 +225,7 @@ func (v View) Near(word []byte, distance int, visit func(word string, documents 
 
 func (v View) each(tagField int, p *pattern, visit func(string, int)) error {
 	for _, v.slice = range v.slices {
-		v.expand(v.dictionaryOf(tagField), tagField < 0, p, visit)
+		v.expand(tagField, p, visit)
 	}
 	return v.err
 }

@@ -33,11 +33,14 @@ type evaluator struct {
 	err  error
 
 	decoded []posting
-	sets    spares[set]
-	marks   spares[*bitset.BitSet]
-	scores  spares[[]float64]
-	spots   spares[[]spot]
-	floats  []float64
+	// sums is all zeros between uses. warmth keeps loads that only fill the cache.
+	sums   []float64
+	warmth uint32
+	sets   spares[set]
+	marks  spares[*bitset.BitSet]
+	scores spares[[]float64]
+	spots  spares[[]spot]
+	floats []float64
 }
 
 // slice is what a view has of a segment.
@@ -58,7 +61,7 @@ func (p *Part) View(host Host, show func(s Segment, doc uint16) bool) (View, err
 	p.views.Add(1)
 	for _, s := range p.segments {
 		s.pins++
-		e.slices = append(e.slices, slice{s, s.live, len(s.names), s.liveCount, s.liveLength})
+		e.slices = append(e.slices, slice{s, s.live, len(s.docs), s.liveCount, s.liveLength})
 	}
 	for i := 0; show != nil && i < len(e.slices); i++ {
 		s := &e.slices[i]
@@ -68,7 +71,7 @@ func (p *Part) View(host Host, show func(s Segment, doc uint16) bool) (View, err
 				break
 			} else if !show(Segment{s.segment}, uint16(doc)) {
 				shown.Clear(doc)
-				s.count, s.length = s.count-1, s.length-int64(s.lengths[doc])
+				s.count, s.length = s.count-1, s.length-int64(s.docs[doc].length)
 			}
 		}
 		s.unpin()
@@ -133,8 +136,13 @@ type Batch struct {
 
 // Match visits the documents that match a plan, or for a KNN query its filter. visit may pause.
 func (v View) Match(plan *Plan, visit func(Batch) error) error {
+	plan.settle()
 	v.plan = plan
 	for _, v.slice = range v.slices {
+		if leaf := plan.soleLeaf(); leaf != nil {
+			v.visitWords(leaf, visit)
+			continue
+		}
 		docs := v.match(plan.root, nil)
 		if len(docs) > 0 && v.err == nil {
 			v.visit(docs, visit)
