@@ -18,7 +18,7 @@ const askedAtOnce = 64
 
 // Gather asks a node, and then every other member of its cluster. It fails only if the first cannot be asked.
 func Gather(ctx context.Context, seed remote.Server) ([]Report, error) {
-	first := ask(ctx, seed)
+	first := Ask(ctx, seed)
 	if first.Failure != "" {
 		return nil, fmt.Errorf("%s: %s", seed, first.Failure)
 	}
@@ -37,7 +37,7 @@ func Gather(ctx context.Context, seed remote.Server) ([]Report, error) {
 	asking.SetLimit(askedAtOnce)
 	for i, member := range others {
 		asking.Go(func() error {
-			report := ask(ctx, seed.At(member.Addr))
+			report := Ask(ctx, seed.At(member.Addr))
 			if own, _ := remote.ParseView(report.ClusterNodes); report.Failure == "" && own.Self().ID != member.ID && !strings.Contains(report.Info, "\nloading:1") {
 				report = Report{Addr: member.Addr, Failure: "another node answers at its address"}
 			}
@@ -49,7 +49,8 @@ func Gather(ctx context.Context, seed remote.Server) ([]Report, error) {
 	return reports, cmp.Or(asking.Wait(), ctx.Err())
 }
 
-func ask(ctx context.Context, server remote.Server) Report {
+// Ask returns one node's report, which names any failure.
+func Ask(ctx context.Context, server remote.Server) Report {
 	client := server.Connect()
 	defer client.Close()
 	report := Report{Addr: server.Address, Settings: map[string]string{}}
