@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,types,scripts,clients,stalls,eviction,migration,vectors,json,search", "suites to run")
+	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,types,scripts,clients,stalls,eviction,migration,vectors,json,search,sizes", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
 	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for the others)")
@@ -46,7 +46,7 @@ var (
 var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
 	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "eviction": evictionSuite, "stalls": stallSuite,
-	"json": jsonSuite, "churn": churnSuite, "migration": migrationSuite, "scale": scaleSuite, "types": typeSuite, "vectors": vectorSuite, "search": searchSuite,
+	"json": jsonSuite, "churn": churnSuite, "migration": migrationSuite, "scale": scaleSuite, "types": typeSuite, "vectors": vectorSuite, "search": searchSuite, "sizes": sizeSuite,
 }
 
 func main() {

@@ -36,12 +36,13 @@ func searchSuite(products []product) error {
 		return err
 	}
 	defer base.close()
-	contenders = append(contenders, contender{product: product{name: "bleve", isPeer: true}})
+	bleve := contender{product: product{name: "bleve", isPeer: true}}
+	columns := []contender{{product: product{name: "shoal, depth 1"}}, {product: product{name: "shoal, depth 16"}}, bleve}
 	documents := articles(max(100, *itemCount/2))
 	s := searchRun{
 		shoal: targets[0], base: base,
-		speed:  table{title: fmt.Sprintf("Search over %d documents: operations per server CPU-second, one query at a time", len(documents)), contenders: contenders},
-		memory: table{title: "Search: resident bytes per document, with its content", contenders: contenders, lowerIsBetter: true},
+		speed:  table{title: fmt.Sprintf("Search over %d documents: operations per server CPU-second", len(documents)), contenders: columns},
+		memory: table{title: "Search: resident bytes per document, with its content", contenders: append(contenders, bleve), lowerIsBetter: true},
 	}
 	err = s.fill(documents)
 	for _, w := range searchWorkloads {
@@ -53,33 +54,40 @@ func searchSuite(products []product) error {
 	return err
 }
 
+var searchDepths = [2]int{1, 16}
+
 type searchRun struct {
 	shoal         *target
 	base          *baseline
 	speed, memory table
 }
 
-// fill gives each a tenth in turn, which is one batch for bleve.
+// fill gives each a tenth in turn, which is one batch for bleve. Shoal gets half of it at each depth.
 func (s *searchRun) fill(documents []article) error {
 	_, _, err := s.shoal.timeCommands(1, 1, func(int) []any {
 		return anyOf(strings.Fields("FT.CREATE articles PREFIX 1 article: STOPWORDS 0 SCHEMA title TEXT body TEXT category TAG author TAG price NUMERIC SORTABLE"))
 	})
-	var spent [2]time.Duration
+	var spent [3]time.Duration
 	for batch := range slices.Chunk(documents, len(documents)/10) {
-		if err != nil {
-			return err
+		for i, depth := range searchDepths {
+			half := batch[i*len(batch)/2 : (i+1)*len(batch)/2]
+			_, cpu, shoalErr := s.shoal.timeCommands(len(half), depth, func(n int) []any {
+				a := &half[n]
+				return []any{"HSET", a.ID, "title", a.Title, "body", a.Body, "category", a.Category, "author", a.Author, "price", a.Price}
+			})
+			spent[i], err = spent[i]+2*cpu, errors.Join(err, shoalErr)
 		}
-		_, cpu, shoalErr := s.shoal.timeCommands(len(batch), vectorDepth, func(n int) []any {
-			a := &batch[n]
-			return []any{"HSET", a.ID, "title", a.Title, "body", a.Body, "category", a.Category, "author", a.Author, "price", a.Price}
-		})
 		outcome, baseErr := s.base.do(baselineJob{Documents: batch})
-		spent[0], spent[1], err = spent[0]+cpu, spent[1]+outcome.CPU, errors.Join(shoalErr, baseErr)
+		if spent[2] += outcome.CPU; err != nil || baseErr != nil {
+			return errors.Join(err, baseErr)
+		}
 	}
 	var rates, sizes []samples
-	for i, pid := range []int{s.shoal.primary().PID(), s.base.Process.Pid} {
+	for _, cpu := range spent {
+		rates = append(rates, samples{float64(len(documents)) / cpu.Seconds()})
+	}
+	for _, pid := range []int{s.shoal.primary().PID(), s.base.Process.Pid} {
 		resident, residentErr := residentBytes(pid)
-		rates = append(rates, samples{float64(len(documents)) / spent[i].Seconds()})
 		sizes, err = append(sizes, samples{float64(resident) / float64(len(documents))}), errors.Join(err, residentErr)
 	}
 	s.speed.add("index", rates)
@@ -96,35 +104,42 @@ func anyOf(words []string) (args []any) {
 
 // timeQueries draws new queries for each run, and checks that both find as many documents.
 func (s *searchRun) timeQueries(w searchWorkload) error {
-	random, rates, found := rand.New(rand.NewPCG(3, 4)), make([]samples, 2), int64(0)
+	random, rates, found := rand.New(rand.NewPCG(3, 4)), make([]samples, 3), int64(0)
 	for range *runCount {
-		var commands [][]any
-		var job baselineJob
-		for range w.count {
-			q := w.draw(random)
-			command, search := []any{"FT.SEARCH", "articles", q.shoal, "DIALECT", 2}, baselineSearch{Query: q.bleve, Size: 10, Fields: []string{"*"}}
-			if !w.content {
-				command, search.Fields = append(command, "NOCONTENT"), nil
+		var baseCPU time.Duration
+		for column, depth := range searchDepths {
+			commands, job := w.drawAll(random)
+			replies, cpu, shoalErr := s.shoal.timeCommands(w.count, depth, func(n int) []any { return commands[n] })
+			outcome, baseErr := s.base.do(job)
+			if err := errors.Join(shoalErr, baseErr); err != nil {
+				return err
 			}
-			if w.byPrice {
-				command, search.Sort = append(command, "SORTBY", "price"), []string{"Price"}
+			for i, reply := range replies {
+				if found += totalOf(reply); totalOf(reply) != outcome.Totals[i] {
+					return fmt.Errorf("%v finds %d documents, and bleve %d", commands[i], totalOf(reply), outcome.Totals[i])
+				}
 			}
-			commands, job.Searches = append(commands, command), append(job.Searches, search)
+			rates[column], baseCPU = append(rates[column], float64(w.count)/cpu.Seconds()), baseCPU+outcome.CPU
 		}
-		replies, cpu, shoalErr := s.shoal.timeCommands(w.count, 1, func(n int) []any { return commands[n] })
-		outcome, baseErr := s.base.do(job)
-		if err := errors.Join(shoalErr, baseErr); err != nil {
-			return err
-		}
-		for i, reply := range replies {
-			if found += totalOf(reply); totalOf(reply) != outcome.Totals[i] {
-				return fmt.Errorf("%v finds %d documents, and bleve %d", commands[i], totalOf(reply), outcome.Totals[i])
-			}
-		}
-		rates[0], rates[1] = append(rates[0], float64(w.count)/cpu.Seconds()), append(rates[1], float64(w.count)/outcome.CPU.Seconds())
+		rates[2] = append(rates[2], 2*float64(w.count)/baseCPU.Seconds())
 	}
-	s.speed.add(fmt.Sprintf("%s, %d matches", w.name, found/int64(w.count**runCount)), rates)
+	s.speed.add(fmt.Sprintf("%s, %d matches", w.name, found/int64(2*w.count**runCount)), rates)
 	return nil
+}
+
+func (w searchWorkload) drawAll(random *rand.Rand) (commands [][]any, job baselineJob) {
+	for range w.count {
+		q := w.draw(random)
+		command, search := []any{"FT.SEARCH", "articles", q.shoal, "DIALECT", 2}, baselineSearch{Query: q.bleve, Size: 10, Fields: []string{"*"}}
+		if !w.content {
+			command, search.Fields = append(command, "NOCONTENT"), nil
+		}
+		if w.byPrice {
+			command, search.Sort = append(command, "SORTBY", "price"), []string{"Price"}
+		}
+		commands, job.Searches = append(commands, command), append(job.Searches, search)
+	}
+	return commands, job
 }
 
 func totalOf(reply redis.Cmder) (total int64) {
