@@ -58,8 +58,12 @@ type part struct {
 	// current is the version that keys are read by.
 	current *liveIndex
 	scan    *scan
+	waiting waiting
 	failures
 }
+
+// Bytes returns the heap that it takes.
+func (p *part) Bytes() int64 { return p.Part.Bytes() + p.waiting.bytes }
 
 // scan is a pass over the keys that the lane had before the definition.
 type scan struct {
@@ -154,7 +158,9 @@ func (n *node) Refresh(c *engine.Call, lane int, k *engine.Key) {
 // read brings a part up to date with a key, and reports whether it has the key.
 func (n *node) read(c *engine.Call, lane int, p *part, k *engine.Key) (indexed bool) {
 	state, x, before := &n.lanes[lane], p.current, p.Bytes()
-	if state.reader.Open(x.Index, k, c.Now()) && state.reader.Passes(x.filter) {
+	state.reader.Style = document.FirstMatch // A query may have left another.
+	opened, due := state.reader.Open(x.Index, k, c.Now()), int64(0)
+	if opened && state.reader.Passes(x.filter) {
 		record, failure := state.reader.Record(x.seed)
 		if indexed = failure == nil; indexed {
 			p.Put(record, n.nextStamp(c.Now()))
@@ -163,8 +169,11 @@ func (n *node) read(c *engine.Call, lane int, p *part, k *engine.Key) (indexed b
 		}
 	}
 	if !indexed {
-		p.Delete(k.Name())
+		if p.Delete(k.Name()); opened {
+			due = state.reader.FieldsDue()
+		}
 	}
+	p.waiting.set(k.Name(), due)
 	state.bytes += p.Bytes() - before
 	return indexed
 }
@@ -214,6 +223,9 @@ func (n *node) catchUp(c *engine.Call, lane int, p *part) bool {
 	switch s := p.scan; {
 	case s == nil:
 		name, ok := p.Overdue(c.Now())
+		if !ok {
+			name, ok = p.waiting.overdue(c.Now())
+		}
 		if ok {
 			n.readByName(c, lane, p, name)
 		}

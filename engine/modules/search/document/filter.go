@@ -31,10 +31,10 @@ func NewFilter(x *schema.Index) (f *Filter, err error) {
 	return f, err
 }
 
-// Passes applies a filter to the open key.
+// Passes reports whether the open key belongs in an index with a filter.
 func (r *Reader) Passes(f *Filter) bool {
-	if f == nil {
-		return true
+	if lasts := r.schema.JSON || r.hasLiveField(); !lasts || f == nil {
+		return lasts
 	}
 	for i := range f.properties {
 		value := expr.String(r.key.Name())

@@ -64,13 +64,38 @@ func (r *Reader) expired(deadline int64) bool { return deadline != 0 && deadline
 
 func (r *Reader) field(name []byte) ([]byte, bool) {
 	f, ok := hash.Lookup(r.key, name)
-	if !ok || r.expired(f.Deadline) {
+	if !ok || !r.relyOn(f) {
 		return nil, false
 	}
-	if f.Deadline != 0 && (r.due == 0 || f.Deadline < r.due) {
+	return f.Value, true
+}
+
+// relyOn reports whether a field lives, and notes when it will not.
+func (r *Reader) relyOn(f hash.Field) bool {
+	if r.expired(f.Deadline) {
+		return false
+	} else if f.Deadline != 0 && (r.due == 0 || f.Deadline < r.due) {
 		r.due = f.Deadline
 	}
-	return f.Value, true
+	return true
+}
+
+// FieldsDue returns when one of the fields that have been read expires, if that is before the key does, or else 0.
+func (r *Reader) FieldsDue() int64 {
+	if r.due == r.key.Deadline() {
+		return 0
+	}
+	return r.due
+}
+
+// hasLiveField fails for a hash that only waits to be swept.
+func (r *Reader) hasLiveField() bool {
+	for f := range hash.Fields(r.key) {
+		if r.relyOn(f) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Reader) find(source *schema.Source) ([]path.Match, error) {

@@ -44,19 +44,19 @@ func (a *asker) tree(depth int) clause {
 		return a.leaf()
 	}
 	x := a.tree(depth - 1)
-	switch a.random.IntN(9) {
-	case 0:
+	switch n := a.random.IntN(9); {
+	case n == 0 && !strings.HasPrefix(x.text, "(-"): // Two signs cancel, and leave a score.
 		return clause{"(-" + x.text + ")", func(d *document) (bool, float64) {
 			ok, _ := x.match(d)
 			return !ok, 0
 		}}
-	case 1:
+	case n == 1:
 		y := a.tree(depth - 1)
 		return joined(x, " ", clause{"(~" + y.text + ")", func(d *document) (bool, float64) {
 			_, score := y.match(d)
 			return true, score
 		}})
-	case 2:
+	case n == 2:
 		y := a.leaf()
 		return joined(x, "|", clause{"(" + y.text + "=>{$weight:2.5})", func(d *document) (bool, float64) {
 			ok, score := y.match(d)
