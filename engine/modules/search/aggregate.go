@@ -28,19 +28,14 @@ func newAggregation(*engine.Call) (job, error) { return new(aggregation), nil }
 
 func (a *aggregation) read(rest [][]byte) error {
 	args, scored := &words.Reader{Rest: rest[1:]}, false
-	skip := func(taken int, err error) bool {
-		args.Rest = args.Rest[taken:]
-		args.Fail(err)
-		return taken > 0 || err != nil
-	}
 	for args.More() {
 		switch {
-		case skip(a.steps.Parse(args.Rest)):
+		case a.steps.Parse(args):
 		case args.Take("addscores"):
 			scored = true
 		case args.Take("withcursor"):
 			a.cursor = new(pipeline.CursorOptions)
-			skip(a.cursor.Parse(args.Rest))
+			a.cursor.Parse(args)
 		default:
 			a.readOption(args)
 		}

@@ -2,7 +2,6 @@ package search
 
 import (
 	"bytes"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,15 +67,7 @@ func (f *finding) read(rest [][]byte) (err error) {
 func (f *finding) readOwnOption(args *words.Reader) {
 	switch {
 	case args.Take("limit"):
-		f.offset, f.count = args.Int("LIMIT", 0, math.MaxInt), args.Int("LIMIT", 0, math.MaxInt)
-		switch {
-		case f.count == 0 && f.offset != 0:
-			args.Fail(engine.Error("SEARCH_LIMIT_OVER The `offset` of the LIMIT must be 0 when `num` is 0"))
-		case f.count > f.maxResults:
-			args.Fail(engine.Errorf("SEARCH_LIMIT_OVER LIMIT exceeds maximum of %d", f.maxResults))
-		case f.offset > f.maxResults:
-			args.Fail(engine.Errorf("SEARCH_LIMIT_OVER OFFSET exceeds maximum of %d", f.maxResults))
-		}
+		f.offset, f.count = args.Limit(f.maxResults)
 	case args.Take("nocontent"):
 		f.noContent = true
 	case args.Take("return"):

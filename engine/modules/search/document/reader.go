@@ -118,8 +118,11 @@ func (r *Reader) Load(source *schema.Source, f *schema.Field) (expr.Value, error
 	}
 	value := expr.String(text)
 	if f != nil && f.Kind == query.NumericField {
-		if x, ok := value.Float(); ok {
-			return expr.Number(x).ShownAs(value), nil
+		const shownDigits = 12
+		if x, ok := value.Float(); ok && len(text) <= shownDigits {
+			return expr.Number(x), nil
+		} else if ok {
+			return expr.Number(x).ShownAs(value), nil // It might be rounded.
 		}
 	}
 	return value, nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/extension"
-	"github.com/shoal/shoal/engine/modules/search/pipeline"
+	"github.com/shoal/shoal/engine/modules/search/words"
 )
 
 // option is a name that a clause's list of names and values may have.
@@ -52,18 +52,15 @@ func number(name string, into *float64, isValid func(float64) bool) option {
 }
 
 // parseOptions takes a counted list of names and values.
-func parseOptions(a *pipeline.Args, clause string, options ...option) error {
-	list, err := a.List(clause)
-	if err != nil {
-		return err
-	}
+func parseOptions(a *words.Reader, clause string, options ...option) {
+	list := a.List(clause)
 	if len(list) == 0 || len(list)%2 != 0 {
-		return engine.Errorf("SEARCH_SYNTAX Invalid argument count: %d (must be a positive even number for key/value pairs)", len(list))
+		a.Fail(engine.Errorf("SEARCH_SYNTAX Invalid argument count: %d (must be a positive even number for key/value pairs)", len(list)))
 	}
-	return readOptions(list, clause, options...)
+	a.Fail(readOptions(list, clause, options...))
 }
 
-func readOptions(list pipeline.Args, clause string, options ...option) error {
+func readOptions(list [][]byte, clause string, options ...option) error {
 	given := map[string]bool{}
 	for pair := range slices.Chunk(list, 2) {
 		i := slices.IndexFunc(options, func(o option) bool { return strings.EqualFold(o.name, string(pair[0])) })
@@ -74,7 +71,7 @@ func readOptions(list pipeline.Args, clause string, options ...option) error {
 		case given[o.name]:
 			return engine.Errorf("SEARCH_PARAM_DUP Duplicate %s argument", o.name)
 		case len(pair) < 2:
-			return parseError("Missing argument value for " + o.name)
+			return words.Refusal("Missing argument value for " + o.name)
 		case !o.set(pair[1]):
 			return syntaxError("Invalid " + o.name + " value")
 		}
@@ -82,7 +79,7 @@ func readOptions(list pipeline.Args, clause string, options ...option) error {
 	}
 	for _, o := range options {
 		if o.isRequired && !given[o.name] {
-			return parseError("Missing required argument " + o.name)
+			return words.Refusal("Missing required argument " + o.name)
 		}
 		if o.needs != "" && given[o.name] && !given[o.needs] {
 			return syntaxError("Missing value for " + o.needs)

@@ -5,12 +5,12 @@ package hybrid
 import (
 	"bytes"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/modules/search/pipeline"
+	"github.com/shoal/shoal/engine/modules/search/words"
 )
 
 // MaxWindow limits the hits that each search contributes.
@@ -79,11 +79,10 @@ type VectorSearch struct {
 }
 
 func syntaxError(text string) error { return engine.Error("SEARCH_SYNTAX " + text) }
-func parseError(text string) error  { return engine.Error("SEARCH_PARSE_ARGS " + text) }
 
 func unknown(word []byte, clause string) error {
 	if engine.Is(word, "dialect") {
-		return parseError("DIALECT is not supported in FT.HYBRID or any of its subqueries")
+		return words.Refusal("DIALECT is not supported in FT.HYBRID or any of its subqueries")
 	}
 	return engine.Errorf("SEARCH_ARG_UNRECOGNIZED Unknown argument `%.100s` in %s", word, clause)
 }
@@ -92,11 +91,11 @@ func unknown(word []byte, clause string) error {
 func Parse(args [][]byte) (*Request, error) {
 	r := &Request{Window: defaultWindow, constant: defaultConstant, alpha: defaultAlpha, beta: defaultBeta}
 	r.plan.StrictNames = true
-	a := pipeline.Args(args)
-	for _, parse := range []func(*pipeline.Args) error{r.Text.parse, r.Vector.parse, r.parseTail} {
-		if err := parse(&a); err != nil {
-			return nil, err
-		}
+	a := &words.Reader{Rest: args}
+	r.Text.parse(a)
+	r.Vector.parse(a)
+	if r.parseTail(a); a.Err != nil {
+		return nil, a.Err
 	}
 	var ok bool
 	if r.Vector.Blob, ok = r.Params[r.Vector.param]; !ok {
@@ -106,182 +105,135 @@ func Parse(args [][]byte) (*Request, error) {
 	return r, nil
 }
 
-func (t *TextSearch) parse(a *pipeline.Args) (err error) {
-	if len(*a) > 0 {
-		if n, err := engine.Int((*a)[0]); err == nil && n != 2 {
-			return parseError("FT.HYBRID currently supports only two subqueries")
-		}
+func (t *TextSearch) parse(a *words.Reader) {
+	if !a.Take("2") && a.StartsWithInt() {
+		a.Refuse("FT.HYBRID currently supports only two subqueries")
+	} else if !a.Take("search") {
+		a.Fail(syntaxError("SEARCH keyword is required"))
 	}
-	if a.Accept("2"); !a.Accept("search") {
-		return syntaxError("SEARCH keyword is required")
-	}
-	if t.Query, err = a.Word("SEARCH"); err != nil {
-		return parseError("No query string provided for SEARCH")
-	}
-	for err == nil && !a.Accept("vsim") {
+	t.Query = a.Need(words.Refusal("No query string provided for SEARCH"))
+	for a.Err == nil && !a.Take("vsim") {
 		switch {
-		case len(*a) == 0:
-			return syntaxError("VSIM argument is required")
-		case a.Accept("scorer"):
-			t.Scorer, err = a.Word("SCORER")
-		case a.Accept("yield_score_as"):
-			t.scoreName, err = a.Word("YIELD_SCORE_AS")
+		case !a.More():
+			a.Fail(syntaxError("VSIM argument is required"))
+		case a.Take("scorer"):
+			t.Scorer = a.Word("SCORER")
+		case a.Take("yield_score_as"):
+			t.scoreName = a.Word("YIELD_SCORE_AS")
 		default:
-			return unknown((*a)[0], "SEARCH")
+			a.Fail(unknown(a.Rest[0], "SEARCH"))
 		}
 	}
-	return err
 }
 
-func (v *VectorSearch) parse(a *pipeline.Args) error {
-	field, err := a.Word("VSIM")
-	if err != nil {
-		return syntaxError("Missing vector field name")
-	}
+func (v *VectorSearch) parse(a *words.Reader) {
 	var ok bool
-	if v.Field, ok = strings.CutPrefix(field, "@"); !ok {
-		return syntaxError("Missing @ prefix for vector field name")
+	if v.Field, ok = strings.CutPrefix(a.Need(syntaxError("Missing vector field name")), "@"); !ok {
+		a.Fail(syntaxError("Missing @ prefix for vector field name"))
 	}
-	param, err := a.Word("VSIM")
-	if err != nil {
-		return syntaxError("Missing vector argument")
-	}
-	if v.param, ok = strings.CutPrefix(param, "$"); !ok {
-		return syntaxError("Invalid vector argument, expected a parameter name starting with $")
+	if v.param, ok = strings.CutPrefix(a.Need(syntaxError("Missing vector argument")), "$"); !ok {
+		a.Fail(syntaxError("Invalid vector argument, expected a parameter name starting with $"))
 	}
 	v.K, v.Filter = defaultK, "*"
-	if a.Accept("knn") {
+	if a.Take("knn") {
 		// Every shard gives all K, which is exact whatever the ratio allows.
 		isRatio := func(x float64) bool { return x > 0 && x <= 1 }
-		err = parseOptions(a, "KNN", count("K", &v.K).required(), count("EF_RUNTIME", &v.EFRuntime), number("SHARD_K_RATIO", new(float64), isRatio))
-	} else if a.Accept("range") {
+		parseOptions(a, "KNN", count("K", &v.K).required(), count("EF_RUNTIME", &v.EFRuntime), number("SHARD_K_RATIO", new(float64), isRatio))
+	} else if a.Take("range") {
 		v.IsRange, v.K = true, MaxWindow
-		err = parseOptions(a, "RANGE",
+		parseOptions(a, "RANGE",
 			number("RADIUS", &v.Radius, func(x float64) bool { return x >= 0 }).required(),
 			number("EPSILON", &v.Epsilon, func(x float64) bool { return x > 0 }))
 	}
-	if err == nil && a.Accept("filter") {
-		err = v.parseFilter(a)
+	if a.Take("filter") {
+		v.parseFilter(a)
 	}
-	if err == nil && a.Accept("yield_score_as") {
-		v.scoreName, err = a.Word("YIELD_SCORE_AS")
+	if a.Take("yield_score_as") {
+		v.scoreName = a.Word("YIELD_SCORE_AS")
 	}
-	return err
 }
 
 // parseFilter takes a query alone, or a counted list of it and its options.
-func (v *VectorSearch) parseFilter(a *pipeline.Args) (err error) {
-	if len(*a) == 0 {
-		return parseError("Missing argument count for FILTER")
+func (v *VectorSearch) parseFilter(a *words.Reader) {
+	if !a.StartsWithInt() {
+		v.Filter = a.Need(words.Refusal("Missing argument count for FILTER"))
+		return
 	}
-	if _, notCount := engine.Int((*a)[0]); notCount != nil {
-		v.Filter, err = a.Word("FILTER")
-		return err
-	}
-	list, err := a.List("FILTER")
-	if err != nil {
-		return err
-	}
-	if v.Filter, err = list.Word("FILTER"); err != nil {
-		return parseError("Missing filter-expression for FILTER")
-	}
-	if err := readOptions(list, "FILTER", word("POLICY", &v.Policy), count("BATCH_SIZE", &v.BatchSize)); err != nil {
-		return err
-	}
+	list := words.Reader{Rest: a.List("FILTER")}
+	v.Filter = list.Need(words.Refusal("Missing filter-expression for FILTER"))
+	a.Fail(list.Err)
+	a.Fail(readOptions(list.Rest, "FILTER", word("POLICY", &v.Policy), count("BATCH_SIZE", &v.BatchSize)))
 	switch v.Policy = strings.ToUpper(v.Policy); {
 	case v.Policy != "" && v.Policy != "ADHOC" && v.Policy != "BATCHES":
-		return engine.Error("SEARCH_HYBRID_POLICY_BAD invalid hybrid policy was given")
+		a.Fail(engine.Error("SEARCH_HYBRID_POLICY_BAD invalid hybrid policy was given"))
 	case v.Policy == "ADHOC" && v.BatchSize > 0:
-		return engine.Error("SEARCH_ADHOC_BATCH_SIZE_IRRELEVANT 'batch size' is irrelevant for the selected policy")
+		a.Fail(engine.Error("SEARCH_ADHOC_BATCH_SIZE_IRRELEVANT 'batch size' is irrelevant for the selected policy"))
 	}
-	return nil
 }
 
-func (r *Request) parseTail(a *pipeline.Args) (err error) {
-	hasCombine := false
-	for len(*a) > 0 && err == nil {
-		switch {
-		case a.Accept("combine"):
+func (r *Request) parseTail(a *words.Reader) {
+	for hasCombine := false; a.More(); {
+		switch next := a.Rest[0]; {
+		case a.Take("combine"):
 			if hasCombine {
-				return parseError("COMBINE: Argument specified multiple times")
+				a.Refuse("COMBINE: Argument specified multiple times")
 			}
-			hasCombine, err = true, r.parseCombine(a)
-		case a.Accept("params"):
-			err = r.parseParams(a)
-		case a.Accept("timeout"):
-			var millis int
-			millis, err = a.Count("TIMEOUT")
-			r.Timeout, r.HasTimeout = time.Duration(min(millis, math.MaxInt32))*time.Millisecond, true
-		case a.Accept("format"):
-			if r.Expand = a.Accept("expand"); !r.Expand && !a.Accept("string") {
-				return parseError("FORMAT must be STRING or EXPAND")
+			hasCombine = true
+			r.parseCombine(a)
+		case a.Take("params"):
+			r.parseParams(a)
+		case a.Take("timeout"):
+			r.Timeout, r.HasTimeout = time.Duration(min(a.Count("TIMEOUT"), math.MaxInt32))*time.Millisecond, true
+		case a.Take("format"):
+			if r.Expand = a.Take("expand"); !r.Expand && !a.Take("string") {
+				a.Refuse("FORMAT must be STRING or EXPAND")
 			}
-		case a.Accept("nosort"):
+		case a.Take("nosort"):
 			r.noSort = true
-		case a.Accept("withcursor"):
-			var taken int
+		case a.Take("withcursor"):
 			r.Cursor = new(pipeline.CursorOptions)
-			taken, err = r.Cursor.Parse(*a)
-			*a = (*a)[taken:]
+			r.Cursor.Parse(a)
+		case r.plan.Parse(a):
+			r.isSorted = r.isSorted || engine.Is(next, "sortby")
 		default:
-			err = r.parseStep(a)
+			a.Fail(unknown(next, "FT.HYBRID"))
 		}
 	}
-	if err == nil && r.noSort && r.isSorted {
-		return parseError("NOSORT is not allowed with SORTBY")
+	if r.noSort && r.isSorted {
+		a.Refuse("NOSORT is not allowed with SORTBY")
 	}
-	return err
 }
 
-func (r *Request) parseStep(a *pipeline.Args) error {
-	taken, err := r.plan.Parse(*a)
-	switch {
-	case err != nil:
-		return err
-	case taken == 0:
-		return unknown((*a)[0], "FT.HYBRID")
-	case engine.Is((*a)[0], "sortby"):
-		r.isSorted = true
-	}
-	*a = (*a)[taken:]
-	return nil
-}
-
-func (r *Request) parseCombine(a *pipeline.Args) (err error) {
+func (r *Request) parseCombine(a *words.Reader) {
 	isFinite := func(x float64) bool { return !math.IsInf(x, 0) }
 	window, name := count("WINDOW", &r.Window), word("YIELD_SCORE_AS", &r.scoreName)
 	switch {
-	case a.Accept("rrf"):
-		err = parseOptions(a, "RRF", window, name, number("CONSTANT", &r.constant, func(x float64) bool { return x >= 0 }))
-	case a.Accept("linear"):
+	case a.Take("rrf"):
+		parseOptions(a, "RRF", window, name, number("CONSTANT", &r.constant, func(x float64) bool { return x >= 0 }))
+	case a.Take("linear"):
 		r.isLinear = true
-		err = parseOptions(a, "LINEAR", window, name,
+		parseOptions(a, "LINEAR", window, name,
 			number("ALPHA", &r.alpha, isFinite).needing("BETA"), number("BETA", &r.beta, isFinite).needing("ALPHA"))
 	default:
-		return syntaxError("COMBINE must be followed by RRF or LINEAR")
+		a.Fail(syntaxError("COMBINE must be followed by RRF or LINEAR"))
 	}
-	if err == nil && r.Window > MaxWindow {
-		return engine.Errorf("SEARCH_LIMIT_OVER WINDOW exceeds maximum of %d", MaxWindow)
+	if r.Window > MaxWindow {
+		a.Fail(engine.Errorf("SEARCH_LIMIT_OVER WINDOW exceeds maximum of %d", MaxWindow))
 	}
-	return err
 }
 
-func (r *Request) parseParams(a *pipeline.Args) error {
-	list, err := a.List("PARAMS")
-	switch {
-	case err != nil:
-		return err
-	case r.Params != nil:
-		return parseError("Multiple PARAMS are not allowed. Parameters can be defined only once")
-	case len(list) == 0 || len(list)%2 != 0:
-		return parseError("Parameters must be specified in PARAM VALUE pairs")
+func (r *Request) parseParams(a *words.Reader) {
+	list := a.List("PARAMS")
+	if r.Params != nil {
+		a.Refuse("Multiple PARAMS are not allowed. Parameters can be defined only once")
+	} else if len(list) == 0 || len(list)%2 != 0 {
+		a.Refuse("Parameters must be specified in PARAM VALUE pairs")
 	}
 	r.Params = make(map[string][]byte, len(list)/2)
-	for pair := range slices.Chunk(list, 2) {
-		if _, ok := r.Params[string(pair[0])]; ok {
-			return engine.Errorf("SEARCH_PARAM_DUP Duplicate parameter `%s`", pair[0])
+	for i := 0; i+1 < len(list); i += 2 {
+		if _, ok := r.Params[string(list[i])]; ok {
+			a.Fail(engine.Error("SEARCH_PARAM_DUP Duplicate parameter " + words.Quote(list[i])))
 		}
-		r.Params[string(pair[0])] = bytes.Clone(pair[1])
+		r.Params[string(list[i])] = bytes.Clone(list[i+1])
 	}
-	return nil
 }

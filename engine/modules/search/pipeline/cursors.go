@@ -2,12 +2,14 @@ package pipeline
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/extension"
+	"github.com/shoal/shoal/engine/modules/search/words"
 )
 
 // The defaults of a cursor.
@@ -28,26 +30,18 @@ type CursorOptions struct {
 	MaxIdle time.Duration
 }
 
-// Parse reads the options that follow WITHCURSOR, and returns how many words it took.
-func (o *CursorOptions) Parse(args [][]byte) (taken int, err error) {
-	a := Args(args)
-	positive := func(option string) int {
-		var n int
-		if n, err = a.Count(option); err == nil && n == 0 {
-			err = badArguments(option, outOfRange)
-		}
-		return n
-	}
-	for err == nil {
-		if a.Accept("count") {
-			o.Count = positive("COUNT")
-		} else if a.Accept("maxidle") {
-			o.MaxIdle = time.Duration(min(int64(positive("MAXIDLE")), MaxCursorIdle.Milliseconds())) * time.Millisecond
-		} else {
-			break
+// Parse takes the options that follow WITHCURSOR.
+func (o *CursorOptions) Parse(a *words.Reader) {
+	for {
+		switch {
+		case a.Take("count"):
+			o.Count = a.Int("COUNT", 1, math.MaxInt)
+		case a.Take("maxidle"):
+			o.MaxIdle = time.Duration(min(int64(a.Int("MAXIDLE", 1, math.MaxInt)), MaxCursorIdle.Milliseconds())) * time.Millisecond
+		default:
+			return
 		}
 	}
-	return len(args) - len(a), err
 }
 
 type cursor struct {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 	"github.com/shoal/shoal/engine/enginetest/replies"
 	"github.com/shoal/shoal/engine/extension"
 	"github.com/shoal/shoal/engine/modules/search/expr"
+	"github.com/shoal/shoal/engine/modules/search/words"
 )
 
 func text(s string) expr.Value { return expr.String([]byte(s)) }
@@ -60,20 +62,14 @@ func (d document) addTo(part *Part) error {
 }
 
 func compile(steps string) (*Plan, error) {
-	var args [][]byte
-	for word := range strings.FieldsSeq(steps) {
-		args = append(args, []byte(word))
+	plan, args := new(Plan), &words.Reader{Rest: bytes.Fields([]byte(steps))}
+	for args.More() {
+		if !plan.Parse(args) {
+			return nil, fmt.Errorf("no step: %s", args.Rest[0])
+		}
 	}
-	plan := new(Plan)
-	for len(args) > 0 {
-		taken, err := plan.Parse(args)
-		if err != nil {
-			return nil, err
-		}
-		if taken == 0 {
-			return nil, fmt.Errorf("no step: %s", args[0])
-		}
-		args = args[taken:]
+	if args.Err != nil {
+		return nil, args.Err
 	}
 	return plan, plan.Compile(Source{Field: func(name string) (bool, bool) {
 		sortable := name == "n" || name == "tag"

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/engine/modules/search/words"
 )
 
 // The limits of a plan.
@@ -87,33 +88,33 @@ type groupStep struct {
 	reducers []reducer
 }
 
-// Parse reads the step at the start of args, and returns how many words it
-// took: none, if the first starts no step. It keeps nothing of args.
-func (p *Plan) Parse(args [][]byte) (taken int, err error) {
-	a := Args(args)
+// Parse takes the step that comes next, and reports whether one does. It keeps nothing of the arguments.
+func (p *Plan) Parse(a *words.Reader) bool {
+	before := len(a.Rest)
 	switch {
-	case a.Accept("load"):
-		err = p.parseLoad(&a)
-	case a.Accept("apply"):
-		err = p.parseExpr(&a, false)
-	case a.Accept("filter"):
-		err = p.parseExpr(&a, true)
-	case a.Accept("groupby"):
-		err = p.parseGroup(&a)
-	case a.Accept("sortby"):
-		err = p.parseSort(&a)
-	case a.Accept("limit"):
-		err = p.parseLimit(&a)
-	case a.Accept("withcount"):
+	case a.Take("load"):
+		p.parseLoad(a)
+	case a.Take("apply"):
+		p.parseExpr(a, false)
+	case a.Take("filter"):
+		p.parseExpr(a, true)
+	case a.Take("groupby"):
+		p.parseGroup(a)
+	case a.Take("sortby"):
+		p.parseSort(a)
+	case a.Take("limit"):
+		p.parseLimit(a)
+	case a.Take("withcount"):
 		p.withCount = true
-	case a.Accept("withoutcount"):
+	case a.Take("withoutcount"):
 		p.withCount = false
+	default:
+		return false
 	}
-	taken = len(args) - len(a)
-	if p.words += taken; err == nil && p.words > MaxWords {
-		err = engine.Errorf("SEARCH_LIMIT_OVER The steps of a query may have at most %d arguments", MaxWords)
+	if p.words += before - len(a.Rest); p.words > MaxWords {
+		a.Fail(engine.Errorf("SEARCH_LIMIT_OVER The steps of a query may have at most %d arguments", MaxWords))
 	}
-	return taken, err
+	return true
 }
 
 // WithCount reports whether WITHCOUNT was given. Totals are exact without it too.
@@ -136,88 +137,60 @@ func (p *Plan) LoadFirst() bool {
 // LimitByDefault keeps ten rows of the output, unless it has a SORTBY or LIMIT.
 func (p *Plan) LimitByDefault() { p.arrangement() }
 
-// propertyName takes the @ off a name.
-func (p *Plan) propertyName(word, option string) (string, error) {
+// property takes a name, without its @.
+func (p *Plan) property(a *words.Reader, option string) string {
+	word := a.Need(words.Refusal("Missing arguments for " + option))
 	name, found := strings.CutPrefix(word, "@")
 	if p.StrictNames && !found && !strings.HasPrefix(word, "$") {
-		return "", parseError("Missing prefix: name requires '@' prefix, JSON path require '$' prefix, got: " + word + " in " + option)
+		a.Refuse("Missing prefix: name requires '@' prefix, JSON path require '$' prefix, got: " + word + " in " + option)
 	}
-	return name, nil
+	return name
 }
 
-func (p *Plan) parseLoad(a *Args) error {
-	if a.Accept("*") {
-		p.steps = append(p.steps, &loadStep{all: true})
-		return nil
+func (p *Plan) parseLoad(a *words.Reader) {
+	s := &loadStep{all: a.Take("*")}
+	if p.steps = append(p.steps, s); s.all {
+		return
+	} else if a.More() && !a.StartsWithInt() {
+		a.Bad("LOAD", "Expected number of fields or `*`")
 	}
-	if len(*a) > 0 {
-		if _, err := engine.Int((*a)[0]); err != nil {
-			return badArguments("LOAD", "Expected number of fields or `*`")
-		}
-	}
-	list, err := a.List("LOAD")
-	if err != nil {
-		return err
-	}
-	s := new(loadStep)
-	for len(list) > 0 {
-		word, _ := list.Word("LOAD")
-		path, err := p.propertyName(word, "LOAD")
-		if err != nil {
-			return err
-		}
+	list := &words.Reader{Rest: a.List("LOAD")}
+	for list.More() {
+		path := p.property(list, "LOAD")
 		name := path
-		if list.Accept("as") {
-			if list.Accept("as") {
-				return parseError("Alias for LOAD cannot be `AS`")
+		if list.Take("as") {
+			if list.Take("as") {
+				list.Refuse("Alias for LOAD cannot be `AS`")
 			}
-			if name, err = list.Word("AS"); err != nil {
-				return parseError("LOAD path AS name - must be accompanied with NAME")
-			}
+			name = list.Need(words.Refusal("LOAD path AS name - must be accompanied with NAME"))
 		}
 		s.fields = append(s.fields, loaded{path, name})
 	}
-	p.steps = append(p.steps, s)
-	return nil
+	a.Fail(list.Err)
 }
 
-func (p *Plan) parseExpr(a *Args, isFilter bool) error {
-	text, err := a.Word("APPLY/FILTER")
-	if err != nil {
-		return err
-	}
+func (p *Plan) parseExpr(a *words.Reader, isFilter bool) {
+	text := a.Word("APPLY/FILTER")
 	name := text
-	if !isFilter && a.Accept("as") {
-		if name, err = a.Word("AS"); err != nil {
-			return parseError("AS needs argument")
-		}
+	if !isFilter && a.Take("as") {
+		name = a.Need(words.Refusal("AS needs argument"))
 	}
 	p.steps = append(p.steps, &exprStep{text, name, isFilter})
-	return nil
 }
 
-func (p *Plan) parseGroup(a *Args) error {
-	list, err := a.List("GROUPBY")
-	if err != nil {
-		return err
-	}
+func (p *Plan) parseGroup(a *words.Reader) {
 	s := new(groupStep)
-	for _, word := range list {
+	for _, word := range a.List("GROUPBY") {
 		name, found := strings.CutPrefix(string(word), "@")
 		if !found {
-			return badArguments("GROUPBY", "Unknown property `"+name+"`. Did you mean `@"+name+"`?")
+			a.Bad("GROUPBY", "Unknown property "+words.Quote(name)+". Did you mean "+words.Quote("@"+name)+"?")
 		}
 		s.names = append(s.names, name)
 	}
-	for a.Accept("reduce") {
-		r, err := p.parseReducer(a)
-		if err != nil {
-			return err
-		}
-		s.reducers = append(s.reducers, r)
+	for a.Take("reduce") {
+		s.reducers = append(s.reducers, p.parseReducer(a))
 	}
 	p.steps = append(p.steps, s)
-	return nil
 }
 
 // arrangement returns the step that a SORTBY or LIMIT at this point belongs to.
@@ -235,61 +208,39 @@ func (p *Plan) arrangement() *arrangeStep {
 	return s
 }
 
-func (p *Plan) parseSort(a *Args) error {
-	list, err := a.List("SORTBY")
-	if err != nil {
-		return err
-	}
+func (p *Plan) parseSort(a *words.Reader) {
 	var keys []sortKey
-	for _, word := range list {
+	for _, word := range a.List("SORTBY") {
 		name, isName := strings.CutPrefix(string(word), "@")
 		switch {
 		case isName && len(keys) == MaxSortKeys:
-			return engine.Errorf("SEARCH_LIMIT_OVER Cannot sort by more than %d fields", MaxSortKeys)
+			a.Fail(engine.Errorf("SEARCH_LIMIT_OVER Cannot sort by more than %d fields", MaxSortKeys))
 		case isName:
 			keys = append(keys, sortKey{name: name})
 		case len(keys) > 0 && (engine.Is(word, "asc") || engine.Is(word, "desc")):
 			keys[len(keys)-1].isDescending = engine.Is(word, "desc")
 		default:
-			return parseError("MISSING ASC or DESC after sort field (" + name + ")")
+			a.Refuse("MISSING ASC or DESC after sort field (" + name + ")")
 		}
 	}
 	most := 0
-	if a.Accept("max") {
-		if most, err = a.Count("MAX"); err != nil {
-			return err
-		}
+	if a.Take("max") {
+		most = a.Count("MAX")
 	}
 	if len(keys) == 0 && most == 0 {
-		return nil
+		return
 	}
 	s := p.arrangement()
 	if s.keys != nil {
-		return parseError("Multiple SORTBY steps are not allowed. Sort multiple fields in a single step")
+		a.Refuse("Multiple SORTBY steps are not allowed. Sort multiple fields in a single step")
 	}
 	if s.keys = keys; most > 0 {
 		s.count, s.isCounted = min(most, MaxRows), true
 	}
-	return nil
 }
 
-func (p *Plan) parseLimit(a *Args) error {
-	if len(*a) < 2 {
-		return parseError("LIMIT requires two arguments")
-	}
-	offset, err1 := a.Count("LIMIT")
-	count, err2 := a.Count("LIMIT")
-	switch {
-	case err1 != nil || err2 != nil:
-		return parseError("LIMIT needs two numeric arguments")
-	case count == 0 && offset != 0:
-		return engine.Error("SEARCH_LIMIT_OVER The `offset` of the LIMIT must be 0 when `num` is 0")
-	case count > MaxRows:
-		return engine.Errorf("SEARCH_LIMIT_OVER LIMIT exceeds maximum of %d", MaxRows)
-	case offset > MaxRows:
-		return engine.Errorf("SEARCH_LIMIT_OVER OFFSET exceeds maximum of %d", MaxRows)
-	}
+func (p *Plan) parseLimit(a *words.Reader) {
 	s := p.arrangement()
-	s.offset, s.count, s.isCounted = offset, count, true
-	return nil
+	s.offset, s.count = a.Limit(MaxRows)
+	s.isCounted = true
 }

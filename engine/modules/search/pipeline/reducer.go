@@ -6,6 +6,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/modules/search/expr"
+	"github.com/shoal/shoal/engine/modules/search/words"
 )
 
 // reducer is one REDUCE of a GROUPBY.
@@ -45,84 +46,54 @@ var reducers = map[string]func(r *reducer, m *meter) state{
 	"random_sample":     newSample,
 }
 
-func (p *Plan) parseReducer(a *Args) (r reducer, err error) {
-	function, err := a.Word("REDUCE")
-	if err != nil {
-		return r, err
+func (p *Plan) parseReducer(a *words.Reader) (r reducer) {
+	function := a.Word("REDUCE")
+	list, kind := &words.Reader{Rest: a.List(function)}, strings.ToLower(function)
+	if r.name = defaultName(function, list.Rest); a.Take("as") {
+		r.name = a.Word("AS")
 	}
-	list, err := a.List(function)
-	if err != nil {
-		return r, err
-	}
-	if r.name = defaultName(function, list); a.Accept("as") {
-		if r.name, err = a.Word("AS"); err != nil {
-			return r, err
-		}
-	}
-	kind := strings.ToLower(function)
 	if r.newState = reducers[kind]; r.newState == nil {
-		return r, engine.Errorf("SEARCH_REDUCER_NOT_FOUND No such reducer: %s", function)
+		a.Fail(engine.Errorf("SEARCH_REDUCER_NOT_FOUND No such reducer: %s", function))
 	}
-	if kind == "count" {
-		if len(list) > 0 {
-			return r, engine.Error("SEARCH_ATTR_BAD Count accepts 0 values only")
+	if kind != "count" {
+		r.properties = []string{p.property(list, function)}
+	}
+	switch {
+	case kind == "count" && list.More():
+		list.Fail(engine.Error("SEARCH_ATTR_BAD Count accepts 0 values only"))
+	case kind == "quantile":
+		r.parseQuantile(list, function)
+	case kind == "random_sample":
+		if r.sampleSize = list.Count("<sample size>"); r.sampleSize > MaxSample {
+			list.Refuse("Sample size too large")
 		}
-		return r, nil
+	case kind == "first_value" && list.Take("by"):
+		r.properties = append(r.properties, p.property(list, function))
+		r.isDescending = !list.Take("asc") && list.Take("desc")
 	}
-	if err = p.parseProperty(&r, &list, function); err != nil {
-		return r, err
+	if list.More() {
+		list.Fail(engine.Error("SEARCH_ARG_UNRECOGNIZED Unknown argument " + words.Quote(list.Rest[0]) + " for " + function))
 	}
-	switch kind {
-	case "quantile":
-		err = r.parseQuantile(&list, function)
-	case "random_sample":
-		if r.sampleSize, err = list.Count("<sample size>"); r.sampleSize > MaxSample {
-			err = parseError("Sample size too large")
-		}
-	case "first_value":
-		if list.Accept("by") {
-			err = p.parseProperty(&r, &list, function)
-			r.isDescending = !list.Accept("asc") && list.Accept("desc")
-		}
-	}
-	if err == nil && len(list) > 0 {
-		err = engine.Errorf("SEARCH_ARG_UNRECOGNIZED Unknown argument `%s` for %s", list[0], function)
-	}
-	return r, err
+	a.Fail(list.Err)
+	return r
 }
 
-func defaultName(function string, args Args) string {
-	words := make([]string, len(args))
+func defaultName(function string, args [][]byte) string {
+	names := make([]string, len(args))
 	for i, arg := range args {
-		words[i] = strings.TrimLeft(string(arg), "@")
+		names[i] = strings.TrimLeft(string(arg), "@")
 	}
-	return strings.ToLower("__generated_alias" + function + strings.Join(words, ","))
+	return strings.ToLower("__generated_alias" + function + strings.Join(names, ","))
 }
 
-func (p *Plan) parseProperty(r *reducer, list *Args, function string) error {
-	word, err := list.Word(function)
-	if err != nil {
-		return parseError("Missing arguments for " + function)
-	}
-	name, err := p.propertyName(word, function)
-	r.properties = append(r.properties, name)
-	return err
-}
-
-func (r *reducer) parseQuantile(list *Args, function string) (err error) {
-	if r.quantile, err = list.Float(function); err != nil {
-		return err
-	}
-	if r.quantile < 0 || r.quantile > 1 {
-		return parseError("Percentage must be between 0.0 and 1.0")
-	}
-	if len(*list) == 0 {
-		return nil
+func (r *reducer) parseQuantile(list *words.Reader, function string) {
+	if r.quantile = list.Float(function); r.quantile < 0 || r.quantile > 1 {
+		list.Refuse("Percentage must be between 0.0 and 1.0")
 	}
 	// An exact quantile meets any resolution.
-	resolution, err := list.Count("<resolution>")
-	if err == nil && (resolution < 1 || resolution > MaxSample) {
-		return parseError("Invalid resolution")
+	if list.More() {
+		if resolution := list.Count("<resolution>"); resolution < 1 || resolution > MaxSample {
+			list.Refuse("Invalid resolution")
+		}
 	}
-	return err
 }

@@ -2,6 +2,7 @@
 package words
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/shoal/shoal/engine"
@@ -33,8 +34,11 @@ func (r *Reader) Fail(err error) {
 	}
 }
 
-// Refuse fails with an error about the arguments.
-func (r *Reader) Refuse(text string) { r.Fail(engine.Error("SEARCH_PARSE_ARGS " + text)) }
+// Refusal is an error about the arguments.
+func Refusal(text string) error { return engine.Error("SEARCH_PARSE_ARGS " + text) }
+
+// Refuse fails with a Refusal.
+func (r *Reader) Refuse(text string) { r.Fail(Refusal(text)) }
 
 // Bad fails with the cause for which an option's value is wrong.
 func (r *Reader) Bad(option, cause string) { r.Refuse("Bad arguments for " + option + ": " + cause) }
@@ -46,6 +50,20 @@ const (
 	OutOfRange = "Value is outside acceptable bounds"
 	Unknown    = "Unknown argument"
 )
+
+// Need takes an argument, or fails with an error of its own.
+func (r *Reader) Need(lack error) string {
+	if !r.More() {
+		r.Fail(lack)
+	}
+	return r.Word("")
+}
+
+// Word is Next as a string.
+func (r *Reader) Word(option string) string { return string(r.Next(option)) }
+
+// Count takes an integer that is not negative.
+func (r *Reader) Count(option string) int { return r.Int(option, 0, math.MaxInt) }
 
 // Next takes an option's value.
 func (r *Reader) Next(option string) []byte {
@@ -80,7 +98,7 @@ func (r *Reader) Float(option string) float64 {
 
 // List takes a count and that many arguments.
 func (r *Reader) List(option string) [][]byte {
-	count := r.Int(option, 0, 1<<31-1)
+	count := r.Count(option)
 	if count > len(r.Rest) {
 		r.Bad(option, Absent)
 	}
@@ -90,6 +108,34 @@ func (r *Reader) List(option string) [][]byte {
 	list := r.Rest[:count:count]
 	r.Rest = r.Rest[count:]
 	return list
+}
+
+// StartsWithInt reports whether the next argument is an integer.
+func (r *Reader) StartsWithInt() bool {
+	if !r.More() {
+		return false
+	}
+	_, err := engine.Int(r.Rest[0])
+	return err == nil
+}
+
+// Limit takes the two numbers of LIMIT, neither of which may pass most.
+func (r *Reader) Limit(most int) (offset, count int) {
+	if len(r.Rest) < 2 {
+		r.Refuse("LIMIT requires two arguments")
+	}
+	numbers := Reader{Rest: [][]byte{r.Next("LIMIT"), r.Next("LIMIT")}}
+	switch offset, count = numbers.Count(""), numbers.Count(""); {
+	case numbers.Err != nil:
+		r.Refuse("LIMIT needs two numeric arguments")
+	case count == 0 && offset != 0:
+		r.Fail(engine.Error("SEARCH_LIMIT_OVER The `offset` of the LIMIT must be 0 when `num` is 0"))
+	case count > most:
+		r.Fail(engine.Errorf("SEARCH_LIMIT_OVER LIMIT exceeds maximum of %d", most))
+	case offset > most:
+		r.Fail(engine.Errorf("SEARCH_LIMIT_OVER OFFSET exceeds maximum of %d", most))
+	}
+	return offset, count
 }
 
 // Quote makes a user's word fit for an error.
