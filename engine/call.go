@@ -38,8 +38,8 @@ type Call struct {
 	// Events gathers the keyspace events that it wants.
 	Events Events
 
-	// NoTouch keeps lookups from counting as uses of their keys.
-	NoTouch bool
+	// NoTouch keeps lookups from counting as uses of their keys, and NoStats as hits or misses.
+	NoTouch, NoStats bool
 
 	// Scripted is set while a script is the caller, and Transacting inside EXEC.
 	Scripted, Transacting bool

@@ -42,9 +42,11 @@ func (c *Call) Peek(name []byte) *Key {
 // Inspect is Peek that gives no event.
 func (c *Call) Inspect(name []byte) *Key {
 	k := c.find(c.DB, name)
-	if k.Exists() {
+	switch {
+	case c.NoStats:
+	case k.Exists():
 		k.store.Stats.Hits++
-	} else {
+	default:
 		k.store.Stats.Misses++
 	}
 	return k

@@ -40,6 +40,8 @@ var clientCommands = []command{group(
 		Syntax: "ON|OFF|SKIP", Summary: "Says whether the connection wants replies."}, (*client).clientReply),
 	on(engine.Command{Name: "client|no-touch", Arity: 3, Flags: anyTime,
 		Syntax: "ON|OFF", Summary: "Keeps the connection's reads from counting as uses of keys."}, (*client).clientNoTouch),
+	on(engine.Command{Name: "client|no-stats", Arity: 3, Flags: anyTime,
+		Syntax: "ON|OFF", Summary: "Keeps the connection's reads from counting as hits or misses. For shoal census."}, (*client).clientNoStats),
 	on(engine.Command{Name: "client|import-source", Arity: 3, Flags: anyTime | engine.Admin | engine.NoData | engine.NoMulti,
 		Syntax: "ON|OFF", Summary: "Has the connection see no key as expired, and pauses the search for such keys. For shoal import."}, (*client).clientImportSource),
 	on(engine.Command{Name: "client|no-evict", Arity: 3, Flags: anyTime | engine.Admin | engine.NoData,
@@ -131,6 +133,7 @@ func (c *client) setSwitch(to *bool, word []byte) error {
 	return c.okUnless(nil)
 }
 
+func (c *client) clientNoStats(args [][]byte) error { return c.setSwitch(c.session.NoStats(), args[2]) }
 func (c *client) clientNoTouch(args [][]byte) error { return c.setSwitch(c.session.NoTouch(), args[2]) }
 func (c *client) clientNoEvict(args [][]byte) error { return c.setSwitch(&c.shown.noEvict, args[2]) }
 

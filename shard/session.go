@@ -92,11 +92,14 @@ func (s *Session) Reset() {
 	s.Unwatch()
 	s.Track(nil)
 	s.SetImporting(false)
-	s.call.DB, s.call.NoTouch, s.ReadOnly, s.Asking = 0, false, false, false
+	s.call.DB, s.call.NoTouch, s.call.NoStats, s.ReadOnly, s.Asking = 0, false, false, false, false
 }
 
 // NoTouch returns the switch that keeps the session's reads from counting as uses of keys.
 func (s *Session) NoTouch() *bool { return &s.call.NoTouch }
+
+// NoStats returns the switch that keeps the session's reads from counting as hits or misses.
+func (s *Session) NoStats() *bool { return &s.call.NoStats }
 
 // Release lets go of the last request, so that a huge one can be collected.
 func (s *Session) Release() { s.call.Release() }
