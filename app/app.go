@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shoal/shoal/internal/census"
 	"github.com/shoal/shoal/internal/drill"
 	"github.com/shoal/shoal/internal/importer"
 	"github.com/shoal/shoal/internal/localcluster"
@@ -23,7 +24,7 @@ import (
 func Main() {
 	root := node.Command()
 	subcommands := []*cobra.Command{
-		localcluster.Command(), status.Command(), status.HealthCommand(), reshard.RebalanceCommand(), reshard.RemoveCommand(),
+		localcluster.Command(), status.Command(), status.HealthCommand(), census.Command(), reshard.RebalanceCommand(), reshard.RemoveCommand(),
 		importer.Command(), settings.Command(), drill.Command(),
 	}
 	// Only the first argument can name a subcommand: later ones are settings,

@@ -145,3 +145,6 @@ func TrustChain(client *tls.Config, authorities *x509.CertPool) *tls.Config {
 // Usage says how to name a server, for a subcommand's help.
 const Usage = "An address is HOST:PORT, redis://[USER@]HOST:PORT or, for TLS, rediss://[USER@]HOST:PORT.\n" +
 	"The password comes from SHOAL_PASSWORD or REDISCLI_AUTH."
+
+// DefaultAddress is where a node listens unless it is told otherwise.
+const DefaultAddress = "127.0.0.1:6379"

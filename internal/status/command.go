@@ -19,10 +19,7 @@ import (
 	"github.com/shoal/shoal/internal/terminal"
 )
 
-const (
-	defaultAddress   = "127.0.0.1:6379"
-	shortestInterval = 100 * time.Millisecond
-)
+const shortestInterval = 100 * time.Millisecond
 
 var errUnhealthy = errors.New("not healthy")
 
@@ -44,7 +41,7 @@ func Command() *cobra.Command {
 		Example: "  shoal status 127.0.0.1:7001\n  shoal status 127.0.0.1:7001 --watch\n  SHOAL_PASSWORD=secret shoal status rediss://db:6379 --json",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			seed, err := access.Parse(append(args, defaultAddress)[0])
+			seed, err := access.Parse(append(args, remote.DefaultAddress)[0])
 			if err != nil {
 				return err
 			} else if interval < shortestInterval {

@@ -28,7 +28,7 @@ func HealthCommand() *cobra.Command {
 		Example: "  shoal health\n  shoal health 127.0.0.1:7001 --node\n  shoal health rediss://db:6379 --cacert ca.pem --json",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			server, err := access.Parse(append(args, defaultAddress)[0])
+			server, err := access.Parse(append(args, remote.DefaultAddress)[0])
 			if err != nil {
 				return err
 			}
