@@ -108,6 +108,7 @@ func (s *Server) tick() {
 			s.stopHotKeys(h)
 		}
 		if n%sampleEvery == 0 {
+			heap.release(s.keyspace.RoughBytes())
 			s.dropStalled(now)
 			s.migrations.closeIdle(now.Add(-keepLinksFor))
 			latest := sample{s.countClients().counters, now}

@@ -1,9 +1,11 @@
 package search
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/modules/search/expr"
@@ -73,8 +75,15 @@ func (a *aggregation) run(bool) error {
 	if plan.Nearest != nil || plan.Scorer == index.BM25StdNorm {
 		return a.ranking.collect(nil)
 	}
+	each := a.timeout
 	return a.eachView(func(view index.View) error {
-		return view.Match(plan, func(b index.Batch) error { return a.take(&view, &b) })
+		return view.Match(plan, func(b index.Batch) error {
+			// A cursor's rows are all made now, so it has the time of each read that they fill.
+			if a.cursor != nil && a.timeout < time.Hour {
+				a.timeout += time.Duration(min(float64(time.Hour), float64(each)*float64(len(b.Docs))/float64(cmp.Or(a.cursor.Count, pipeline.DefaultCursorRows))))
+			}
+			return a.take(&view, &b)
+		})
 	})
 }
 
@@ -118,6 +127,9 @@ func (a *aggregation) encode(out *wire) {
 }
 
 func (a *aggregation) absorb(in *wire) error {
+	if a.cursor != nil {
+		a.timeout = 0 // Each shard has kept its own.
+	}
 	if err := a.part.AbsorbEncoded(in.next().Text()); err != nil {
 		return err
 	}

@@ -27,7 +27,8 @@ type stored struct {
 	Version int
 	// ID tells an index from an earlier one of its name.
 	ID string `json:",omitempty"`
-	// Words has FT.CREATE's arguments, or a list of words. Added has each FT.ALTER's.
+	// Words has FT.CREATE's arguments, or a list of words. Added has each FT.ALTER's,
+	// or the synonyms that came with SKIPINITIALSCAN.
 	Words [][]byte
 	Added [][][]byte `json:",omitempty"`
 	// Scans counts the changes for which all keys must be read again.
@@ -155,13 +156,8 @@ func newLiveIndex(name, value string, groups map[string][]string, definitions ma
 	for i := 0; i < len(groups[s.ID]) && x.err == nil; i++ {
 		name := groups[s.ID][i]
 		var group stored
-		if group, x.err = parseStored(definitions[name]); x.Synonyms == nil {
-			x.Synonyms = map[string][]string{}
-		}
-		for _, word := range group.Words {
-			x.Synonyms[string(word)] = append(x.Synonyms[string(word)], strings.TrimPrefix(name, synonymsOf(s.ID)))
-		}
-		x.scans += group.Scans
+		group, x.err = parseStored(definitions[name])
+		x.AddSynonyms(strings.TrimPrefix(name, synonymsOf(s.ID)), group.Words, slices.Concat(group.Added...))
 	}
 	return x
 }

@@ -57,7 +57,7 @@ func answerInfo(c *engine.Call, lanes engine.Lanes, _ []byte) ([]byte, error) {
 		}
 		return f
 	}
-	v.lanes, v.timeout, v.duringScans = lanes, 0, true
+	v.lanes, v.timeout, v.lastField = lanes, 0, -1
 	err = v.eachView(func(view index.View) error {
 		p, keys := v.x.parts[v.lane], c.LaneKeys(v.lane)
 		s.Census.Add(new(p.Census()))

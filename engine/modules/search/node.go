@@ -8,6 +8,8 @@
 package search
 
 import (
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -67,10 +69,12 @@ func (p *part) Bytes() int64 { return p.Part.Bytes() + p.waiting.bytes }
 
 // scan is a pass over the keys that the lane had before the definition.
 type scan struct {
-	cursor  uint64
-	ended   bool
-	pending []string
-	seen    int
+	// firstField is the first that it is for. Queries on those before it need not wait.
+	firstField int
+	cursor     uint64
+	ended      bool
+	pending    []string
+	seen       int
 }
 
 // failures counts the keys that could not be indexed.
@@ -118,10 +122,16 @@ func (n *node) adopt(x, old *liveIndex) {
 		}
 		return
 	}
-	x.contents = old.contents
+	if x.contents = old.contents; maps.EqualFunc(x.Marked, old.Marked, slices.Equal) {
+		x.seed = old.seed
+	}
 	for _, p := range x.parts {
-		if p.current, p.Schema = x, x.Index; x.scans != old.scans {
-			p.scan = new(scan)
+		if p.current, p.Schema = x, x.Index; x.scans == old.scans {
+			continue
+		} else if p.scan == nil {
+			p.scan = &scan{firstField: len(old.Fields)}
+		} else {
+			p.scan = &scan{firstField: p.scan.firstField}
 		}
 	}
 }
@@ -209,7 +219,7 @@ func (n *node) Step(c *engine.Call, lane int) (more bool) {
 	}
 	began := time.Now()
 	for _, x := range n.catalog.Load().list {
-		for p := x.parts[lane]; n.catchUp(c, lane, p) || n.tidy(c, lane, p); {
+		for p := x.parts[lane]; n.catchUp(c, lane, p, true) || n.tidy(c, lane, p); {
 			if time.Since(began) > stepTime {
 				return true
 			}
@@ -218,10 +228,10 @@ func (n *node) Step(c *engine.Call, lane int) (more bool) {
 	return false
 }
 
-// catchUp does a little of what must come before a query, and reports whether there was any.
-func (n *node) catchUp(c *engine.Call, lane int, p *part) bool {
+// catchUp does a little of what a query may have to wait for, and reports whether there was any.
+func (n *node) catchUp(c *engine.Call, lane int, p *part, scanning bool) bool {
 	switch s := p.scan; {
-	case s == nil:
+	case s == nil || !scanning:
 		name, ok := p.Overdue(c.Now())
 		if !ok {
 			name, ok = p.waiting.overdue(c.Now())

@@ -173,7 +173,9 @@ func (r *request) compile(tree *query.Node, scored bool) (*index.Plan, error) {
 		options.Scorer = index.NoScorer
 	}
 	plan, err := index.Compile(r.x.Index, tree, options)
-	r.plans = append(r.plans, plan)
+	if err == nil {
+		r.plans, r.lastField = append(r.plans, plan), max(r.lastField, plan.LastField())
+	}
 	return plan, err
 }
 

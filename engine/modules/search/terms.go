@@ -49,7 +49,7 @@ func (t *tagListing) read(args [][]byte) error {
 	} else if f.Kind != query.TagField {
 		return engine.Error("SEARCH_ATTR_BAD Not a tag field")
 	}
-	t.field = f.Number
+	t.field, t.lastField = f.Number, f.Number
 	return nil
 }
 
@@ -102,6 +102,7 @@ func (s *spellCheck) read(rest [][]byte) error {
 	if err != nil {
 		return err
 	}
+	s.lastField = len(s.x.Fields)
 	seen := map[string]bool{}
 	tree.Walk(func(n *query.Node) bool {
 		if n.Kind == query.Term && !seen[string(n.Text)] {

@@ -27,8 +27,8 @@ type visitor struct {
 	// only, if set, has the keys that may be found.
 	only  map[string]bool
 	style document.Style
-	// duringScans shows a lane that has yet to read some keys.
-	duringScans bool
+	// lastField is the greatest number of a field that the command needs complete, or -1 if it waits for no scan.
+	lastField int
 
 	// lane is the one that is held, or -1.
 	lane int
@@ -143,8 +143,8 @@ func (v *visitor) eachView(visit func(index.View) error) error {
 func (v *visitor) catchUp() error {
 	for {
 		p := v.x.parts[v.lane]
-		building := p.scan != nil
-		if building && v.duringScans || !v.node.catchUp(v.Call, v.lane, p) {
+		building := p.scan != nil && p.scan.firstField <= v.lastField
+		if !v.node.catchUp(v.Call, v.lane, p, building) {
 			return nil
 		}
 		if err := v.Pause(); building && errors.Is(err, errTimeout) {

@@ -19,15 +19,19 @@ func updateSynonyms(c *engine.Call, d engine.Draft) error {
 	}
 	name, added := synonymsOf(x.ID)+string(c.Args[2]), c.Args[3:]
 	group, err := wordList(d.Get(name))
-	if engine.Is(added[0], "skipinitialscan") {
-		added = added[1:]
+	skips := engine.Is(added[0], "skipinitialscan")
+	later := slices.Concat(group.Added...)
+	for i, word := range added {
+		if i > 0 || !skips {
+			later = append(later, text.Fold(word))
+		}
+	}
+	if group.Added = nil; skips {
+		group.Added = [][][]byte{withoutWords(distinct(later), group.Words)}
 	} else {
-		group.Scans++
+		group.Words = withWords(group.Words, later)
 	}
-	for _, word := range added {
-		group.Words = append(group.Words, text.Fold(word))
-	}
-	if group.Words = distinct(group.Words); err == nil {
+	if err == nil {
 		d.Put(name, group.text())
 	}
 	return err
@@ -55,7 +59,7 @@ func cmdSynonyms(c *engine.Call) error {
 		c.Reply.BulkString(word)
 		c.Reply.Array(len(v.x.Synonyms[word]))
 		for _, group := range v.x.Synonyms[word] {
-			c.Reply.BulkString(group)
+			c.Reply.BulkString(group.Name)
 		}
 	}
 	return nil

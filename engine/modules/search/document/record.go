@@ -68,13 +68,17 @@ func (r *Reader) Record(seed uint64) (*Record, *Failure) {
 		if f.NoIndex && !f.Sortable {
 			continue
 		}
+		before := len(record.Values) + len(record.Missing)
 		present, err := r.read(f)
 		if err != nil {
 			return nil, &Failure{f, err}
 		} else if !present && f.IndexMissing {
 			record.Missing = append(record.Missing, f.Number)
 		}
-		r.mixNumber(float64(2*len(record.Values) + len(record.Missing)))
+		// A field that adds nothing changes no fingerprint, so FT.ALTER leaves such documents in place.
+		if len(record.Values)+len(record.Missing) > before {
+			r.mixNumber(float64(len(record.Values)*schema.MaxFields + f.Number))
+		}
 	}
 	record.Due = r.due
 	return record, nil

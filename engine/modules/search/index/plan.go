@@ -63,6 +63,7 @@ type Plan struct {
 	leaves []*node
 	// documents and length add up what has been surveyed.
 	documents, length int64
+	synonyms          int
 	settled           bool
 }
 
@@ -91,7 +92,9 @@ type node struct {
 type word struct {
 	text string
 	hash uint32
-	mask query.Mask
+	// group is set if it stands for the query's word as a synonym.
+	group *schema.Group
+	mask  query.Mask
 	// documents counts those that have it, in any field.
 	documents int64
 	// curve is its score's with a weight of 1, once the plan is settled.
@@ -123,7 +126,9 @@ func (p *Plan) compile(q *query.Node, tags *schema.Field) (n *node, err error) {
 	n = &node{Node: q, kind: q.Kind, tagField: -1, slop: -1}
 	switch q.Kind {
 	case query.Term, query.Prefix, query.Suffix, query.Infix, query.Fuzzy, query.Wildcard:
-		p.compileLeaf(n, tags)
+		if p.compileLeaf(n, tags); p.synonyms > p.MaxExpansions {
+			return nil, engine.Errorf("SEARCH_LIMIT_OVER The query has more than %d synonyms (search-max-prefix-expansions)", p.MaxExpansions)
+		}
 	case query.Tag:
 		n.kind, tags = query.Or, p.schema.Fields[q.Field]
 	case query.Phrase:
@@ -175,9 +180,20 @@ func (p *Plan) compileLeaf(n *node, tags *schema.Field) {
 func (p *Plan) expand(list []word, phonetic query.Switch) []word {
 	own, mask := list[0].text, list[0].mask
 	for _, group := range p.schema.Synonyms[own] {
-		if p.Expander.gives(onlySynonyms) {
-			list = append(list, newWord(synonymMark+group, mask))
+		if !p.Expander.gives(onlySynonyms) {
+			break
 		}
+		start := len(list)
+		if group.HasMarks {
+			list = append(list, newWord(synonymMark+group.Name, mask))
+		}
+		for _, synonym := range group.Words {
+			list = append(list, newWord(synonym, mask))
+		}
+		for i := range list[start:] {
+			list[start+i].group = group
+		}
+		p.synonyms += len(list) - start
 	}
 	if _, fields := p.schema.TextMasks(); p.Expander.gives(onlyPhonetics) && phonetic != query.Off && fields.And(mask) != (query.Mask{}) {
 		if code := text.Phonetic([]byte(own)); code != "" {
@@ -214,10 +230,13 @@ func (p *Plan) Explain(tree *query.Node) string {
 	expansions := map[*query.Node][]string{}
 	for _, leaf := range p.leaves {
 		for _, w := range leaf.words[min(1, len(leaf.words)):] {
+			if w.group != nil {
+				w.text = synonymMark + w.group.Name
+			}
 			expansions[leaf.Node] = append(expansions[leaf.Node], spelt(w.text))
 		}
 	}
-	explainer.Expand = func(term *query.Node) []string { return expansions[term] }
+	explainer.Expand = func(term *query.Node) []string { return slices.Compact(expansions[term]) }
 	return query.Explain(tree, explainer)
 }
 
@@ -237,7 +256,7 @@ func (p *Plan) Wanted() func(folded []byte, field *schema.Field) (weight float64
 		if field == nil || !field.NoStem {
 			forms = append(forms, stemMark+p.Language.Stem(forms[0]))
 		}
-		for _, group := range p.schema.Synonyms[forms[0]] {
+		for _, group := range p.schema.Marked[forms[0]] {
 			forms = append(forms, synonymMark+group)
 		}
 		if field != nil && field.Phonetic {
@@ -252,6 +271,29 @@ func (p *Plan) Wanted() func(folded []byte, field *schema.Field) (weight float64
 		}
 		return 0, false
 	}
+}
+
+// LastField returns the greatest number of a field that the query looks at.
+func (p *Plan) LastField() (last int) {
+	if p.Nearest != nil {
+		last = p.Nearest.field.Number
+	}
+	if p.Scorer != NoScorer && len(p.schema.TextFields) > 0 { // Each of them adds to a document's length.
+		last = max(last, p.schema.TextFields[len(p.schema.TextFields)-1].Number)
+	}
+	p.root.Walk(func(n *query.Node) bool {
+		if last = max(last, n.Field); n.Kind == query.Tag || len(n.Children) > 0 {
+			return n.Kind != query.Tag
+		}
+		for _, f := range slices.Backward(p.schema.TextFields) {
+			if n.Kind >= query.Term && n.Kind <= query.Wildcard && n.Mask.Has(f.Bit) {
+				last = max(last, f.Number)
+				break
+			}
+		}
+		return false
+	})
+	return last
 }
 
 // walkPositive visits the nodes that are under no negation.

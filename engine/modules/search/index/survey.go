@@ -7,6 +7,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/modules/search/query"
+	"github.com/shoal/shoal/engine/modules/search/schema"
 	"github.com/shoal/shoal/engine/modules/search/text"
 )
 
@@ -181,7 +182,11 @@ func (p *Plan) Totals() Totals {
 // Absorb adds the totals of the same query on other nodes.
 func (p *Plan) Absorb(totals Totals) error {
 	p.documents, p.length = p.documents+totals.Documents, p.length+totals.Length
-	for _, total := range totals.Words {
+	next := 0
+	for i, total := range totals.Words {
+		if i > 0 && total.Leaf != totals.Words[i-1].Leaf {
+			next = 0
+		}
 		if total.Leaf < 0 || total.Leaf >= len(p.leaves) {
 			return engine.Error("SEARCH_INDEX_MISMATCH The shards read the query differently")
 		}
@@ -190,9 +195,10 @@ func (p *Plan) Absorb(totals Totals) error {
 			if err := p.note(leaf, total.Text, total.Documents); err != nil {
 				return err
 			}
-		} else if i := slices.IndexFunc(leaf.words, func(w word) bool { return w.text == total.Text }); i >= 0 {
-			leaf.words[i].documents += total.Documents
+		} else if next < len(leaf.words) && leaf.words[next].text == total.Text {
+			leaf.words[next].documents += total.Documents
 		}
+		next++
 	}
 	return nil
 }
@@ -207,8 +213,24 @@ func (p *Plan) settle() {
 		if leaf.pattern != nil {
 			slices.SortFunc(leaf.words, func(a, b word) int { return strings.Compare(a.text, b.text) })
 		}
+		if p.synonyms > 0 {
+			poolSynonyms(leaf.words)
+		}
 		for i := range leaf.words {
 			leaf.words[i].curve = p.curve(1, p.rarity(&leaf.words[i]))
+		}
+	}
+}
+
+// poolSynonyms makes each word of a group as common as all of them, so that a rare one does not outrank the query's own.
+func poolSynonyms(words []word) {
+	sums := map[*schema.Group]int64{}
+	for _, w := range words {
+		sums[w.group] += w.documents
+	}
+	for i, w := range words {
+		if w.group != nil {
+			words[i].documents = sums[w.group]
 		}
 	}
 }

@@ -211,8 +211,8 @@ func (w *writer) addWaiting(f *schema.Field) {
 				w.note(stem, f, stemWeight)
 			}
 		}
-		if w.schema.Synonyms != nil {
-			for _, group := range w.schema.Synonyms[string(word)] {
+		if len(w.schema.Marked) > 0 {
+			for _, group := range w.schema.Marked[string(word)] {
 				w.note(w.openMarked(synonymMark, group), f, weight)
 			}
 		}

@@ -39,12 +39,36 @@ type Index struct {
 	Fields []*Field
 	// TextFields has those that are TEXT, by their Bit.
 	TextFields []*Field
-	// Synonyms has each word's groups.
-	Synonyms map[string][]string
+	// Synonyms has each word's groups. Marked has the names of those that are indexed beside it.
+	Synonyms map[string][]*Group
+	Marked   map[string][]string
 
 	byName               map[string]*Field
 	indexEmpty, phonetic query.Mask
 	stemmed              query.Mask
+}
+
+// Group is some synonyms. A query looks each of Words up, so they need no indexing. Those that
+// were added with SKIPINITIALSCAN count only in later documents, which have the group's mark.
+type Group struct {
+	Name     string
+	Words    []string
+	HasMarks bool
+}
+
+// AddSynonyms adds a group, whose two lists have no word in common.
+func (x *Index) AddSynonyms(name string, words, marked [][]byte) {
+	if x.Synonyms == nil {
+		x.Synonyms, x.Marked = map[string][]*Group{}, map[string][]string{}
+	}
+	g := &Group{Name: name, HasMarks: len(marked) > 0}
+	for i, word := range slices.Concat(words, marked) {
+		if x.Synonyms[string(word)] = append(x.Synonyms[string(word)], g); i < len(words) {
+			g.Words = append(g.Words, string(word))
+		} else {
+			x.Marked[string(word)] = append(x.Marked[string(word)], name)
+		}
+	}
 }
 
 // Source is a place in a document: a hash's field, or a path in JSON.
