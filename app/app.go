@@ -18,6 +18,7 @@ import (
 	"github.com/shoal/shoal/internal/reshard"
 	"github.com/shoal/shoal/internal/settings"
 	"github.com/shoal/shoal/internal/status"
+	"github.com/shoal/shoal/internal/terminal"
 )
 
 // Main runs the command line, with every extension that the program has registered.
@@ -31,11 +32,21 @@ func Main() {
 	// and a folder may well be called "cluster".
 	if len(os.Args) < 2 || !node.IsSetting(os.Args[1]) {
 		root.AddCommand(subcommands...)
+		addCompletion(root)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "shoal:", err)
+		fmt.Fprintln(os.Stderr, "shoal:", terminal.CleanLines(err.Error()))
 		os.Exit(1)
 	}
+}
+
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Short = "Print the script with which a shell completes these commands"
+	completion.Example = `  source <(shoal completion bash)
+  shoal completion zsh > "${fpath[1]}/_shoal"
+  shoal completion fish > ~/.config/fish/completions/shoal.fish`
 }

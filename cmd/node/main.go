@@ -1,4 +1,4 @@
-// Command node is Shoal's one binary. Install it as shoal.
+// Command node is Shoal's one binary. To install it, use cmd/shoal, since node is Node.js.
 package main
 
 import "github.com/shoal/shoal/app"

@@ -68,17 +68,21 @@ func (s *scan) findThresholds(ctx context.Context, keys []*Key) error {
 // thresholdOf finds the one setting, if any, that keeps a key from being compact. In items, values and scores follow their names.
 func (s *source) thresholdOf(key *Key, items []string) (_ Threshold, found bool) {
 	longest, compactBytes, integers := 0, compactOverhead+len(key.Name), key.Type == "set"
+	width := 2 // The bytes that the widest integer takes.
 	for i, item := range items {
 		if key.Type != "zset" || i%2 == 0 {
 			longest = max(longest, len(item))
 		}
 		number, err := strconv.ParseInt(item, 10, 64)
 		integers = integers && err == nil && strconv.FormatInt(number, 10) == item
+		for integers && width < 8 && number>>(8*width-1) != number>>63 {
+			width *= 2
+		}
 		compactBytes += len(item) + 2
 	}
 	limits := []limit{s.limit(key.Type+"-max-listpack-entries", key.Items), s.limit(key.Type+"-max-listpack-value", int64(longest))}
 	if integers {
-		limits = []limit{s.limit("set-max-intset-entries", key.Items)}
+		limits, compactBytes = []limit{s.limit("set-max-intset-entries", key.Items)}, compactOverhead+len(key.Name)+len(items)*width
 	}
 	var past limit
 	for _, l := range limits {

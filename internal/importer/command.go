@@ -5,25 +5,36 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/builtin"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/terminal"
 )
+
+// outcome is what --json prints. It leaves out the writes that were followed.
+type outcome struct {
+	Copied   int64   `json:"copied_keys"`
+	Expired  int64   `json:"expired_keys"`
+	Recopied int64   `json:"recopied_keys"`
+	Seconds  float64 `json:"seconds"`
+}
 
 // Command returns the import subcommand.
 func Command() *cobra.Command {
 	im := new(importer)
 	var to string
+	var asJSON bool
 	sourceFlags, targetFlags := remote.Flags{PasswordVariable: "SHOAL_SOURCE_PASSWORD"}, remote.Flags{}
 	command := &cobra.Command{
 		Use:   "import FILE|redis://HOST:PORT --to HOST:PORT",
 		Short: "Copy a file, a Redis server or a Redis Cluster into Shoal",
 		Long: "Copies an RDB file, Redis's append-only folder or file, a Redis or Valkey server, or the whole\n" +
 			"cluster that the server belongs to, with deadlines and functions. Then it reads every key back.\n" +
-			"The source's password comes from SHOAL_SOURCE_PASSWORD, and the target's from SHOAL_PASSWORD.",
+			"\n" + remote.Usage + "\nThe source's may be in SHOAL_SOURCE_PASSWORD instead.",
 		Example: "  shoal import dump.rdb --to 127.0.0.1:7001\n  shoal import rediss://old.example.com:6379 --to 127.0.0.1:7001 --follow",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -35,14 +46,17 @@ func Command() *cobra.Command {
 				return errors.New("--db takes the number of a database")
 			}
 			im.out = command.ErrOrStderr()
-			if !strings.Contains(args[0], "://") {
-				return im.run(command.Context(), target, args[0], remote.Server{})
+			path, source, began := args[0], remote.Server{}, time.Now()
+			if strings.Contains(path, "://") {
+				if source, err = sourceFlags.Parse(path); err != nil {
+					return fmt.Errorf("the source: %w", err)
+				}
+				path = ""
 			}
-			source, err := sourceFlags.Parse(args[0])
-			if err != nil {
-				return fmt.Errorf("the source: %w", err)
+			if err = im.run(command.Context(), target, path, source); err != nil || !asJSON {
+				return err
 			}
-			return im.run(command.Context(), target, "", source)
+			return terminal.WriteJSON(command.OutOrStdout(), outcome{im.sum(copied), im.sum(expired), im.recopied.Load(), time.Since(began).Round(time.Millisecond).Seconds()})
 		},
 	}
 	flags := command.Flags()
@@ -52,6 +66,7 @@ func Command() *cobra.Command {
 	flags.IntVar(&im.onlyDB, "db", everyDB, "import only this database, as database 0")
 	flags.Lookup("db").DefValue = "0" // Help leaves out a zero.
 	flags.BoolVar(&im.truncated, "allow-truncated", false, "take an append-only file whose last write is unfinished")
+	flags.BoolVar(&asJSON, "json", false, "print one JSON document at the end")
 	targetFlags.Register(flags, "")
 	sourceFlags.Register(flags, "source-")
 	_ = command.MarkFlagRequired("to")

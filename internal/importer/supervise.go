@@ -22,6 +22,7 @@ func (im *importer) sum(counter func(*shard) *atomic.Int64) (total int64) {
 }
 
 func copied(s *shard) *atomic.Int64  { return &s.copied }
+func expired(s *shard) *atomic.Int64 { return &s.expired }
 func checked(s *shard) *atomic.Int64 { return &s.checked }
 
 // showStage draws the progress of the stage that the slowest shard is in.
@@ -111,8 +112,8 @@ func (im *importer) conclude(ctx context.Context, took time.Duration) error {
 		return err
 	}
 	im.say("imported and verified %d keys in %v", keys, took.Round(time.Millisecond))
-	if expired := im.sum(func(s *shard) *atomic.Int64 { return &s.expired }); expired > 0 {
-		im.say("%d more had expired", expired)
+	if gone := im.sum(expired); gone > 0 {
+		im.say("%d more had expired", gone)
 	}
 	return nil
 }

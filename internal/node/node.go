@@ -4,6 +4,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -32,43 +33,66 @@ func Command() *cobra.Command {
 		Short: "A clustered in-memory data-structure server for Redis clients",
 		Long: "Runs one Shoal node, configured as redis-server is: by a file, by flags, or both.\n" +
 			"The node is standalone unless cluster-enabled is yes.",
-		Example: `  shoal --port 6379 --dir data
+		Example: `  shoal --version
+  shoal --port 6379 --dir data
   shoal redis.conf --maxmemory 4gb
   shoal --port 7001 --cluster-enabled yes --cluster-replicas 1 --cluster-seeds 127.0.0.1:7001,127.0.0.1:7002`,
 		Args: cobra.ArbitraryArgs, DisableFlagParsing: true, DisableFlagsInUseLine: true, SilenceUsage: true, SilenceErrors: true,
+		SuggestionsMinimumDistance: 2, ValidArgsFunction: completeSettings,
 		RunE: func(command *cobra.Command, args []string) error {
 			switch {
 			case slices.Contains(args, "--help") || slices.Equal(args, []string{"-h"}):
 				return command.Help()
 			case len(args) == 1 && slices.Contains(versionFlags, args[0]):
-				fmt.Printf("Shoal %s, compatible with Redis %s\n", version.Shoal, version.Redis)
+				fmt.Fprintln(command.OutOrStdout(), version.Line())
 				return nil
+			}
+			if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+				_, missing := os.Stat(args[0])
+				if alike := command.SuggestionsFor(args[0]); missing != nil && len(alike) > 0 {
+					return fmt.Errorf("%q is neither a subcommand nor a config file; did you mean %s?", args[0], strings.Join(alike, " or "))
+				}
 			}
 			settings, err := config.FromArgs(args)
 			if err != nil {
 				return err
 			}
-			return run(command.Context(), settings)
+			return Run(command.Context(), settings, os.Stdout, func() {})
 		},
 	}
 }
 
-func run(ctx context.Context, settings *config.Config) error {
+// completeSettings leaves any other word to the shell, which offers files.
+func completeSettings(_ *cobra.Command, _ []string, typed string) (flags []string, _ cobra.ShellCompDirective) {
+	if !strings.HasPrefix(typed, "-") {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	for pair := range slices.Chunk(append(config.Default().Get([]string{"*"}), "version", ""), 2) {
+		if strings.HasPrefix("--"+pair[0], typed) {
+			flags = append(flags, "--"+pair[0])
+		}
+	}
+	return flags, cobra.ShellCompDirectiveNoFileComp
+}
+
+// Run serves until ctx ends or a client sends SHUTDOWN. It logs to output unless the
+// settings name a logfile, and calls ready once the node takes commands.
+func Run(ctx context.Context, settings *config.Config, output io.Writer, ready func()) error {
 	if err := os.MkdirAll(settings.Dir, 0o700); err != nil {
 		return fmt.Errorf("cannot use the folder %s: %w", settings.Dir, err)
 	}
-	output := os.Stdout
 	if settings.LogFile != "" {
-		var err error
-		if output, err = os.OpenFile(settings.Path(settings.LogFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		file, err := os.OpenFile(settings.Path(settings.LogFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
 			return fmt.Errorf("cannot open the logfile: %w", err)
 		}
-		defer output.Close()
+		defer file.Close()
+		output = file
 	}
 	format := zap.NewProductionEncoderConfig()
 	format.EncodeTime, format.EncodeLevel, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.CapitalLevelEncoder, zapcore.StringDurationEncoder
 	level := zap.NewAtomicLevel()
-	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(output), level))
+	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.Lock(zapcore.AddSync(output)), level))
 
 	node, err := server.Start(settings, log, level)
 	if err != nil {
@@ -83,5 +107,13 @@ func run(ctx context.Context, settings *config.Config) error {
 		}
 		defer os.Remove(path)
 	}
-	return node.Run(ctx)
+	ended := make(chan error)
+	go func() { ended <- node.Run(ctx) }()
+	select {
+	case err = <-ended:
+	case <-node.Ready():
+		ready()
+		err = <-ended
+	}
+	return err
 }

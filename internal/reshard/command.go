@@ -9,15 +9,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/terminal"
 )
 
 // options are the command line.
 type options struct {
-	access   remote.Flags
-	by       string
-	dryRun   bool
-	replicas int
-	timeout  time.Duration
+	access         remote.Flags
+	by             string
+	dryRun, asJSON bool
+	replicas       int
+	timeout        time.Duration
 }
 
 // RebalanceCommand returns the rebalance subcommand.
@@ -46,7 +47,8 @@ func RemoveCommand() *cobra.Command {
 }
 
 func (o *options) command(command cobra.Command, do func(context.Context, *job, []string) error) *cobra.Command {
-	command.Long += "\nIt is safe to interrupt, and to run again."
+	command.Long += "\nIt is safe to interrupt, and to run again.\n\n" + remote.Usage
+	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		seed, err := o.access.Parse(args[0])
 		if err != nil {
@@ -56,6 +58,9 @@ func (o *options) command(command cobra.Command, do func(context.Context, *job, 
 		}
 		j, ctx := &job{Cluster: Connect(seed, o.timeout), options: *o, out: command.OutOrStdout(), bar: command.ErrOrStderr()}, command.Context()
 		defer j.Close()
+		if o.asJSON {
+			j.out = j.bar
+		}
 		if j.layout, err = j.survey(ctx); err == nil {
 			err = do(ctx, j, args)
 		}
@@ -64,6 +69,9 @@ func (o *options) command(command cobra.Command, do func(context.Context, *job, 
 		} else if err != nil && ctx.Err() != nil {
 			return errors.New("interrupted; the cluster finishes the batches under way, and the same command does the rest")
 		}
+		if err == nil && o.asJSON {
+			return terminal.WriteJSON(command.OutOrStdout(), outcome{o.dryRun, append([]step{}, j.steps...)})
+		}
 		return err
 	}
 	flags := command.Flags()
@@ -71,5 +79,7 @@ func (o *options) command(command cobra.Command, do func(context.Context, *job, 
 	flags.StringVar(&o.by, "by", "count", "what to even out: the count of slots, or their memory")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "print the plan and change nothing")
 	flags.DurationVar(&o.timeout, "timeout", time.Minute, "how long to keep trying a node that fails")
+	flags.BoolVar(&o.asJSON, "json", false, "print the steps as one JSON document at the end, and the text on standard error")
+	_ = command.RegisterFlagCompletionFunc("by", cobra.FixedCompletions([]string{"count", "memory"}, cobra.ShellCompDirectiveNoFileComp))
 	return &command
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/shoal/shoal/internal/progress"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/terminal"
 )
 
 // job is one run of either command.
@@ -25,6 +26,29 @@ type job struct {
 	options
 	// out takes the plan and the outcome, and bar the progress.
 	out, bar io.Writer
+	steps    []step
+}
+
+// outcome is what --json prints.
+type outcome struct {
+	DryRun bool   `json:"dry_run"`
+	Steps  []step `json:"steps"`
+}
+
+// step is a line of the plan. Its action is replicate, move, forget, leave-spare or leave-alone.
+type step struct {
+	Action string `json:"action"`
+	Node   string `json:"node"`
+	// To is the primary that gets the slots or the replica, unless the cluster picks it.
+	To    string   `json:"to,omitempty"`
+	Slots [][2]int `json:"slots,omitempty"`
+	Keys  int64    `json:"keys,omitempty"`
+	Bytes int64    `json:"bytes,omitempty"`
+}
+
+func (j *job) announce(s step, format string, args ...any) {
+	j.steps = append(j.steps, s)
+	terminal.Linef(j.out, format, args...)
 }
 
 func (j *job) rebalance(ctx context.Context) error {
@@ -33,10 +57,10 @@ func (j *job) rebalance(ctx context.Context) error {
 	}
 	shards, pairings, spares := j.group(j.replicas, func(m remote.Member) string { return j.domainOf(ctx, m) })
 	for _, p := range pairings {
-		fmt.Fprintf(j.out, "Make %s a replica of %s\n", p.replica.Addr, p.primary.Addr)
+		j.announce(step{Action: "replicate", Node: p.replica.Addr, To: p.primary.Addr}, "Make %s a replica of %s", p.replica.Addr, p.primary.Addr)
 	}
 	for _, s := range spares {
-		fmt.Fprintf(j.out, "Leave %s without slots: a shard takes %d nodes (see --replicas)\n", s.primary.Addr, j.replicas+1)
+		j.announce(step{Action: "leave-spare", Node: s.primary.Addr}, "Leave %s without slots: a shard takes %d nodes (see --replicas)", s.primary.Addr, j.replicas+1)
 	}
 	moves := j.plan(shards, nil)
 	if len(moves)+len(pairings) == 0 {
@@ -86,7 +110,9 @@ func (j *job) plan(shards []*shard, drained *shard) []*move {
 	byMemory := j.by == "memory"
 	moves := balance(shards, drained, new(j.weights(byMemory)), byMemory)
 	for _, m := range moves {
-		fmt.Fprintf(j.out, "Move %s from %s to %s\n", j.describe(m.slots), m.from.primary.Addr, m.to.primary.Addr)
+		keys, bytes := j.size(m.slots)
+		j.announce(step{"move", m.from.primary.Addr, m.to.primary.Addr, rangesOf(m.slots), keys, bytes},
+			"Move %s from %s to %s", j.describe(m.slots), m.from.primary.Addr, m.to.primary.Addr)
 	}
 	return moves
 }
@@ -171,12 +197,12 @@ func (j *job) remove(ctx context.Context, name string) error {
 	case node.Follows == "":
 		moves = j.plan(others, own)
 		for _, replica := range own.replicas {
-			fmt.Fprintf(j.out, "Make %s a replica of the shard that has fewest\n", replica.Addr)
+			j.announce(step{Action: "replicate", Node: replica.Addr}, "Make %s a replica of the shard that has fewest", replica.Addr)
 		}
 	case len(own.replicas) == 1 && len(own.slots) > 0:
-		fmt.Fprintf(j.out, "Leave %s without a replica\n", own.primary.Addr)
+		j.announce(step{Action: "leave-alone", Node: own.primary.Addr}, "Leave %s without a replica", own.primary.Addr)
 	}
-	fmt.Fprintf(j.out, "Forget %s (%s)\n", node.Addr, node.ID)
+	j.announce(step{Action: "forget", Node: node.Addr}, "Forget %s (%s)", node.Addr, node.ID)
 	if err := j.checkRoom(ctx, moves); err != nil || j.dryRun {
 		return err
 	}
@@ -186,7 +212,7 @@ func (j *job) remove(ctx context.Context, name string) error {
 	if err := j.persist(ctx, func() error { return j.forget(ctx, node, others[0]) }); err != nil {
 		return fmt.Errorf("forgetting %s: %w", node.Addr, err)
 	}
-	fmt.Fprintf(j.out, "Removed %s. Stop it, and empty its folder before it joins again.\n", node.Addr)
+	terminal.Linef(j.out, "Removed %s. Stop it, and empty its folder before it joins again.", node.Addr)
 	return nil
 }
 
@@ -203,7 +229,7 @@ func (j *job) removeUnlisted(ctx context.Context, name string) error {
 		return j.remove(ctx, id)
 	case j.dryRun:
 	case j.forget(ctx, remote.Member{ID: id}, j.serving()[0]) == nil: // Only for a node that it remembers.
-		fmt.Fprintf(j.out, "%s has been removed already.\n", name)
+		terminal.Linef(j.out, "%s has been removed already.", name)
 		return nil
 	}
 	return fmt.Errorf("the cluster has no node %q; it was removed already, or CLUSTER NODES has another name for it", name)
