@@ -36,7 +36,7 @@ func evictionWorkloads() (rows []workload) {
 		if policy == "volatile-ttl" {
 			set += " EX {score}"
 		}
-		rows = append(rows, workload{name: "set-" + policy, fill: set, commands: []string{set}})
+		rows = append(rows, workload{name: "set-" + policy, fill: set, commands: []string{set}, mayRefuse: true})
 	}
 	return rows
 }

@@ -23,14 +23,15 @@ import (
 )
 
 var (
-	suiteNames     = flag.String("suites", "core,cluster,memory,churn,durable,extra,arrays,fields,types,scripts,clients,stalls,eviction,migration,vectors,json,search,sizes", "suites to run")
+	suiteNames     = flag.String("suites", "headline,cluster,matrix,latency,families,memory,churn,durable,extra,arrays,fields,types,scripts,clients,stalls,eviction,migration,vectors,json,search,sizes", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
-	depthList      = flag.String("depths", "", "pipeline depths (default 64,1 for core and 64 for the others)")
+	depthList      = flag.String("depths", "", "pipeline depths (default 64,16,1 for headline, 64,1 for core and 64 for the others)")
 	itemCount      = flag.Int("keys", 1_000_000, "keys or members; the restart test takes three times as many")
 	collectionSize = flag.Int("collection", 0, "members in each hash, set, sorted set or list (default all in one)")
 	valueBytes     = flag.Int("value", 32, "bytes in a value")
 	connections    = flag.Int("connections", 50, "connections")
+	skewed         = flag.Bool("skewed", false, "draw keys and members by Zipf's law")
 	resp3          = flag.Bool("resp3", false, "speak RESP3")
 	runTime        = flag.Duration("duration", 200*time.Millisecond, "length of one timed run")
 	runCount       = flag.Int("runs", 7, "timed runs, of which the median counts")
@@ -47,6 +48,7 @@ var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
 	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "eviction": evictionSuite, "stalls": stallSuite,
 	"json": jsonSuite, "churn": churnSuite, "migration": migrationSuite, "scale": scaleSuite, "types": typeSuite, "vectors": vectorSuite, "search": searchSuite, "sizes": sizeSuite,
+	"headline": headlineSuite, "families": familySuite, "matrix": matrixSuite, "latency": latencySuite,
 }
 
 func main() {
@@ -94,7 +96,7 @@ func checkFlags() error {
 		}
 	}
 	known := slices.Clone(trace.Names)
-	for _, w := range slices.Concat(workloads(), extraWorkloads(), arrayWorkloads(), jsonWorkloads(), typeWorkloads(), fieldExpiryWorkloads(), scriptWorkloads(), evictionWorkloads(), shapes, arrayShapes, jsonShapes, fieldExpiryShapes) {
+	for _, w := range slices.Concat(workloads(), extraWorkloads(), familyWorkloads(), arrayWorkloads(), jsonWorkloads(), typeWorkloads(), fieldExpiryWorkloads(), scriptWorkloads(), evictionWorkloads(), shapes, arrayShapes, jsonShapes, fieldExpiryShapes) {
 		known = append(known, w.name)
 	}
 	for _, test := range clientTests {

@@ -21,6 +21,27 @@ func coreSuite(products []product) error {
 	return compareSpeed("Standalone, persistence off", configure(products, noPersistence, noPersistence), chosenWorkloads(), depths)
 }
 
+// headlineSuite has the core types, a stream and a script.
+func headlineSuite(products []product) error {
+	depths, err := chosenDepths(64, 16, 1)
+	if err != nil {
+		return err
+	}
+	rows := append(chosenWorkloads(), named("xadd", "rate-limiter")...)
+	return compareSpeed("Standalone, persistence off", configure(products, noPersistence, noPersistence), rows, depths)
+}
+
+// named returns those of some rows that -workloads asks for.
+func named(names ...string) []workload {
+	return slices.DeleteFunc(slices.Concat(workloads(), extraWorkloads(), scriptWorkloads()), func(w workload) bool {
+		return !chosen(w.name) || !slices.Contains(names, w.name)
+	})
+}
+
+func familySuite(products []product) error {
+	return compareStandalone("More commands of each family", products, familyWorkloads())
+}
+
 func extraSuite(products []product) error {
 	return compareStandalone("Other commands", products, extraWorkloads())
 }
@@ -59,14 +80,18 @@ type speedTables struct {
 	perCPU, perSecond *table
 }
 
-func compareSpeed(title string, contenders []contender, workloads []workload, depths []int) error {
-	var results []speedTables
+func newSpeedTables(title string, contenders []contender, depths []int) (results []speedTables) {
 	for _, depth := range depths {
 		heading := fmt.Sprintf("%s, depth %d: thousand operations per ", title, depth)
 		results = append(results, speedTables{depth,
 			&table{title: heading + "server CPU-second", contenders: contenders},
 			&table{title: heading + "second", contenders: contenders}})
 	}
+	return results
+}
+
+func compareSpeed(title string, contenders []contender, workloads []workload, depths []int) error {
+	results := newSpeedTables(title, contenders, depths)
 	// Rows that were finished are worth printing even if a later one fails.
 	defer func() {
 		for _, tables := range results {
@@ -121,7 +146,7 @@ func timeWorkload(contenders []contender, w workload, results []speedTables) err
 }
 
 func (w workload) job(depth int) load.Job {
-	return load.Job{Commands: w.commands, Items: *itemCount, CollectionSize: w.collectionSize, Depth: depth}
+	return load.Job{Commands: w.commands, Items: *itemCount, CollectionSize: w.collectionSize, Depth: depth, Skewed: *skewed, MayRefuse: w.mayRefuse}
 }
 
 // timeRun returns operations per CPU-second of the primary, and per second.

@@ -151,7 +151,7 @@ func eventually(try func() error) error {
 func (t *target) preload(w workload, items int) error {
 	for _, job := range []load.Job{
 		{Commands: []string{w.setup}, Items: *connections, Depth: 1, Once: true},
-		{Commands: slices.DeleteFunc([]string{w.fill, w.then}, func(c string) bool { return c == "" }), Items: items, CollectionSize: w.collectionSize, Depth: 64, Once: true},
+		{Commands: slices.DeleteFunc([]string{w.fill, w.then}, func(c string) bool { return c == "" }), Items: items, CollectionSize: w.collectionSize, Depth: max(1, min(64, 1<<20 / *valueBytes)), Once: true, MayRefuse: w.mayRefuse},
 	} {
 		if len(job.Commands) == 0 || job.Commands[0] == "" {
 			continue

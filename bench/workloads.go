@@ -15,6 +15,7 @@ type workload struct {
 	commands       []string
 	collectionSize int
 	listeners      int  // Further connections, subscribed to channel.
+	mayRefuse      bool // Redis answers OOM now and then while it evicts.
 	versusSet      bool // The peers lack the commands, and run plain SET in this row.
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -28,6 +29,12 @@ type Job struct {
 	Depth          int // Commands in a batch.
 	// Once visits every item in order and ends. Otherwise items are drawn uniformly.
 	Once bool
+	// Skewed draws them by Zipf's law instead: each tenfold range of ranks gets as many requests.
+	Skewed bool
+	// MayRefuse takes OOM for a reply, and leaves it out of the result.
+	MayRefuse bool
+	// Rate, if set, sends that many batches a second, whatever the replies do, and times each from when it was due.
+	Rate int
 }
 
 // Result says what was answered.
@@ -35,6 +42,8 @@ type Result struct {
 	Replies int64
 	Misses  int64 // Replies that were null or empty.
 	Elapsed time.Duration
+	// Latencies has one for each batch, if the job has a Rate.
+	Latencies []time.Duration
 }
 
 // Generator is a set of connections to one server.
@@ -54,6 +63,7 @@ type conn struct {
 	awaited int
 	step    int // The next of the job's commands.
 	at      position
+	due     time.Time
 }
 
 // Dial connects to a port on 127.0.0.1.
@@ -108,6 +118,8 @@ type run struct {
 	visited   int
 	busy      int // Connections that await replies.
 	result    Result
+	// idle has the connections that wait for a batch to fall due.
+	idle []int
 }
 
 // Run sends the job until it is done or ctx ends, and then collects the replies
@@ -127,13 +139,17 @@ func (g *Generator) Run(ctx context.Context, job Job) (Result, error) {
 	start := time.Now()
 	for i := range g.conns {
 		g.conns[i] = conn{at: position{conn: uint32(i), serial: g.conns[i].at.serial}}
-		if err := r.sendBatch(i, false); err != nil {
+		g.conns[i].mayRefuse = job.MayRefuse
+		if err := r.proceed(i, false); err != nil {
 			return Result{}, err
 		}
 	}
-	for r.busy > 0 {
-		before := r.result.Replies
-		err := r.serveReady(ctx.Err() != nil)
+	for r.busy > 0 || r.Rate > 0 && ctx.Err() == nil {
+		before, stopping := r.result.Replies, ctx.Err() != nil
+		err := r.serveReady(stopping)
+		if err == nil && r.Rate > 0 && !stopping {
+			err = r.sendDue(start)
+		}
 		if err == nil && g.audience != nil {
 			err = g.audience.hear(int(r.result.Replies - before))
 		}
@@ -144,17 +160,49 @@ func (g *Generator) Run(ctx context.Context, job Job) (Result, error) {
 	r.result.Elapsed = time.Since(start)
 	for i := range g.conns {
 		r.result.Misses += g.conns[i].misses
+		r.result.Replies -= g.conns[i].refusals
 	}
 	return r.result, nil
 }
 
+// proceed gives work to a connection that has none.
+func (r *run) proceed(i int, stopping bool) error {
+	if r.Rate == 0 {
+		return r.sendBatch(i, stopping)
+	}
+	if due := r.conns[i].due; !due.IsZero() {
+		r.result.Latencies = append(r.result.Latencies, time.Since(due))
+	}
+	r.idle = append(r.idle, i)
+	return nil
+}
+
+func (r *run) sendDue(start time.Time) error {
+	for now := time.Now(); len(r.idle) > 0; {
+		sent := len(r.result.Latencies) + r.busy
+		i, due := r.idle[0], start.Add(time.Duration(sent)*time.Second/time.Duration(r.Rate))
+		if due.After(now) {
+			break
+		}
+		r.idle, r.conns[i].due = r.idle[1:], due
+		if err := r.sendBatch(i, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (r *run) serveReady(stopping bool) error {
-	switch ready, err := unix.Poll(r.polls, int(stallTimeout.Milliseconds())); {
+	patience := stallTimeout
+	if r.Rate > 0 && !stopping {
+		patience = 0
+	}
+	switch ready, err := unix.Poll(r.polls, int(patience.Milliseconds())); {
 	case errors.Is(err, unix.EINTR):
 		return nil
 	case err != nil:
 		return err
-	case ready == 0:
+	case ready == 0 && patience > 0:
 		return fmt.Errorf("no reply for %v", stallTimeout)
 	}
 	for i := range r.polls {
@@ -199,7 +247,7 @@ func (r *run) receive(i int, stopping bool) error {
 		return nil
 	}
 	r.busy--
-	return r.sendBatch(i, stopping)
+	return r.proceed(i, stopping)
 }
 
 // sendBatch always finishes an item's commands, so that a push never lacks its pop.
@@ -214,6 +262,8 @@ func (r *run) sendBatch(i int, stopping bool) error {
 			if c.at.serial++; r.Once {
 				c.at.item = uint32(r.visited)
 				r.visited++
+			} else if r.Skewed {
+				c.at.item = min(uint32(math.Pow(float64(r.Items+1), float64(r.rng.Uint64()>>11)/(1<<53))), uint32(r.Items)) - 1
 			} else {
 				c.at.item = below(uint32(r.Items), r.rng)
 			}

@@ -1,6 +1,9 @@
 package load
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // skimmer counts RESP2 and RESP3 replies as they arrive, without decoding them.
 type skimmer struct {
@@ -8,6 +11,9 @@ type skimmer struct {
 	skip    int    // Bytes still to come in the current string.
 	partial []byte // A header line that has not ended yet.
 	misses  int64  // Replies that were null or empty.
+
+	mayRefuse bool
+	refusals  int64
 }
 
 // feed returns how many replies data completes. An error reply is an error.
@@ -63,7 +69,10 @@ func (s *skimmer) header(line []byte, length int) error {
 			s.open += length
 		}
 	default:
-		return fmt.Errorf("the server answered %q", line)
+		if !s.mayRefuse || !bytes.HasPrefix(line, []byte("-OOM")) {
+			return fmt.Errorf("the server answered %q", line)
+		}
+		s.refusals++
 	}
 	if missing && outermost {
 		s.misses++
