@@ -137,6 +137,14 @@ func (c *Call) Release() {
 	c.Args, c.Scratch, c.Words, c.Located, c.keys = nil, nil, nil, nil, [len(c.keys)]Key{}
 }
 
+// Recycle makes a buffer the Scratch of later commands, unless it is large.
+func (c *Call) Recycle(buffer []byte) {
+	const keepBytes = 256 << 10
+	if cap(buffer) <= keepBytes {
+		c.Scratch = buffer
+	}
+}
+
 // Digits prints n. The result is valid until the next call.
 func (c *Call) Digits(n int64) []byte { return strconv.AppendInt(c.digits[:0], n, 10) }
 

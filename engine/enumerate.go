@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"math/rand/v2"
 
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/table"
@@ -95,13 +96,35 @@ func (c *Call) RandomKey() ([]byte, bool) {
 	return nil, false
 }
 
-// slotHolding returns the table with the current database's nth key.
+// drawTable picks a table with a chance in proportion to its keys, or gives up where a few hold most of them.
+func (s *Store) drawTable(db *database, random *rand.Rand) *slotTable {
+	const tries, slack = 16, 16
+	if db.largest == 0 || s.reshapes-db.measuredAt > uint64(db.largest+slack) {
+		db.largest, db.measuredAt = 1, s.reshapes
+		for index := range s.slotCount() {
+			db.largest = max(db.largest, s.tableAt(db.slots, index).Len())
+		}
+	}
+	bound := db.largest + int(s.reshapes-db.measuredAt)
+	for range tries {
+		index := random.IntN(s.slotCount())
+		if t := s.tableAt(db.slots, index); random.IntN(bound) < t.Len() && !s.hides(index) {
+			return t
+		}
+	}
+	return nil
+}
+
+// slotHolding returns a table of the lane with the current database's nth key. If n is random, every key has an equal chance of being in it.
 func (c *Call) slotHolding(n int) (*Store, *slotTable) {
 	for _, s := range c.Stores {
 		db := s.dbs[c.DB]
 		if keys := s.shownKeys(db); n >= keys {
 			n -= keys
 			continue
+		}
+		if t := s.drawTable(db, c.Random); t != nil {
+			return s, t
 		}
 		for index := range s.slotCount() {
 			if s.hides(index) {

@@ -97,6 +97,10 @@ type database struct {
 	// dueSum adds up the dueTime of the volatile keys, for their mean.
 	dueSum int64
 
+	// largest counts the keys of the fullest slot, when the store's reshapes was measuredAt, or is 0.
+	largest    int
+	measuredAt uint64
+
 	// parity is the parityBit of every record that no snapshot is waiting for.
 	parity header
 	// snapshotAs is the number that the running snapshot knows the database

@@ -40,6 +40,17 @@ func (r *Request) Bytes() int {
 	return size
 }
 
+// soleKey is Command.SoleKey, also for such as DEL and EXISTS when they name one key.
+func (r *Request) soleKey() int {
+	c := r.Command
+	if key := c.SoleKey(); key != 0 || len(r.Args) != 2 || len(c.Keys) != 1 {
+		return key
+	} else if c.Keys[0].First == 1 && c.Keys[0].Last == -1 && c.Flags&engine.AnyKey == 0 && c.Flags&(engine.Fast|engine.Write) != 0 {
+		return 1
+	}
+	return 0
+}
+
 // run runs a request under its lanes. One reading of the clock ends its time
 // and starts the next one's.
 func (s *Session) run(r *Request) (verbatim bool, err error) {
@@ -67,17 +78,25 @@ type Lookahead struct {
 
 // Warm prefetches for up to BatchSize requests, and returns where those with a sole key lead.
 func (s *Session) Warm(requests []Request, ahead *Lookahead) []engine.Prefetch {
-	located := ahead.sole[:0]
+	located, pairs := ahead.sole[:0], ahead.several[:0]
 	for i := range requests {
 		r := &requests[i]
-		if key := r.Command.SoleKey(); key != 0 {
+		if key := r.soleKey(); key != 0 {
 			located = located[:len(located)+1]
 			p := &located[len(located)-1]
 			p.Locate(r.Args[key])
 			if p.Member = nil; r.Command.Member != 0 && r.Command.Member < len(r.Args) {
 				p.Member = r.Args[r.Command.Member]
 			}
+		} else if keys := r.Command.Keys; len(keys) == 2 && keys[0].First == 1 && keys[1].First == 2 && len(r.Args) > 2 && len(pairs) < cap(pairs) {
+			// Two keys are too few for such as RENAME to overlap its own misses.
+			pairs = append(pairs, engine.Prefetch{}, engine.Prefetch{})
+			pairs[len(pairs)-2].Locate(r.Args[1])
+			pairs[len(pairs)-1].Locate(r.Args[2])
 		}
+	}
+	if len(pairs) > 2 {
+		engine.Warm(s.call.Stores, s.call.DB, pairs)
 	}
 	if len(located) > 1 {
 		engine.Warm(s.call.Stores, s.call.DB, located)
@@ -93,7 +112,7 @@ func (s *Session) Run(requests []Request, ahead *Lookahead) (done int, err error
 	s.forgetTime()
 	s.call.Reply.PauseFor(pauser{s})
 	for reply := s.call.Reply; done < len(requests); done++ {
-		if r := &requests[done]; r.Command.SoleKey() != 0 {
+		if r := &requests[done]; r.soleKey() != 0 {
 			err = s.runOnKey(r, &located[0].Location)
 			if located = located[1:]; err != nil && errors.Is(err, engine.ErrNarrow) {
 				err = s.runOnLanes(requests[done:done+1], ahead)

@@ -140,7 +140,7 @@ func (s *Session) admitKey(r *Request, slot int) error {
 	if p.add(s.keyspace, slot); !s.unsettled(p) {
 		return nil
 	}
-	return s.admitKeys(p, r.Args[r.Command.SoleKey():][:1])
+	return s.admitKeys(p, r.Args[r.soleKey():][:1])
 }
 
 // readmit decides anew on a blocked command.

@@ -1,6 +1,7 @@
 package bitmap
 
 import (
+	"crypto/subtle"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -17,65 +18,78 @@ var logicCommands = []engine.Command{
 }
 
 // The sources are combined a block at a time, which stays in the cache.
-const blockWords = 128
+const blockBytes = 1024
 
-type block [blockWords]uint64
+type block = [blockBytes]byte
 
-func (b *block) read(source []byte, at int) {
-	source = source[min(at, len(source)):]
-	if len(source) < blockWords*8 {
-		var padded [blockWords * 8]byte
-		source = append(padded[:0], source...)[:len(padded)]
+// blockAt views a part of a source, or pads a copy of its end with zeros.
+func blockAt(source []byte, at int, padded *block) *block {
+	if source = source[min(at, len(source)):]; len(source) >= blockBytes {
+		return (*block)(source)
 	}
-	for i := range b {
-		b[i] = binary.NativeEndian.Uint64(source[i*8:])
+	clear(padded[copy(padded[:], source):])
+	return padded
+}
+
+// A gate sets one block from two. It may be either of them.
+type gate func(to, a, b *block)
+
+func eachWord(to, a, b *block, combine func(a, b uint64) uint64) {
+	for at := 0; at < blockBytes; at += 8 {
+		binary.NativeEndian.PutUint64(to[at:], combine(binary.NativeEndian.Uint64(a[at:]), binary.NativeEndian.Uint64(b[at:])))
 	}
 }
 
-// tally sums up the sources after the first, for each bit.
-type tally struct{ some, all, odd, twice block }
-
-func (t *tally) add(b *block) {
-	for i, word := range b {
-		t.twice[i] |= t.some[i] & word
-		t.some[i] |= word
-		t.all[i] &= word
-		t.odd[i] ^= word
-	}
-}
+func and(to, a, b *block)    { eachWord(to, a, b, func(a, b uint64) uint64 { return a & b }) }
+func or(to, a, b *block)     { eachWord(to, a, b, func(a, b uint64) uint64 { return a | b }) }
+func andNot(to, a, b *block) { eachWord(to, a, b, func(a, b uint64) uint64 { return a &^ b }) }
+func xor(to, a, b *block)    { subtle.XORBytes(to[:], a[:], b[:]) }
 
 type operator struct {
 	name                string
 	leastKeys, mostKeys int
-	combine             func(first uint64, rest *tally, i int) uint64
+	// fold combines the sources after the first, and last puts the first and that together.
+	fold, last gate
 }
 
 var operators = []operator{
-	{"and", 1, 0, func(x uint64, t *tally, i int) uint64 { return x & t.all[i] }},
-	{"or", 1, 0, func(x uint64, t *tally, i int) uint64 { return x | t.some[i] }},
-	{"xor", 1, 0, func(x uint64, t *tally, i int) uint64 { return x ^ t.odd[i] }},
-	{"not", 1, 1, func(x uint64, _ *tally, _ int) uint64 { return ^x }},
-	{"diff", 2, 0, func(x uint64, t *tally, i int) uint64 { return x &^ t.some[i] }},
-	{"diff1", 2, 0, func(x uint64, t *tally, i int) uint64 { return t.some[i] &^ x }},
-	{"andor", 2, 0, func(x uint64, t *tally, i int) uint64 { return x & t.some[i] }},
-	{"one", 1, 0, func(x uint64, t *tally, i int) uint64 { return (x ^ t.some[i]) &^ t.twice[i] }},
+	{"and", 1, 0, and, and},
+	{"or", 1, 0, or, or},
+	{"xor", 1, 0, xor, xor},
+	{"not", 1, 1, nil, nil},
+	{"diff", 2, 0, or, andNot},
+	{"diff1", 2, 0, or, func(to, first, rest *block) { andNot(to, rest, first) }},
+	{"andor", 2, 0, or, and},
+	{"one", 1, 0, nil, nil},
 }
 
-func (op operator) apply(sources [][]byte, size int) []byte {
-	result := make([]byte, size+blockWords*8)
-	var first, other block
-	for at := 0; at < size; at += blockWords * 8 {
-		var rest tally
-		for i := range rest.all {
-			rest.all[i] = ^uint64(0)
-		}
-		for _, source := range sources[1:] {
-			other.read(source, at)
-			rest.add(&other)
-		}
-		first.read(sources[0], at)
-		for i, word := range first {
-			binary.NativeEndian.PutUint64(result[at+i*8:], op.combine(word, &rest, i))
+// apply needs a buffer of size and three more blocks.
+func (op operator) apply(buffer []byte, sources [][]byte, size int) []byte {
+	padded, spare, result := (*block)(buffer), (*block)(buffer[blockBytes:]), buffer[2*blockBytes:]
+	for at := 0; at < size; at += blockBytes {
+		switch to := (*block)(result[at:]); {
+		case op.name == "not":
+			first := blockAt(sources[0], at, padded)
+			eachWord(to, first, first, func(a, _ uint64) uint64 { return ^a })
+		case op.name == "one":
+			var twice, both block
+			clear(to[:])
+			for _, source := range sources {
+				next := blockAt(source, at, padded)
+				and(&both, to, next)
+				or(&twice, &twice, &both)
+				or(to, to, next)
+			}
+			andNot(to, to, &twice)
+		case len(sources) == 1:
+			*to = *blockAt(sources[0], at, padded)
+		default:
+			rest := blockAt(sources[1], at, spare)
+			for _, source := range sources[2:] {
+				op.fold(spare, rest, blockAt(source, at, padded))
+				rest = spare
+			}
+			op.last(to, blockAt(sources[0], at, padded), rest)
 		}
 	}
 	return result[:size]
@@ -102,7 +116,9 @@ func cmdBitop(c *engine.Call) error {
 		sources[i], size = k.Bytes, max(size, len(k.Bytes))
 		k.Close()
 	}
-	result := op.apply(sources, size)
+	buffer := slices.Grow(c.Scratch[:0], size+3*blockBytes)[:size+3*blockBytes]
+	result := op.apply(buffer, sources, size)
+	c.Recycle(buffer)
 	k := c.WriteAny(c.DB, c.Args[2])
 	k.Store(engine.StringEvent, "set", func() {
 		if size > 0 {

@@ -136,8 +136,8 @@ func cmdPfmerge(c *engine.Call) error {
 	if anyDense {
 		toDense(k, &all)
 	}
-	for index, rank := range &all {
-		if rank > 0 && !anyDense {
+	for index := 0; index < registerCount && !anyDense; index++ {
+		if rank := all[index]; rank > 0 {
 			raise(k, index, rank, sparseLimit(c))
 		}
 	}

@@ -116,7 +116,9 @@ func cmdMove(c *engine.Call) error {
 
 func cmdDump(c *engine.Call) error {
 	if k := readAny(c, c.Args[1]); k.Exists() {
-		c.Reply.Bulk(k.AppendDump(nil))
+		payload := k.AppendDump(c.Scratch[:0])
+		c.Reply.Bulk(payload)
+		c.Recycle(payload)
 	} else {
 		c.Reply.Null()
 	}

@@ -33,13 +33,27 @@ var Commands = engine.Family(engine.InSet|engine.InSortedSet|engine.InList|engin
 		Syntax: syntax, Summary: "SORT without STORE, which a replica can run."},
 })
 
-// element is one thing being sorted.
+// element is one thing being sorted. It has no pointers, so it moves cheaply.
 type element struct {
-	text []byte
-	// The weight is a number, or with ALPHA a string, which is nil if missing.
-	number float64
-	weight []byte
+	// The weight is a number, or with ALPHA a string.
+	number       float64
+	text, weight span
 }
+
+// span is a part of a sorter's bytes. A weight that is missing ends at -1.
+type span struct{ from, to int }
+
+type sorter struct {
+	*options
+	bytes []byte
+}
+
+func (s *sorter) keep(text []byte) span {
+	s.bytes = append(s.bytes, text...)
+	return span{len(s.bytes) - len(text), len(s.bytes)}
+}
+
+func (s *sorter) at(part span) []byte { return s.bytes[part.from:part.to] }
 
 func cmdSort(c *engine.Call) error {
 	o, err := parseOptions(c)
@@ -47,7 +61,8 @@ func cmdSort(c *engine.Call) error {
 		return err
 	}
 	k, _ := c.Read(c.Args[1], engine.AnyType)
-	elements, err := elementsOf(k)
+	s := sorter{&o, slices.Grow(c.Scratch[:0], 1)}
+	elements, err := s.elementsOf(k)
 	if err != nil {
 		return err
 	}
@@ -56,10 +71,13 @@ func cmdSort(c *engine.Call) error {
 		o.unsorted, o.alpha, o.by = false, true, nil
 	}
 	if !o.unsorted {
-		if err := o.weigh(c, elements); err != nil {
+		if err := s.weigh(c, elements); err != nil {
 			return err
 		}
-		slices.SortStableFunc(elements, o.compare)
+		if wanted := max(o.offset, 0) + o.count; o.count >= 0 && wanted > 0 && wanted < int64(len(elements)/4) {
+			elements = s.least(elements, int(wanted))
+		}
+		slices.SortFunc(elements, s.compare)
 	} else if o.descending && k.Type != set.Type {
 		slices.Reverse(elements)
 	}
@@ -67,13 +85,31 @@ func cmdSort(c *engine.Call) error {
 	if o.count >= 0 {
 		elements = elements[:min(o.count, int64(len(elements)))]
 	}
-	o.emit(c, elements)
+	s.emit(c, elements)
+	c.Recycle(s.bytes)
 	return nil
 }
 
-func elementsOf(k *engine.Key) (elements []element, err error) {
+// least returns some elements among which are the first count in order.
+func (s *sorter) least(elements []element, count int) []element {
+	kept := elements[:count]
+	slices.SortFunc(kept, s.compare)
+	for _, e := range elements[count:] {
+		if s.compare(e, kept[count-1]) > 0 {
+			continue
+		}
+		if kept = append(kept, e); len(kept) == 2*count {
+			slices.SortFunc(kept, s.compare)
+			kept = kept[:count]
+		}
+	}
+	return kept
+}
+
+func (s *sorter) elementsOf(k *engine.Key) (elements []element, err error) {
+	elements = make([]element, 0, 128)
 	add := func(text []byte) bool {
-		elements = append(elements, element{text: append([]byte{}, text...)})
+		elements = append(elements, element{text: s.keep(text)})
 		return true
 	}
 	switch v := &k.Value; {
@@ -82,7 +118,10 @@ func elementsOf(k *engine.Key) (elements []element, err error) {
 		list.Elements(v, 0)(add)
 	case k.Type == set.Type:
 		set.Members(v)(add)
-		slices.SortFunc(elements, func(a, b element) int { return compareMembers(a.text, b.text) })
+		slices.SortFunc(elements, func(a, b element) int { return compareMembers(s.at(a.text), s.at(b.text)) })
+		for i := range elements {
+			elements[i].text = s.keep(s.at(elements[i].text)) // Ties go by where the texts lie.
+		}
 	case k.Type == zset.Type:
 		zset.Items(v, 0, zset.Len(v), false)(func(member []byte, _ float64) bool { return add(member) })
 	default:
@@ -103,14 +142,17 @@ func compareMembers(a, b []byte) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), bytes.Compare(a, b))
 }
 
-func (o *options) weigh(c *engine.Call, elements []element) error {
+func (s *sorter) weigh(c *engine.Call, elements []element) error {
 	for i := range elements {
 		e, ok := &elements[i], true
-		if e.weight = e.text; o.by != nil {
-			e.weight = follow(c, o.by, e.text)
+		weight := s.at(e.text)
+		if e.weight = e.text; s.by != nil {
+			if weight, e.weight = follow(c, s.by, weight), (span{0, -1}); s.alpha && weight != nil {
+				e.weight = s.keep(weight)
+			}
 		}
-		if !o.alpha && e.weight != nil {
-			e.number, ok = num.ParseFloat(e.weight)
+		if !s.alpha && weight != nil {
+			e.number, ok = num.ParseFloat(weight)
 		}
 		if !ok {
 			return engine.Error("ERR One or more scores can't be converted into double")
@@ -119,17 +161,24 @@ func (o *options) weigh(c *engine.Call, elements []element) error {
 	return nil
 }
 
-func (o *options) compare(a, b element) int {
-	if o.descending {
-		a, b = b, a
+// compare leaves equal elements in their own order.
+func (s *sorter) compare(a, b element) (sign int) {
+	switch {
+	case !s.alpha && a.number < b.number, s.alpha && a.weight.to < 0 && b.weight.to >= 0:
+		sign = -1
+	case !s.alpha && a.number > b.number, s.alpha && a.weight.to >= 0 && b.weight.to < 0:
+		sign = 1
+	case !s.alpha:
+		sign = bytes.Compare(s.at(a.text), s.at(b.text))
+	case a.weight.to >= 0:
+		sign = bytes.Compare(s.at(a.weight), s.at(b.weight))
 	}
-	if !o.alpha {
-		return cmp.Or(cmp.Compare(a.number, b.number), bytes.Compare(a.text, b.text))
+	if sign == 0 {
+		return cmp.Or(a.text.from-b.text.from, a.text.to-b.text.to)
+	} else if s.descending {
+		return -sign
 	}
-	if (a.weight == nil) != (b.weight == nil) {
-		return map[bool]int{true: -1, false: 1}[a.weight == nil]
-	}
-	return bytes.Compare(a.weight, b.weight)
+	return sign
 }
 
 // follow returns the string, or with "->field" the hash's field, that a pattern
@@ -159,14 +208,15 @@ func follow(c *engine.Call, pattern, text []byte) []byte {
 	return value
 }
 
-func (o *options) emit(c *engine.Call, elements []element) {
-	if o.gets == nil {
-		o.gets = [][]byte{[]byte("#")}
-	}
-	values := make([][]byte, 0, len(elements)*len(o.gets))
+func (s *sorter) emit(c *engine.Call, elements []element) {
+	o := s.options
+	values := make([][]byte, 0, len(elements)*max(1, len(o.gets)))
 	for _, e := range elements {
+		if o.gets == nil {
+			values = append(values, s.at(e.text))
+		}
 		for _, pattern := range o.gets {
-			values = append(values, bytes.Clone(follow(c, pattern, e.text)))
+			values = append(values, bytes.Clone(follow(c, pattern, s.at(e.text))))
 		}
 	}
 	if o.store != nil {

@@ -3,6 +3,7 @@ package zset
 import (
 	"bytes"
 	"cmp"
+	"hash/maphash"
 	"iter"
 	"math"
 	"slices"
@@ -178,19 +179,27 @@ func (x *combination) bySize() []source {
 	return x.sources
 }
 
+var unionSeed = maphash.MakeSeed()
+
 func (x *combination) union(yield func([]byte, float64) bool) {
 	sources := x.bySize()
-	places := make(map[string]int, sources[len(sources)-1].len())
-	var results []result
+	largest := sources[len(sources)-1].len()
+	// A member's place is under its hash, or the next that is free, which spares a string for each.
+	places, results := make(map[uint64]int, largest), make([]result, 0, largest)
 	for i := range sources {
 		for member, score := range sources[i].items {
 			score = zeroIfNaN(x.weigh(&sources[i], score))
-			if at, seen := places[string(member)]; seen {
+			hash := maphash.Bytes(unionSeed, member)
+			at, seen := places[hash]
+			for ; seen && !bytes.Equal(results[at].member, member); at, seen = places[hash] {
+				hash++
+			}
+			if seen {
 				results[at].score = x.fold(results[at].score, score)
 				continue
 			}
 			if results = append(results, result{member, score}); i < len(sources)-1 {
-				places[string(member)] = len(results) - 1
+				places[hash] = len(results) - 1
 			}
 		}
 	}
@@ -250,6 +259,7 @@ func each(results []result) iter.Seq2[[]byte, float64] {
 type operation func(*combination, func([]byte, float64) bool)
 
 func (x *combination) sorted(op operation) (results []result) {
+	results = make([]result, 0, min(x.sources[0].len(), 1024))
 	op(x, func(member []byte, score float64) bool {
 		results = append(results, result{member, score})
 		return true
