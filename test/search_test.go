@@ -1,6 +1,7 @@
 package test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -112,7 +113,12 @@ func TestSearchMemoryCountsAndEvictionRemovesDocuments(t *testing.T) {
 	}
 
 	node.say("CONFIG SET maxmemory-policy allkeys-random maxmemory %d -> OK", plain+whole/2)
-	node.await("OK", "SET", "other", "1")
+	eventually(t, func() error {
+		if node.do("SET", "other", "1"); node.infoNumber("memory", "used_memory") > plain+whole*6/10 {
+			return errors.New("eviction is not done")
+		}
+		return nil
+	})
 	node.say("CONFIG SET maxmemory 0 -> OK\nSET other 1 -> OK\nDEL other -> 1")
 	kept, _ := strconv.Atoi(node.do("DBSIZE").Text)
 	if kept < 1000 || kept > 3500 || indexBytes() >= whole {
@@ -315,7 +321,7 @@ func TestSearchAmidChanges(t *testing.T) {
 	}
 	repeat("HSET,d#,t,red w# house,n,#,v,ab", "HSET,d1#,t,blue houses w#,v,cd", "DEL,d#", "HPEXPIRE,d1#,1,FIELDS,1,t", "PEXPIRE,d#,2")
 	repeat("FT.SEARCH,x,w* (red|house),HIGHLIGHT,LIMIT,0,500", "FT.AGGREGATE,x,*,LOAD,*,GROUPBY,1,@t,REDUCE,SUM,1,n", "FT.INFO,x", "INFO,search")
-	repeat("FT.SEARCH,x,-blue=>[KNN 50 @v $v],PARAMS,2,v,aa,DIALECT,2", "FT.SEARCH,x,@n:[5 900],SORTBY,t", "FT.SPELLCHECK,x,w1234")
+	repeat("FT.SEARCH,x,(-blue)=>[KNN 50 @v $v],PARAMS,2,v,aa,DIALECT,2", "FT.SEARCH,x,@n:[5 900],SORTBY,t", "FT.SPELLCHECK,x,w1234")
 	for i, ending := range []string{"FT.DROPINDEX x", "FLUSHALL", "FT.DROPINDEX x DD"} {
 		node.say("FT.CREATE x SCHEMA t TEXT n NUMERIC v VECTOR HNSW 6 TYPE INT8 DIM 2 DISTANCE_METRIC L2 -> OK")
 		for range 3 {

@@ -46,7 +46,9 @@ func (r *request) columnOf(plan *index.Plan, name []byte, asWritten bool) column
 	}
 	c := column{kind: placeColumn}
 	c.source, c.field = r.x.Resolve(name)
-	if f := c.field; f != nil && f.Sortable && (!asWritten || f.Unnormalized && !r.x.JSON) {
+	if f := c.field; f == nil && string(name) == "__key" {
+		c.kind = nameColumn
+	} else if f != nil && f.Sortable && (!asWritten || f.Unnormalized && !r.x.JSON) {
 		c.kind, r.lastField = sortableColumn, max(r.lastField, f.Number)
 	}
 	return c

@@ -33,11 +33,12 @@ type finding struct {
 	names    [][]byte
 }
 
-func newFinding(*engine.Call) (job, error) { return &finding{count: 10}, nil }
+func newFinding(*engine.Call) (job, error) { return new(finding), nil }
 
 func (f *finding) read(rest [][]byte) (err error) {
+	const defaultCount = 10
 	args := &words.Reader{Rest: rest[1:]}
-	for args.More() {
+	for f.count = min(defaultCount, f.maxResults); args.More(); {
 		f.readOwnOption(args)
 	}
 	if f.explainScore && !f.withScores {
@@ -322,9 +323,9 @@ func (f *finding) replyContent(row []expr.Value) error {
 			pairs = append(pairs, expr.String(name), row[i])
 		}
 	}
-	if len(row) > len(f.names) {
+	if named := len(pairs); len(row) > len(f.names) {
 		for pair := range slices.Chunk(row[len(f.names)].Items(), 2) {
-			if !slices.ContainsFunc(f.names, func(name []byte) bool { return bytes.Equal(name, pair[0].Text()) }) {
+			if !hasName(pairs[:named], pair[0].Text()) {
 				pairs = append(pairs, pair...)
 			}
 		}
@@ -340,9 +341,18 @@ func (f *finding) replyContent(row []expr.Value) error {
 	return nil
 }
 
+func hasName(pairs []expr.Value, name []byte) bool {
+	for i := 0; i < len(pairs); i += 2 {
+		if bytes.Equal(pairs[i].Text(), name) {
+			return true
+		}
+	}
+	return false
+}
+
 // explained returns the text of FT.EXPLAIN, which takes the options of FT.SEARCH.
 func explained(c *engine.Call) (string, error) {
-	f := &finding{count: 10}
+	f := new(finding)
 	err := f.begin(c, defaultsOf(c))
 	if err == nil {
 		err = f.read(c.Args[2:])

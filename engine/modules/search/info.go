@@ -275,7 +275,9 @@ func (s *status) describeFailures(info *sheet, x *liveIndex) {
 			}
 			errors.int("indexing failures", f.Count)
 			errors.text("last indexing error", f.Cause)
-			errors.text("last indexing error key", f.Key)
+			if errors.text("last indexing error key", f.Key); into == info {
+				errors.text("background indexing status", "OK") // A scan cannot fail.
+			}
 		})
 	}
 	describe(info, s.Failures[0])

@@ -2,6 +2,7 @@ package search
 
 import (
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/shoal/shoal/engine"
@@ -103,7 +104,11 @@ func cmdConfigSet(c *engine.Call) error {
 	if len(found) != 1 {
 		return errNoSetting
 	}
-	if err := found[0].set(c, string(c.Args[3])); err != nil {
+	value := string(c.Args[3])
+	if value == "-1" && found[0].name == "MAXSEARCHRESULTS" { // No limit.
+		value = strconv.Itoa(math.MaxInt32)
+	}
+	if err := found[0].set(c, value); err != nil {
 		return engine.Error("SEARCH_PARSE_ARGS " + err.Error())
 	}
 	c.Reply.OK()

@@ -72,6 +72,7 @@ type spellCheck struct {
 	include, exclude [][]byte
 	// near has the index's words for each of terms.
 	terms     [][]byte
+	fields    []query.Mask
 	near      []wordCounts
 	documents int
 }
@@ -107,6 +108,7 @@ func (s *spellCheck) read(rest [][]byte) error {
 	tree.Walk(func(n *query.Node) bool {
 		if n.Kind == query.Term && !seen[string(n.Text)] {
 			seen[string(n.Text)], s.terms, s.near = true, append(s.terms, n.Text), append(s.near, wordCounts{})
+			s.fields = append(s.fields, n.Mask)
 		}
 		return n.Kind != query.Tag
 	})
@@ -117,7 +119,7 @@ func (s *spellCheck) run(bool) error {
 	return s.eachView(func(view index.View) (err error) {
 		s.documents += view.Count()
 		for i := 0; i < len(s.terms) && err == nil; i++ {
-			err = view.Near(s.terms[i], s.distance, s.near[i].add)
+			err = view.Near(s.terms[i], s.distance, s.fields[i], s.near[i].add)
 		}
 		return err
 	})

@@ -122,7 +122,7 @@ func (r *Reader) addText(f *schema.Field, text []byte) (err error) {
 	case query.NumericField:
 		var ok bool
 		if v.Number, ok = extension.ParseFloat(text); !ok {
-			return engine.Errorf("Invalid numeric value: '%s'", engine.Quotable(text))
+			return engine.Errorf("SEARCH_NUMERIC_VALUE_INVALID Invalid numeric value: '%s'", engine.Quotable(text))
 		}
 	case query.GeoField:
 		if v.Point, err = shape.ParsePoint(text); err == nil {
@@ -132,7 +132,7 @@ func (r *Reader) addText(f *schema.Field, text []byte) (err error) {
 		v.Shape, err = shape.Parse(text, f.System)
 	case query.VectorField:
 		if len(text) != f.Vector.BlobBytes() {
-			return engine.Errorf("Could not add vector with blob size %d (expected size %d)", len(text), f.Vector.BlobBytes())
+			return engine.Errorf("SEARCH_VECTOR_BLOB_SIZE_MISMATCH Could not add vector with blob size %d (expected size %d)", len(text), f.Vector.BlobBytes())
 		}
 		r.floats = f.Vector.Decode(r.floats, text)
 		return r.addVector(f)
@@ -187,15 +187,15 @@ func (r *Reader) addJSON(f *schema.Field, v doc.Value) error {
 	case kind == doc.Array && f.Kind == query.VectorField:
 		return r.addArray(f, v)
 	}
-	return engine.Errorf("Invalid JSON type: %s cannot be the value of a %s field", v.Kind(), f.KindName())
+	return engine.Errorf("SEARCH_JSON_TYPE_INVALID Invalid JSON type: %s cannot be the value of a %s field", v.Kind(), f.KindName())
 }
 
 func (r *Reader) addArray(f *schema.Field, array doc.Value) error {
 	if array.Len() != f.Vector.Dim {
-		return engine.Errorf("Invalid vector length. Expected %d, got %d", f.Vector.Dim, array.Len())
+		return engine.Errorf("SEARCH_VECTOR_LEN_BAD Invalid vector length. Expected %d, got %d", f.Vector.Dim, array.Len())
 	}
 	for i, it := 0, array.Items(); it.Next(); i++ {
-		if !it.Value.Kind().IsNumber() {
+		if !it.Value.Kind().IsNumber() || !f.Vector.Type.Holds(it.Value.Float()) {
 			return engine.Errorf("Invalid vector element at index %d", i)
 		}
 		x := f.Vector.Round(it.Value.Float())

@@ -164,7 +164,7 @@ func (e *evaluator) matchVectors(q *VectorQuery, within set) set {
 // Nearest offers the documents of a KNN query that may be among its K nearest, with their scores.
 // bound returns the distance beyond which none is of use any more. offer may pause.
 func (v View) Nearest(plan *Plan, bound func() float64, offer func(s Segment, doc uint16, score, distance float64) error) error {
-	v.plan = plan
+	v.begin(plan)
 	q, matches, total := plan.Nearest, make([]set, len(v.slices)), 0
 	for i := range v.slices {
 		v.slice = v.slices[i]

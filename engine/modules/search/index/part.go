@@ -33,8 +33,10 @@ type Part struct {
 	// segments is replaced, not changed, when one is dropped. Only the last takes documents.
 	segments []*segment
 	// places is by a hash of the key's name, too wide for any two to be alike.
-	places  map[xxh3.Uint128]address
-	serial  uint32
+	places map[xxh3.Uint128]address
+	serial uint32
+	// added counts the documents that it has ever taken.
+	added   uint64
 	vectors []*vectorStore // by field
 	// leaving is the segment that is being emptied.
 	leaving *segment
@@ -79,6 +81,7 @@ func (p *Part) Put(r *document.Record, stamp uint64) {
 			return
 		}
 	}
+	p.added++
 	s := p.openSegment()
 	now := place{s, s.add(p.Schema, stamp, r)}
 	p.places[key] = address{s.serial, now.doc}

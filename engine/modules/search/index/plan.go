@@ -65,6 +65,8 @@ type Plan struct {
 	documents, length int64
 	synonyms          int
 	settled           bool
+	// surveyed has each part's count of additions when it was.
+	surveyed map[*Part]uint64
 }
 
 // node is a query.Node, with what has been worked out for it.

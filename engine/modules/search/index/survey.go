@@ -51,7 +51,11 @@ func newPattern(q *query.Node, value []byte, mask query.Mask, minPrefix int) *pa
 
 // NeedsSurvey reports whether the plan has patterns to expand, or scores that depend on all documents.
 func (p *Plan) NeedsSurvey() bool {
-	return p.NeedsTotals() || slices.ContainsFunc(p.leaves, func(n *node) bool { return n.pattern != nil })
+	return p.NeedsTotals() || p.hasPatterns()
+}
+
+func (p *Plan) hasPatterns() bool {
+	return slices.ContainsFunc(p.leaves, func(n *node) bool { return n.pattern != nil })
 }
 
 // NeedsTotals reports whether scores depend on the surveys of all shards.
@@ -65,11 +69,17 @@ func (n *node) has(kind query.Kind) bool {
 
 // Survey counts the view's documents into a plan, and expands its patterns.
 func (v View) Survey(p *Plan) error {
+	if p.hasPatterns() {
+		if p.surveyed == nil {
+			p.surveyed = map[*Part]uint64{}
+		}
+		p.surveyed[v.part] = v.added
+	}
 	for _, v.slice = range v.slices {
 		p.documents, p.length = p.documents+int64(v.count), p.length+v.length
 		for _, leaf := range p.leaves {
 			if leaf.pattern != nil {
-				v.expand(leaf.tagField, leaf.pattern, func(word string, documents int) {
+				v.expand(leaf.tagField, leaf.pattern, query.AllFields, func(word string, documents int) {
 					if err := p.note(leaf, word, int64(documents)); err != nil {
 						v.err = err
 					}
@@ -87,7 +97,7 @@ func (e *evaluator) countWords(leaf *node) {
 	e.warmWords(d, leaf.words)
 	for i := 0; i < len(leaf.words) && e.spend(32); i++ {
 		w := &leaf.words[i]
-		w.documents += int64(e.documentsWith(d, find(d, w.text, w.hash)))
+		w.documents += int64(e.documentsWith(d, find(d, w.text, w.hash), query.AllFields))
 	}
 }
 
@@ -99,19 +109,19 @@ func (e *evaluator) warmWords(d *dictionary, words []word) {
 	e.warmth += d.warm(hashes)
 }
 
-func (e *evaluator) documentsWith(d *dictionary, id termID) int {
+func (e *evaluator) documentsWith(d *dictionary, id termID, fields query.Mask) int {
 	list := d.postingsOf(id)
-	if e.count == len(e.docs) {
+	if e.count == len(e.docs) && fields == query.AllFields {
 		return list.count
 	}
-	e.decoded = e.appendPostings(e.decoded[:0], &list, query.AllFields, nil)
+	e.decoded = e.appendPostings(e.decoded[:0], &list, fields, nil)
 	count := len(e.decoded)
 	e.spend(list.count)
 	return count
 }
 
-// expand visits the words that fit a pattern and that some visible document has.
-func (e *evaluator) expand(tagField int, p *pattern, visit func(word string, documents int)) {
+// expand visits the words that fit a pattern and that some visible document has in a counted field.
+func (e *evaluator) expand(tagField int, p *pattern, counted query.Mask, visit func(word string, documents int)) {
 	const wordsInStep, workInWord = 128, 16
 	d := e.dictionaryOf(tagField)
 	var fitting []termID
@@ -135,7 +145,7 @@ func (e *evaluator) expand(tagField int, p *pattern, visit func(word string, doc
 			return !more
 		})
 		for _, id := range fitting {
-			if documents := e.documentsWith(d, id); documents > 0 && e.err == nil {
+			if documents := e.documentsWith(d, id, counted); documents > 0 && e.err == nil {
 				visit(string(d.word(id)), documents)
 			}
 		}
@@ -203,6 +213,38 @@ func (p *Plan) Absorb(totals Totals) error {
 	return nil
 }
 
+// begin readies a plan for the view. Documents that came after its survey may have more words for its patterns.
+func (e *evaluator) begin(p *Plan) {
+	if e.plan = p; p.hasPatterns() && p.surveyed[e.part] != e.added {
+		for _, e.slice = range e.slices {
+			for _, leaf := range p.leaves {
+				e.expandAgain(leaf)
+			}
+		}
+	}
+	p.settle()
+}
+
+func (e *evaluator) expandAgain(leaf *node) {
+	if leaf.pattern == nil {
+		return
+	}
+	unknown := *leaf.pattern
+	if unknown.fits != nil {
+		unknown.fits = func(word []byte) (bool, int) {
+			ok, hopeless := leaf.pattern.fits(word)
+			if ok {
+				_, known := unknown.found[string(word)]
+				ok = !known
+			}
+			return ok, hopeless
+		}
+	}
+	e.expand(leaf.tagField, &unknown, query.AllFields, func(word string, documents int) {
+		e.plan.settled, e.err = false, e.plan.note(leaf, word, int64(documents))
+	})
+}
+
 // settle ends the surveys. It puts expansions in order, so that scores add up to the same bits on any layout.
 func (p *Plan) settle() {
 	if p.settled {
@@ -237,17 +279,17 @@ func poolSynonyms(words []word) {
 
 // Tags visits a field's tags, with how many documents have each. One may come more than once.
 func (v View) Tags(field int, visit func(tag string, documents int)) error {
-	return v.each(field, &pattern{fits: func([]byte) (bool, int) { return true, 0 }}, visit)
+	return v.each(field, &pattern{mask: query.AllFields, fits: func([]byte) (bool, int) { return true, 0 }}, visit)
 }
 
 // Near does the same for the words within some edits of one.
-func (v View) Near(word []byte, distance int, visit func(word string, documents int)) error {
-	return v.each(-1, newPattern(&query.Node{Kind: query.Fuzzy, Distance: uint8(distance)}, word, query.AllFields, 0), visit)
+func (v View) Near(word []byte, distance int, fields query.Mask, visit func(word string, documents int)) error {
+	return v.each(-1, newPattern(&query.Node{Kind: query.Fuzzy, Distance: uint8(distance)}, word, fields, 0), visit)
 }
 
 func (v View) each(tagField int, p *pattern, visit func(string, int)) error {
 	for _, v.slice = range v.slices {
-		v.expand(tagField, p, visit)
+		v.expand(tagField, p, p.mask, visit)
 	}
 	return v.err
 }

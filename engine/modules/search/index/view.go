@@ -25,6 +25,8 @@ type evaluator struct {
 	part   *Part
 	host   Host
 	slices []slice
+	// added is the part's, when the view began.
+	added uint64
 	// slice is the one being searched.
 	slice
 	plan *Plan
@@ -58,6 +60,7 @@ var evaluators = sync.Pool{New: func() any { return new(evaluator) }}
 func (p *Part) View(host Host, show func(s Segment, doc uint16) bool) (View, error) {
 	e := evaluators.Get().(*evaluator)
 	e.part, e.host, e.err, e.work = p, host, nil, 0
+	e.added = p.added
 	p.views.Add(1)
 	for _, s := range p.segments {
 		s.pins++
@@ -136,8 +139,7 @@ type Batch struct {
 
 // Match visits the documents that match a plan, or for a KNN query its filter. visit may pause.
 func (v View) Match(plan *Plan, visit func(Batch) error) error {
-	plan.settle()
-	v.plan = plan
+	v.begin(plan)
 	for _, v.slice = range v.slices {
 		if leaf := plan.soleLeaf(); leaf != nil {
 			v.visitWords(leaf, visit)

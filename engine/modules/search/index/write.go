@@ -24,7 +24,7 @@ const (
 	minStemBytes = 4
 	wordsAtOnce  = 64
 	// valueGap parts the values of one field, so that no phrase spans two.
-	valueGap = 100
+	valueGap = 99
 	// stemShare is how much less a stem counts than a word.
 	stemShare = 0.2
 )

@@ -106,13 +106,14 @@ func (p *parser) tags(f namedField) *Node {
 			continue
 		}
 		tag := p.node(Term)
-		value := p.value(p.literal())
+		first := p.literal()
+		value := p.value(first)
 		// With no room to spare, the first append copies the borrowed bytes.
 		tag.Text, tag.Verbatim = value[:len(value):len(value)], true
 		for p.is(p.literals()) {
 			tag.Text = append(append(tag.Text, ' '), p.value(p.take())...)
 		}
-		if len(tag.Text) == 0 && f.is(TagField) && !f.IndexEmpty {
+		if len(tag.Text) == 0 && !first.param && f.is(TagField) && !f.IndexEmpty {
 			p.fail(errIndexEmpty)
 		}
 		n.Children = append(n.Children, tag)

@@ -139,6 +139,9 @@ func (x *Index) Resolve(name []byte) (Source, *Field) {
 	if f := x.Field(name); f != nil {
 		return f.Source, f
 	}
+	if !bytes.HasPrefix(name, []byte("$")) {
+		return Source{Identifier: name}, nil
+	}
 	source, _ := x.source(name)
 	return source, nil
 }
@@ -147,6 +150,9 @@ func (x *Index) source(identifier []byte) (Source, error) {
 	source := Source{Identifier: identifier}
 	if !x.JSON {
 		return source, nil
+	}
+	if len(identifier) > 1 && identifier[0] == '$' && path.IsLegacy(identifier) { // Here $name is $.name.
+		identifier = slices.Concat([]byte("$."), identifier[1:])
 	}
 	parsed := new(path.Path)
 	err := parsed.Parse(identifier)

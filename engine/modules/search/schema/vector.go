@@ -43,6 +43,9 @@ var elements = []*Element{
 	{"UINT8", 1, func(b []byte) float64 { return float64(b[0]) }},
 }
 
+// Holds reports whether a number from JSON is fit to be a component. One of a float type is rounded.
+func (e *Element) Holds(x float64) bool { return e.Bytes > 1 || e.read([]byte{byte(int64(x))}) == x }
+
 // MetricNames is indexed by hnsw.Metric.
 var MetricNames = []string{"COSINE", "IP", "L2"}
 

@@ -60,7 +60,7 @@ func (d *document) read(schema []*field) bool {
 					d.tokens = append(d.tokens, t)
 				}
 			case f.kind == text:
-				if position += 100 * min(i, 1); v.text == "" && f.indexEmpty {
+				if position += 99 * min(i, 1); v.text == "" && f.indexEmpty {
 					d.tokens = append(d.tokens, token{"", f, position, weight})
 				}
 				for word := range strings.FieldsFuncSeq(strings.ToLower(v.text), func(r rune) bool { return r == ' ' || unicode.IsPunct(r) }) {
