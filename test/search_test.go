@@ -104,17 +104,20 @@ func TestSearchMemoryCountsAndEvictionRemovesDocuments(t *testing.T) {
 	t.Parallel()
 	node := startUnsynced(t)
 	indexBytes := func() int { return node.infoNumber("search", "search_used_memory_indexes") }
+	counted := func() int {
+		return node.infoNumber("memory", "used_memory") - node.infoNumber("memory", "mem_not_counted_for_evict")
+	}
 	node.fill(4000, "some words to index")
-	plain := node.infoNumber("memory", "used_memory")
+	plain := counted()
 	node.say("FT.CREATE x SCHEMA t TEXT n NUMERIC -> OK\nFT.SEARCH x * LIMIT 0 0 -> [4000]")
 	whole := indexBytes()
-	if grown := node.infoNumber("memory", "used_memory") - plain; whole < 200_000 || grown < whole*9/10 {
+	if grown := counted() - plain; whole < 200_000 || grown < whole*9/10 {
 		t.Errorf("an index of %d bytes added %d to used_memory", whole, grown)
 	}
 
 	node.say("CONFIG SET maxmemory-policy allkeys-random maxmemory %d -> OK", plain+whole/2)
 	eventually(t, func() error {
-		if node.do("SET", "other", "1"); node.infoNumber("memory", "used_memory") > plain+whole*6/10 {
+		if node.do("SET", "other", "1"); counted() > plain+whole*6/10 {
 			return errors.New("eviction is not done")
 		}
 		return nil
@@ -130,7 +133,7 @@ func TestSearchMemoryCountsAndEvictionRemovesDocuments(t *testing.T) {
 	}
 	node.fill(4000, "some words to index")
 	node.say("FT.DROPINDEX x -> OK")
-	if left, used := indexBytes(), node.infoNumber("memory", "used_memory"); left != 0 || used > plain+whole/4 {
+	if left, used := indexBytes(), counted(); left != 0 || used > plain+whole/4 {
 		t.Errorf("after the drop, indexes take %d bytes of %d; there were %d without one", left, used, plain)
 	}
 }

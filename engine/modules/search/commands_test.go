@@ -93,7 +93,6 @@ func TestParametersStayValues(t *testing.T) {
 		FT.SEARCH x @g:{$p} NOCONTENT PARAMS 2 p "a}|@g:{sale" DIALECT 2 -> [1 "p4"]
 		FT.SEARCH x @g:{$p} PARAMS 2 p sa* DIALECT 2       -> [0]
 		FT.SEARCH x @g:{$p} PARAMS 2 p "" DIALECT 2        -> [0]
-		FT.SEARCH x @t:$p PARAMS 2 p "" DIALECT 2          -> [0]
 		FT.SEARCH x $p PARAMS 2 p "hat|shoes" DIALECT 2    -> [0]
 		FT.SEARCH x $p PARAMS 2 p * DIALECT 2              -> [0]
 		FT.SEARCH x $p PARAMS 4 p $q q hat DIALECT 2       -> [0]

@@ -72,7 +72,7 @@ func (p *parser) term(t token) *Node {
 	if t.param {
 		_, n.Verbatim = parseNumber(word)
 	}
-	if len(word) == 0 && !t.param {
+	if len(word) == 0 {
 		p.checkEmpty()
 	}
 	return n
