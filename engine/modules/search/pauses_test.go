@@ -1,6 +1,7 @@
 package search_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -20,6 +21,8 @@ type interrupted struct {
 	t         *testing.T
 	call      *engine.Call
 	meanwhile func()
+	// loss is the error of a pause after which the lane cannot be had again.
+	loss error
 }
 
 func (n *interrupted) Local() (engine.Lanes, bool)         { return n, true }
@@ -33,7 +36,7 @@ func (n *interrupted) Enter(int) error                     { return n.Pause() }
 func (n *interrupted) Pause() error {
 	n.call.CloseAll()
 	n.meanwhile()
-	return nil
+	return n.loss
 }
 
 func (n *interrupted) must(args ...string) {
@@ -110,6 +113,26 @@ func TestPausedQueriesFindEachLastingKeyOnce(t *testing.T) {
 			if slices.Sort(got); err != nil || reply.Items[0].Text != strconv.Itoa(lasting) || !slices.Equal(got, want) {
 				t.Errorf("%s %s: %d keys of %.10s, %v", query, options, len(got), reply, err)
 			}
+		}
+	}
+}
+
+func TestQueryStopsWhereItLosesItsLane(t *testing.T) {
+	n := newInterrupted(t, rand.New(rand.NewPCG(5, 6)))
+	const request = "FT.SEARCH x wor* NOCONTENT WITHSCORES"
+	want, lost := n.Do(strings.Fields(request)...).String(), errors.New("the slots have moved")
+	for last := 1; ; last++ {
+		pauses := 0
+		n.loss, n.meanwhile = nil, func() {
+			if pauses++; pauses == last {
+				n.loss = lost
+			}
+		}
+		reply, err := n.ask(strings.Fields(request)...)
+		if pauses < last && reply.String() == want {
+			return
+		} else if pauses != last || !errors.Is(err, lost) {
+			t.Fatalf("after pause %d of %d: %v, %v", last, pauses, reply, err)
 		}
 	}
 }

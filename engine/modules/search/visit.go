@@ -33,8 +33,9 @@ type visitor struct {
 	// lane is the one that is held, or -1.
 	lane int
 	// whole is set if no key of the lane is in any other node's answer.
-	whole bool
-	key   *engine.Key
+	whole   bool
+	viewing bool
+	key     *engine.Key
 }
 
 // visit finds the index that a command's first argument names.
@@ -73,7 +74,9 @@ func (v *visitor) leave() {
 func (v *visitor) Pause() error {
 	v.closeKey()
 	if err := v.lanes.Pause(); err != nil {
-		v.lane = -1
+		if v.lane = -1; v.viewing {
+			panic(lostLane{err})
+		}
 		return err
 	} else if v.x.dropped {
 		return errDropped
@@ -128,15 +131,29 @@ func (v *visitor) eachView(visit func(index.View) error) error {
 		if err := v.catchUp(); err != nil {
 			return err
 		}
-		view, err := v.x.parts[lane].View(v, v.shown())
-		if err == nil {
-			err = visit(view)
-		}
-		if view.Close(v.lane >= 0); err != nil {
+		if err := v.view(visit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// lostLane unwinds a view at once, since writers may be changing what it would read next.
+type lostLane struct{ err error }
+
+func (v *visitor) view(visit func(index.View) error) (err error) {
+	view := v.x.parts[v.lane].View(v)
+	defer func() {
+		v.viewing = false
+		if view.Close(v.lane >= 0); v.lane < 0 {
+			err = recover().(lostLane).err
+		}
+	}()
+	v.viewing = true
+	if err := view.Narrow(v.shown()); err != nil {
+		return err
+	}
+	return visit(view)
 }
 
 // catchUp does the background work that the lane still owes, so that no answer lacks a key.

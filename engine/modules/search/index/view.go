@@ -8,7 +8,8 @@ import (
 
 // Host is what a query needs of the lane's keys. Its methods are called under the lane.
 type Host interface {
-	// Pause may let writers in, or end the query with an error.
+	// Pause may let writers in, or end the query with an error. A view reads on for a little
+	// after that, so a Pause that has lost the lane must panic, for the view's owner to recover.
 	Pause() error
 	// Vectors appends the components of each vector that a key now has in a field.
 	Vectors(to []float64, name string, field int) []float64
@@ -56,8 +57,8 @@ type slice struct {
 
 var evaluators = sync.Pool{New: func() any { return new(evaluator) }}
 
-// View shows the live documents, or those of them for which show holds.
-func (p *Part) View(host Host, show func(s Segment, doc uint16) bool) (View, error) {
+// View shows the live documents.
+func (p *Part) View(host Host) View {
 	e := evaluators.Get().(*evaluator)
 	e.part, e.host, e.err, e.work = p, host, nil, 0
 	e.added = p.added
@@ -66,6 +67,12 @@ func (p *Part) View(host Host, show func(s Segment, doc uint16) bool) (View, err
 		s.pins++
 		e.slices = append(e.slices, slice{s, s.live, len(s.docs), s.liveCount, s.liveLength})
 	}
+	return View{e}
+}
+
+// Narrow keeps the documents for which show holds. With nil it keeps all.
+func (v View) Narrow(show func(s Segment, doc uint16) bool) error {
+	e := v.evaluator
 	for i := 0; show != nil && i < len(e.slices); i++ {
 		s := &e.slices[i]
 		shown := s.visible.Clone()
@@ -80,7 +87,7 @@ func (p *Part) View(host Host, show func(s Segment, doc uint16) bool) (View, err
 		s.unpin()
 		s.visible = shown
 	}
-	return View{e}, e.err
+	return e.err
 }
 
 func (s *slice) unpin() {
@@ -91,10 +98,12 @@ func (s *slice) unpin() {
 
 // Close ends the view. held says whether the caller still has the lane.
 func (v View) Close(held bool) {
-	for i := 0; held && i < len(v.slices); i++ {
+	if v.part.views.Add(-1); !held {
+		return // Its buffers may have been left half used.
+	}
+	for i := range v.slices {
 		v.slices[i].unpin()
 	}
-	v.part.views.Add(-1)
 	clear(v.slices)
 	v.part, v.host, v.plan, v.slices, v.slice = nil, nil, nil, v.slices[:0], slice{}
 	evaluators.Put(v.evaluator)
