@@ -71,6 +71,9 @@ func take(ctx context.Context, seed remote.Server, o options, bar io.Writer) (*R
 	if c.report.Pending, err = c.ledger.lookAgain(ctx); err != nil {
 		return nil, err
 	}
+	for _, s := range c.sources {
+		c.report.AddedHits += s.hits
+	}
 	if o.old != nil {
 		c.report.compareWith(o.old)
 	}

@@ -74,7 +74,7 @@ func (r *Report) compareWith(old *Report) {
 		now.CommandMicros - before.CommandMicros, now.WrongType - before.WrongType, int64(r.Time.Sub(old.Time).Seconds())}
 	const rounding = 2
 	if now.UptimeSeconds+rounding >= between.UptimeSeconds && min(between.Misses, between.Evicted, between.Expired, between.CommandMicros) >= 0 {
-		between.Hits = max(between.Hits, 0) // Redis's are an estimate.
+		between.Hits = max(between.Hits-old.AddedHits, 0) // Redis's are an estimate.
 		r.Changes.Traffic = &between
 	}
 }

@@ -28,7 +28,7 @@ func (s *scan) findPending(ctx context.Context, keys []*Key) error {
 			groups[key.Name] = batch.Do(ctx, "xinfo", "groups", key.Name)
 		}
 	}
-	if err := send(ctx, batch); err != nil {
+	if err := s.read(ctx, batch); err != nil {
 		return err
 	}
 	lists := map[Pending]*redis.XPendingExtCmd{}
@@ -41,7 +41,7 @@ func (s *scan) findPending(ctx context.Context, keys []*Key) error {
 			}
 		}
 	}
-	if err := send(ctx, batch); err != nil {
+	if err := s.read(ctx, batch); err != nil {
 		return err
 	}
 	for list, oldest := range lists {
@@ -67,7 +67,7 @@ func (l *ledger) lookAgain(ctx context.Context) ([]Pending, error) {
 		client := w.source.connect(w.DB)
 		batch := client.Pipeline()
 		summary, oldest := batch.XPending(ctx, w.Stream, w.Group), askOldest(ctx, batch, w.Pending)
-		err := send(ctx, batch)
+		err := w.source.read(ctx, batch)
 		if client.Close(); err != nil {
 			return nil, fmt.Errorf("%s: %w", w.source.Addr, err)
 		}

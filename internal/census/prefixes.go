@@ -97,11 +97,10 @@ func generalise(part string) string {
 		return part
 	}
 	head := part[:strings.LastIndexAny(part[:first], punctuation)+1]
-	if id := strings.TrimSuffix(part[first:], "}"); len(id) == digits && first-len(head) > 2 {
+	if word := strings.TrimRight(head, hexLetters+"-"); len(head)-len(word) >= len("deadbeef-") {
+		head = word // The rest starts a UUID.
+	} else if len(strings.TrimSuffix(part[first:], "}")) == digits && first-len(head) > 2 && strings.Trim(part[len(head):first], hexLetters) != "" {
 		head = part[:first] // As in user123.
-	}
-	if strings.Trim(head, "abcdefABCDEF-") == "" {
-		head = "" // The start of a UUID.
 	}
 	if strings.HasSuffix(part, "}") {
 		return head + wildcard + "}"
@@ -109,7 +108,7 @@ func generalise(part string) string {
 	return head + wildcard
 }
 
-const punctuation = "{_-./#@|= "
+const punctuation, hexLetters = "{_-./#@|= ", "abcdefABCDEF"
 
 // makeRoom spares small families for as long as it can.
 func (t *prefixTree) makeRoom() {

@@ -36,6 +36,8 @@ type Report struct {
 	Pending    []Pending   `json:"pending_lists"`
 	Commands   []Costly    `json:"costly_commands"`
 	Traffic    Traffic     `json:"traffic"`
+	// AddedHits is what this census has added to the hits that the next one will find.
+	AddedHits int64 `json:"added_hits"`
 
 	Findings []health.Finding `json:"findings"`
 	Changes  *Changes         `json:"changes,omitempty"`

@@ -37,6 +37,7 @@ type source struct {
 	// readBytes is how much of the keys' contents has been asked for, and partial says that more was passed over.
 	readBytes int64
 	partial   bool
+	hits      int64
 }
 
 // connect returns a client whose reads leave as little trace as the server allows.
@@ -151,7 +152,7 @@ func (s *scan) lookInside(ctx context.Context, keys []*Key) error {
 			large, lengths[key] = append(large, key), askInt(ctx, batch, command, key.Name)
 		}
 	}
-	if err := send(ctx, batch); err != nil {
+	if err := s.read(ctx, batch); err != nil {
 		return err
 	}
 	for key, length := range lengths {
@@ -161,6 +162,14 @@ func (s *scan) lookInside(ctx context.Context, keys []*Key) error {
 		return err
 	}
 	return s.findThresholds(ctx, large)
+}
+
+// read is send for commands that Redis counts as hits, and that its statistics cannot tell from an application's.
+func (s *source) read(ctx context.Context, batch redis.Pipeliner) error {
+	if s.Info["shoal_version"] == "" {
+		s.hits += int64(batch.Len())
+	}
+	return send(ctx, batch)
 }
 
 func askInt(ctx context.Context, batch redis.Pipeliner, command, name string) *redis.IntCmd {

@@ -52,7 +52,7 @@ func (s *scan) findThresholds(ctx context.Context, keys []*Key) error {
 		contents[key] = redis.NewScanCmd(ctx, nil, command, key.Name, 0, "count", 100*key.Items)
 		_ = batch.Process(ctx, contents[key]) // It only queues.
 	}
-	if err := send(ctx, batch); err != nil {
+	if err := s.read(ctx, batch); err != nil {
 		return err
 	}
 	for key, reply := range contents {

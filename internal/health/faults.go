@@ -25,8 +25,10 @@ func (s *State) judgeShard(shard Shard) {
 	}
 	for _, node := range shard.Nodes {
 		switch one := []*Node{node}; {
-		case !node.Up && (node != primary || !holdsData):
-			s.find(Warning, "node-down", one, "The %s %s is down%s.", node.Role, node.Addr, because(node.Failure))
+		case !node.Up && node == primary && !holdsData:
+			s.find(Warning, "node-down", one, "%s, which has no slots, is down%s.", node.Addr, because(node.Failure))
+		case !node.Up && node != primary:
+			s.find(Warning, "node-down", one, "The replica %s is down%s.", node.Addr, because(node.Failure))
 		case node.Up && node.Failure != "":
 			s.find(Warning, "node-refuses", one, "%s cannot be checked%s.", node.Addr, because(node.Failure))
 		case node == primary || !primary.Up:

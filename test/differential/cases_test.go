@@ -105,7 +105,7 @@ func TestWrittenCasesMatchRedis(t *testing.T) {
 }
 
 // shoalsOwn are the commands that Redis does not have.
-var shoalsOwn = []string{"shoalsync", "client|import-source", "config|cluster-set", "config|cluster-unset", "config|cluster-list", "cluster|recover"}
+var shoalsOwn = []string{"shoalsync", "client|import-source", "client|no-stats", "config|cluster-set", "config|cluster-unset", "config|cluster-list", "cluster|recover"}
 
 // commandNames leaves those out, and the modules that Redis may be built without. Other tests cover them.
 func commandNames(c *client) (names []string) {
