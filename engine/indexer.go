@@ -32,8 +32,8 @@ type Hoarder interface {
 
 // Keeper is an Indexer with work that only a command can do, such as changing definitions.
 type Keeper interface {
-	// Chores is called each second, holding no lane. The node runs the requests, which must
-	// have a Gather, with every permission. It drops their replies and errors.
+	// Chores is called each second on a primary, holding no lane. The node runs the requests,
+	// which must have a Gather, with every permission. It drops their replies and errors.
 	Chores(nowMillis int64) (requests [][][]byte)
 }
 

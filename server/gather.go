@@ -68,6 +68,9 @@ func (s *Server) doChores() {
 		select {
 		case <-s.ctx.Done():
 		case now := <-ticks:
+			if s.keyspace.Follows() {
+				continue
+			}
 			for _, args := range s.keyspace.Extensions().Chores(now.UnixMilli()) {
 				if err := s.doChore(session, args); err != nil {
 					s.log.Debug("a module's chore failed", zap.ByteString("command", args[0]), zap.Error(err))

@@ -79,6 +79,13 @@ func (k *Keyspace) restartOffsets(journal Journal) {
 // SetRole returns once no command of the former role is running.
 func (k *Keyspace) SetRole(role Role) { k.changeGate(func(g *gate) { g.Role = role }) }
 
+// Follows reports whether the role is a replica's.
+func (k *Keyspace) Follows() bool {
+	k.lock(1)
+	defer k.unlock(1)
+	return k.gate.Follower
+}
+
 // SetWriteRefusal sets the cluster's reply to every write, or with nil clears it.
 func (k *Keyspace) SetWriteRefusal(err error) { k.changeGate(func(g *gate) { g.clusterRefusal = err }) }
 

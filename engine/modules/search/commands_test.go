@@ -202,6 +202,16 @@ func TestExpiredFieldsCountAsAbsent(t *testing.T) {
 		FT.SEARCH x * NOCONTENT SORTBY n -> [2 "held" "unfit"]`)
 }
 
+func TestTemporaryIndexGetsANewLifeOnPromotion(t *testing.T) {
+	n := enginetest.New(t)
+	enginetest.Converse(t, n.Do, "FT.CREATE x TEMPORARY 2 SCHEMA t TEXT -> OK\nHSET a t red -> 1")
+	for second, want := range []int{0, 0, 1} {
+		if chores := n.Call.Extensions.Chores(enginetest.Start + 60_000 + 1000*int64(second)); len(chores) != want {
+			t.Errorf("%d s after the promotion, the chores are %q", second, chores)
+		}
+	}
+}
+
 func TestInfoShowsProgressAndFailures(t *testing.T) {
 	const count = 4000
 	n := enginetest.New(t)

@@ -233,8 +233,14 @@ func (x *liveIndex) isIdle(now int64) bool {
 
 // Chores drops the TEMPORARY indexes that have expired.
 func (n *node) Chores(now int64) (commands [][][]byte) {
+	// After a gap the node was a replica, and did not see the queries that its primary did.
+	const gapMillis = 3000
+	promoted := now-n.lastChores > gapMillis
+	n.lastChores = now
 	for _, x := range n.catalog.Load().list {
-		if x.isIdle(now) {
+		if promoted {
+			x.lastUse.Store(now)
+		} else if x.isIdle(now) {
 			commands = append(commands, [][]byte{[]byte("ft.dropindex"), []byte(x.name), []byte("ifidle")})
 		}
 	}

@@ -35,6 +35,8 @@ type node struct {
 	cursors pipeline.Cursors
 	// stamp orders the writes to documents, about by the clock so that shards agree.
 	stamp atomic.Uint64
+	// lastChores is when Chores was last called.
+	lastChores int64
 }
 
 // laneState is guarded by its lane.
