@@ -2,7 +2,7 @@
 # Runs the StatefulSet's pods without Kubernetes, each in a network namespace and a
 # root of its own, with the manifest's arguments and probe. They start in any order,
 # are replaced one by one, and then all at once, each time at new addresses.
-# Needs Linux, root, Go, iproute2, yq and redis-cli.
+# Needs Linux, root, Go, iproute2, yq, curl and redis-cli.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 if [[ -z ${REHEARSAL:-} ]]; then
@@ -14,10 +14,10 @@ if [[ -z ${REHEARSAL:-} ]]; then
 fi
 
 container() {
-  yq -r "select(.kind == \"StatefulSet\") | .spec.template.spec.containers[0].$1[]" deploy/kubernetes/shoal.yaml
+  yq -r "select(.kind == \"StatefulSet\") | .spec.template.spec.containers[0].$1" deploy/kubernetes/shoal.yaml
 }
-mapfile -t args < <(container args)
-mapfile -t probe < <(container readinessProbe.exec.command)
+mapfile -t args < <(container 'args[]')
+probe=:$(container 'ports[] | select(.name == "http").containerPort')$(container readinessProbe.httpGet.path)
 export SHOAL_PASSWORD=sesame REDISCLI_AUTH=sesame
 cd "$REHEARSAL"
 mount -t tmpfs none /run
@@ -63,7 +63,7 @@ stop() {
 ready() {
   for pod in {0..5}; do
     for ((deadline = SECONDS + 60; ; )); do
-      inside "$pod" "${probe[@]}" &> probed && inside "$pod" /shoal health &> probed && break
+      curl -fsS --noproxy '*' "http://${address[$pod]}$probe" &> probed && inside "$pod" /shoal health &> probed && break
       ((SECONDS < deadline)) || { cat probed; tail -n 20 "log$pod"; exit 1; }
       sleep 0.1
     done

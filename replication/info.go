@@ -171,6 +171,13 @@ func (n *Node) Persistence() PersistenceInfo {
 	return info
 }
 
+// Loading is Persistence's field of that name, without the wait for the lanes.
+func (n *Node) Loading() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return !n.loaded
+}
+
 func (j *job) info() JobInfo { return JobInfo{j.running, j.count, j.took, j.err} }
 
 // BacklogBytes returns the backlog's memory, which is mem_not_counted_for_evict.

@@ -28,6 +28,16 @@ type site struct {
 	links page.Links
 }
 
+// website is the node's part in its own page and in others'.
+type website struct {
+	web  *web.Server
+	tell func(after time.Time) page.Sheet
+}
+
+func (s *Server) prepareWebsite() {
+	s.website = website{web.New(s.ctx, &site{Server: s}, s.log), page.Promptly(s.sheet)}
+}
+
 func (s *site) TLS() *tls.Config            { return s.secured.Load().Server }
 func (s *site) Users() *acl.Users           { return s.users }
 func (s *site) CertificatesNameUsers() bool { return s.config.Load().TLS.UserField == "cn" }
@@ -63,7 +73,7 @@ func (s *site) Denied(reason acl.Reason, object, user, address string) {
 
 func (s *site) Ready(wholeCluster bool) error {
 	switch node := s.cluster.Load(); {
-	case s.whileLoading() != nil || s.replication.Persistence().Loading:
+	case s.whileLoading() != nil || s.replication.Loading():
 		return errors.New("loading the data")
 	case node == nil:
 		return nil
@@ -99,8 +109,8 @@ func (s *site) Members() []page.Member {
 	cfg, node := s.config.Load(), s.cluster.Load()
 	machine, _ := os.Hostname()
 	members := []page.Member{{
-		Addr: net.JoinHostPort(machine, strconv.Itoa(cmp.Or(cfg.Port, cfg.TLS.Port))), Self: true,
-		Ask: func(_ context.Context, after time.Time) page.Sheet { return s.sheet(after) },
+		Addr: net.JoinHostPort(machine, strconv.Itoa(cmp.Or(cfg.Port, cfg.TLS.Port))),
+		Ask:  func(_ context.Context, after time.Time) page.Sheet { return s.tell(after) },
 	}}
 	if node == nil {
 		return members
@@ -119,7 +129,7 @@ func (s *site) Members() []page.Member {
 	return members
 }
 
-func (s *Server) serveStatus(conn net.Conn) { page.Serve(conn, s.sheet) }
+func (s *Server) serveStatus(conn net.Conn) { page.Serve(conn, s.tell) }
 
 // sheet is the node's part of any node's page.
 func (s *Server) sheet(after time.Time) page.Sheet {

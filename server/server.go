@@ -31,7 +31,6 @@ import (
 	"github.com/shoal/shoal/server/observe"
 	"github.com/shoal/shoal/server/pubsub"
 	"github.com/shoal/shoal/server/secure"
-	"github.com/shoal/shoal/server/web"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -61,7 +60,6 @@ type Server struct {
 	configuring sync.Mutex
 	listeners   []net.Listener
 	secured     atomic.Pointer[secure.Configs]
-	web         *web.Server
 
 	unixSeconds atomic.Int64
 	// started is closed once the data is loaded and the cluster joined.
@@ -88,6 +86,7 @@ type Server struct {
 	denials acl.Log
 	pauses  pauses
 	observers
+	website
 	// allowsAllInScripts is DEBUG's.
 	allowsAllInScripts atomic.Bool
 }
@@ -146,7 +145,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.web = web.New(s.ctx, &site{Server: s}, log)
+	s.prepareWebsite()
 	s.startSharing(recalled)
 	if err := s.listen(cfg); err != nil {
 		return nil, errors.Join(err, s.close())

@@ -79,6 +79,8 @@ spec:
           args:
             - --bind
             - "*"
+            - --http-port
+            - "8080"
             - --dir
             - /data/node
             - --maxmemory
@@ -106,16 +108,18 @@ spec:
           ports:
             - {name: client, containerPort: 6379}
             - {name: bus, containerPort: 16379}
+            - {name: http, containerPort: 8080}
           # Only this node's own state counts, so one lost shard does not take
           # every pod out of the service.
           readinessProbe:
-            exec: {command: [/shoal, health, --node]}
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 5
-          # A node takes connections while it loads, and a restart would not
+          # A node answers this while it loads, and a restart would not
           # help one that waits for others.
           livenessProbe:
-            tcpSocket: {port: client}
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
             periodSeconds: 10
             failureThreshold: 6
           resources:

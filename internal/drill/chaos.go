@@ -115,7 +115,7 @@ func (r *run) follow(ctx context.Context, p plan) error {
 // before it is replaced could cost Raft its majority for good.
 func (r *run) checkVoters(ctx context.Context) error {
 	for _, addr := range r.addrs {
-		fields, err := status(ctx, addr)
+		fields, err := r.status(ctx, addr)
 		if err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/shoal/shoal/internal/health"
 	"github.com/shoal/shoal/internal/launch"
 	"github.com/shoal/shoal/internal/localcluster"
 	"github.com/shoal/shoal/internal/remote"
@@ -54,23 +53,23 @@ func (r *run) members() (all []member) {
 }
 
 // with lends a new connection, which cannot have been broken by an earlier fault.
-func with[T any](addr string, use func(*redis.Client) (T, error)) (T, error) {
-	node := health.Connect(addr)
+func with[T any](server remote.Server, use func(*redis.Client) (T, error)) (T, error) {
+	node := server.Connect()
 	defer node.Close()
 	value, err := use(node)
 	if err != nil {
-		err = fmt.Errorf("%s: %w", addr, err)
+		err = fmt.Errorf("%s: %w", server, err)
 	}
 	return value, err
 }
 
-func send(ctx context.Context, addr string, args ...any) error {
-	_, err := with(addr, func(node *redis.Client) (any, error) { return node.Do(ctx, args...).Result() })
+func (r *run) send(ctx context.Context, addr string, args ...any) error {
+	_, err := with(r.access.At(addr), func(node *redis.Client) (any, error) { return node.Do(ctx, args...).Result() })
 	return err
 }
 
-func viewFrom(ctx context.Context, addr string) (remote.View, error) {
-	return with(addr, func(node *redis.Client) (remote.View, error) { return remote.Ask(ctx, node) })
+func (r *run) viewFrom(ctx context.Context, addr string) (remote.View, error) {
+	return with(r.access.At(addr), func(node *redis.Client) (remote.View, error) { return remote.Ask(ctx, node) })
 }
 
 // open starts the cluster unless one was named, and learns its nodes and shards.
@@ -82,7 +81,7 @@ func (r *run) open(ctx context.Context, dir string) error {
 		}
 		seed = r.addrs[0]
 	}
-	view, err := viewFrom(ctx, seed)
+	view, err := r.viewFrom(ctx, seed)
 	if err != nil {
 		return err
 	}
@@ -140,7 +139,7 @@ func (r *run) survey(ctx context.Context) error {
 			return final{fmt.Errorf("%s has ended:\n%s", addr, server.LogTail())}
 		}
 		var err error
-		if views[i], err = viewFrom(ctx, addr); err != nil {
+		if views[i], err = r.viewFrom(ctx, addr); err != nil {
 			return err
 		}
 	}
@@ -150,7 +149,7 @@ func (r *run) survey(ctx context.Context) error {
 	}
 	for _, shard := range layout {
 		for _, node := range shard.members() {
-			if err := checkReady(ctx, node, shard); err != nil {
+			if err := r.checkReady(ctx, node, shard); err != nil {
 				return err
 			}
 		}
@@ -198,8 +197,8 @@ func (r *run) arrange(views []remote.View) ([]shardLayout, error) {
 }
 
 // status returns the fields of CLUSTER INFO and INFO replication.
-func status(ctx context.Context, addr string) (map[string]string, error) {
-	return with(addr, func(node *redis.Client) (map[string]string, error) {
+func (r *run) status(ctx context.Context, addr string) (map[string]string, error) {
+	return with(r.access.At(addr), func(node *redis.Client) (map[string]string, error) {
 		cluster, replication := node.ClusterInfo(ctx), node.Info(ctx, "replication")
 		fields := map[string]string{}
 		for line := range strings.Lines(cluster.Val() + replication.Val()) {
@@ -210,8 +209,8 @@ func status(ctx context.Context, addr string) (map[string]string, error) {
 	})
 }
 
-func checkReady(ctx context.Context, node member, shard shardLayout) error {
-	fields, err := status(ctx, node.addr)
+func (r *run) checkReady(ctx context.Context, node member, shard shardLayout) error {
+	fields, err := r.status(ctx, node.addr)
 	if err != nil {
 		return err
 	}

@@ -2,23 +2,28 @@ package drill
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
+
+	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/terminal"
 )
 
 // maxFaults bounds a run's history, which takes two or three megabytes for each fault.
 const maxFaults = 500
 
 const examples = `  shoal drill crash
+  shoal drill crash --report crash.html
   shoal drill freeze --runs 5 --json
   shoal drill chaos --faults 50 --seed 7 --keep
   shoal drill partition -- --failover-timeout 300
@@ -31,6 +36,7 @@ type series struct {
 	runs   int
 	seed   uint64
 	asJSON bool
+	login  remote.Flags
 }
 
 // Command returns the drill subcommand.
@@ -39,12 +45,14 @@ func Command() *cobra.Command {
 	long := "Starts a throwaway cluster of three shards with a replica each, runs checked traffic, injects a fault\n" +
 		"and prints what the clients saw. It fails if an acknowledged write is lost, the history is not\n" +
 		"linearizable, a replica differs or the cluster does not recover. Settings after -- go to every node.\n\nScenarios:"
+	var names []string
 	for _, scenario := range scenarios {
+		names = append(names, scenario.name)
 		long += fmt.Sprintf("\n  %-16s %s", scenario.name, scenario.summary)
 	}
 	command := &cobra.Command{
 		Use: "drill SCENARIO [flags] [-- --name value ...]", Short: "Break a cluster, and check what its clients see",
-		Long: long, Example: examples,
+		Long: long, Example: examples, ValidArgs: names,
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := s.configure(command, args); err != nil {
 				return err
@@ -54,26 +62,25 @@ func Command() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVar(&s.asJSON, "json", false, "print one JSON document")
+	flags.StringVar(&s.reportPath, "report", "", "also draw the drill in this HTML file")
 	flags.IntVar(&s.runs, "runs", 1, "times to run the scenario")
 	flags.IntVar(&s.faults, "faults", 20, "chaos, migrate and migrate-keys: faults in each run")
 	flags.Uint64Var(&s.seed, "seed", 0, "picks their faults; each further run adds one (default random)")
 	flags.StringVar(&s.server, "server", "", "drill this redis-server, valkey-server or shoal instead")
 	flags.BoolVar(&s.keep, "keep", false, "keep the nodes' logs and folders even if the run passes")
 	flags.DurationVar(&s.patience, "timeout", time.Minute, "how long the cluster may take to recover")
-	flags.StringVar(&s.addr, "addr", "", "attach: HOST:PORT of any node; the password comes from SHOAL_PASSWORD")
+	flags.StringVar(&s.addr, "addr", "", "attach: any node, as HOST:PORT, redis://... or rediss://...; the password comes from SHOAL_PASSWORD")
+	s.login.Register(flags, "")
 	flags.StringVar(&s.inject, "inject", "", "attach: shell command that breaks the node in $DRILL_HOST, $DRILL_PORT and $DRILL_ID")
 	flags.StringVar(&s.heal, "heal", "", "attach: shell command that mends it")
 	return command
 }
 
-func (s *series) configure(command *cobra.Command, args []string) error {
+func (s *series) configure(command *cobra.Command, args []string) (err error) {
 	if dash := command.ArgsLenAtDash(); dash >= 0 {
 		args, s.settings = args[:dash], args[dash:]
 	}
-	var names []string
-	for _, scenario := range scenarios {
-		names = append(names, scenario.name)
-	}
+	names := command.ValidArgs
 	switch {
 	case len(args) == 0:
 		return fmt.Errorf("name a scenario: %s", strings.Join(names, ", "))
@@ -97,13 +104,17 @@ func (s *series) configure(command *cobra.Command, args []string) error {
 		return errors.New("attach needs --addr and --inject")
 	case attach && (s.server != "" || len(s.settings) > 0):
 		return errors.New("attach starts no nodes, so it takes neither --server nor settings")
-	case !attach && s.addr+s.inject+s.heal != "":
-		return errors.New("--addr, --inject and --heal are for attach")
+	case !attach && (s.addr+s.inject+s.heal != "" || s.login != remote.Flags{}):
+		return errors.New("--addr, --inject, --heal, --user and the TLS flags are for attach")
 	}
 	if !given("seed") {
 		s.seed = rand.Uint64N(1_000_000)
 	}
-	return nil
+	if s.access.Password = os.Getenv("SHOAL_PASSWORD"); attach {
+		s.access, err = s.login.Parse(s.addr)
+		s.addr = s.access.Address
+	}
+	return err
 }
 
 // name finds the server to drill, and returns what to call it.
@@ -127,6 +138,14 @@ func (s *series) run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	// A path that cannot be written is better found now than after a long drill.
+	var drawing *renameio.PendingFile
+	if s.reportPath != "" {
+		if drawing, err = renameio.NewPendingFile(s.reportPath, renameio.WithTempDir(filepath.Dir(s.reportPath)), renameio.WithPermissions(0o644)); err != nil {
+			return fmt.Errorf("--report: cannot write %s: %w", s.reportPath, err)
+		}
+		defer drawing.Cleanup() //nolint:errcheck // It only removes an unfinished file.
+	}
 	text := out
 	if s.asJSON {
 		text = io.Discard
@@ -146,9 +165,12 @@ func (s *series) run(ctx context.Context, out io.Writer) error {
 	all.sumUp()
 	fmt.Fprint(text, all)
 	if s.asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(all)
+		err = terminal.WriteJSON(out, all)
+	}
+	if drawing != nil && err == nil {
+		if err = all.recording().Write(drawing); err == nil {
+			err = drawing.CloseAtomicallyReplace()
+		}
 	}
 	if failed > 0 {
 		err = errors.Join(err, fmt.Errorf("the drill failed in %d of %d runs", failed, s.runs))

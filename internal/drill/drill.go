@@ -18,6 +18,7 @@ import (
 	"github.com/shoal/shoal/internal/drill/history"
 	"github.com/shoal/shoal/internal/drill/traffic"
 	"github.com/shoal/shoal/internal/launch"
+	"github.com/shoal/shoal/internal/remote"
 )
 
 const (
@@ -39,6 +40,10 @@ type options struct {
 	patience time.Duration
 	// The cluster to attach to, and the shell commands that break and mend it.
 	addr, inject, heal string
+	// access is how to get into any node.
+	access remote.Server
+	// reportPath is where to draw the drill, if anywhere.
+	reportPath string
 }
 
 // run is one pass through a scenario.
@@ -85,16 +90,21 @@ func (r *run) conduct(ctx context.Context, dir string) error {
 	if err := r.open(ctx, dir); err != nil {
 		return err
 	}
-	r.traffic = traffic.Start(ctx, r.addrs, r.slots)
+	stopFilming := r.film(ctx)
+	r.traffic = traffic.Start(ctx, r.access, r.addrs, r.slots)
 	r.result.Began = r.traffic.Began
 	if err := r.awaitCalm(ctx); err != nil {
+		stopFilming()
 		r.traffic.Stop()
 		return fmt.Errorf("before any fault: %w", err)
 	}
 	err := r.scenario.play(ctx, r)
+	stopFilming()
 	record := r.traffic.Stop()
 	r.result.complain(err)
-	r.result.measure(record)
+	if r.result.measure(record); r.reportPath != "" {
+		r.result.sumTraffic(record)
+	}
 
 	r.result.Findings.Verdict = history.Undecided
 	lists, err := r.readBack(ctx)
@@ -109,7 +119,7 @@ func (r *run) conduct(ctx context.Context, dir string) error {
 
 // note adds to the timeline.
 func (r *run) note(format string, args ...any) {
-	r.result.Timeline = append(r.result.Timeline, event{seconds(r.traffic.Now()), fmt.Sprintf(format, args...)})
+	r.result.Timeline = append(r.result.Timeline, event{seconds(r.traffic.Now()), fmt.Sprintf(format, args...), "action"})
 }
 
 // await polls until condition returns nil, or patience runs out.

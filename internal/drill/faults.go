@@ -86,7 +86,7 @@ func (r *run) thaw(_ context.Context, node member) error {
 func (r *run) occupy(ctx context.Context, node member) error {
 	r.note("DEBUG SLEEP 1.5 on %v", node)
 	// Under other faults the reply may be late, or the node may close its connections.
-	if err := send(ctx, node.addr, "debug", "sleep", 1.5); traffic.IsReply(err) {
+	if err := r.send(ctx, node.addr, "debug", "sleep", 1.5); traffic.IsReply(err) {
 		return err
 	}
 	return nil
@@ -134,11 +134,11 @@ func cut(name, what string, from, to func(node, other member) bool) fault {
 				return strings.Join(ids, ",")
 			}
 			r.note("drop traffic %s at %v", what, node)
-			return send(ctx, node.addr, "debug", "partition", ids(from), ids(to))
+			return r.send(ctx, node.addr, "debug", "partition", ids(from), ids(to))
 		},
 		heal: func(r *run, ctx context.Context, node member) error {
 			r.note("reconnect %s", node.addr)
-			return send(ctx, node.addr, "debug", "partition", "", "")
+			return r.send(ctx, node.addr, "debug", "partition", "", "")
 		},
 	}
 }
@@ -168,12 +168,12 @@ func (r *run) flood(ctx context.Context, primary member) error {
 	const megabytes = 12
 	key, value := r.traffic.Stem(primary.shard)+":ballast", slices.Repeat([]byte{'x'}, 1<<20)
 	for range megabytes {
-		if err := r.await(ctx, func() error { return send(ctx, primary.addr, "set", key, value) }); err != nil {
+		if err := r.await(ctx, func() error { return r.send(ctx, primary.addr, "set", key, value) }); err != nil {
 			return err
 		}
 	}
 	r.note("wrote %d MB to %s", megabytes, primary.addr)
-	return r.await(ctx, func() error { return send(ctx, primary.addr, "del", key) })
+	return r.await(ctx, func() error { return r.send(ctx, primary.addr, "del", key) })
 }
 
 func (r *run) injectOutside(ctx context.Context, node member) error {

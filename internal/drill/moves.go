@@ -58,7 +58,7 @@ func (r *run) thereAndBack(ctx context.Context, move mover) error {
 
 // party returns one of the three nodes that a move depends on.
 func (r *run) party(ctx context.Context, which int) (member, string) {
-	fields, _ := status(ctx, r.addrs[0])
+	fields, _ := r.status(ctx, r.addrs[0])
 	if i := slices.IndexFunc(r.members(), func(m member) bool { return m.id == fields["cluster_raft_leader"] }); which == 2 && i >= 0 {
 		return r.members()[i], "Raft leader"
 	}
@@ -67,7 +67,7 @@ func (r *run) party(ctx context.Context, which int) (member, string) {
 
 // eachCargo runs a command on each key that pads the attacked slot. None may reply with a null.
 func (r *run) eachCargo(ctx context.Context, count int, command string, args ...any) error {
-	_, err := with(r.layout[attacked].primary.addr, func(node *redis.Client) ([]redis.Cmder, error) {
+	_, err := with(r.access.At(r.layout[attacked].primary.addr), func(node *redis.Client) ([]redis.Cmder, error) {
 		return node.Pipelined(ctx, func(p redis.Pipeliner) error {
 			for i := range count {
 				p.Do(ctx, append([]any{command, fmt.Sprint(r.traffic.Stem(attacked), ":", i, ":cargo")}, args...)...)
@@ -96,32 +96,32 @@ func (r *run) moveKeyByKey(ctx context.Context, to member) error {
 	slot, asked := r.slots[attacked], 0
 	return r.await(ctx, func() error {
 		asked++
-		view, err := viewFrom(ctx, r.addrs[asked%len(r.addrs)])
+		view, err := r.viewFrom(ctx, r.addrs[asked%len(r.addrs)])
 		if err != nil {
 			return err
 		}
 		source, target := view.Owner(slot), view.PrimaryOf(to.id)
 		if source.ID != target.ID {
-			err = send(ctx, target.Addr, "cluster", "setslot", slot, "importing", source.ID)
+			err = r.send(ctx, target.Addr, "cluster", "setslot", slot, "importing", source.ID)
 			if err == nil {
-				err = send(ctx, source.Addr, "cluster", "setslot", slot, "migrating", target.ID)
+				err = r.send(ctx, source.Addr, "cluster", "setslot", slot, "migrating", target.ID)
 			}
 			if err == nil {
-				err = migrateKeys(ctx, slot, source.Addr, target.Addr)
+				err = r.migrateKeys(ctx, slot, source.Addr, target.Addr)
 			}
 		}
 		if err != nil {
 			return err
 		}
 		// The node that was asked may be behind, and the target is not.
-		return send(ctx, target.Addr, "cluster", "setslot", slot, "node", target.ID)
+		return r.send(ctx, target.Addr, "cluster", "setslot", slot, "node", target.ID)
 	})
 }
 
-func migrateKeys(ctx context.Context, slot int, source, target string) error {
+func (r *run) migrateKeys(ctx context.Context, slot int, source, target string) error {
 	const batch, timeoutMillis = 20, 1000
 	host, port, _ := net.SplitHostPort(target)
-	_, err := with(source, func(node *redis.Client) (any, error) {
+	_, err := with(r.access.At(source), func(node *redis.Client) (any, error) {
 		for {
 			keys, err := node.ClusterGetKeysInSlot(ctx, slot, batch).Result()
 			if err != nil || len(keys) == 0 {

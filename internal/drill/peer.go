@@ -40,17 +40,17 @@ func (r *run) startPeers(ctx context.Context, dir string, ports []int, settings 
 			return err
 		}
 		r.adopt(server)
-		if err := send(ctx, server.Addr(), "cluster", "set-config-epoch", i+1); err != nil {
+		if err := r.send(ctx, server.Addr(), "cluster", "set-config-epoch", i+1); err != nil {
 			return err
 		}
 		if i < shardCount {
-			if err := send(ctx, server.Addr(), "cluster", "addslotsrange", i*slotCount/shardCount, (i+1)*slotCount/shardCount-1); err != nil {
+			if err := r.send(ctx, server.Addr(), "cluster", "addslotsrange", i*slotCount/shardCount, (i+1)*slotCount/shardCount-1); err != nil {
 				return err
 			}
 		}
 	}
 	for i, addr := range r.addrs {
-		if err := meet(ctx, addr, r.addrs[:i]); err != nil {
+		if err := r.meet(ctx, addr, r.addrs[:i]); err != nil {
 			return err
 		}
 	}
@@ -62,10 +62,10 @@ func (r *run) startPeers(ctx context.Context, dir string, ports []int, settings 
 	return r.awaitGossip(ctx)
 }
 
-func meet(ctx context.Context, addr string, others []string) error {
+func (r *run) meet(ctx context.Context, addr string, others []string) error {
 	for _, other := range others {
 		host, port, _ := net.SplitHostPort(other)
-		if err := send(ctx, addr, "cluster", "meet", host, port); err != nil {
+		if err := r.send(ctx, addr, "cluster", "meet", host, port); err != nil {
 			return err
 		}
 	}
@@ -75,11 +75,11 @@ func meet(ctx context.Context, addr string, others []string) error {
 // replicate makes a node the replica of a slot's primary, once it has heard of that.
 func (r *run) replicate(ctx context.Context, addr string, slot int) error {
 	return r.await(ctx, func() error {
-		view, err := viewFrom(ctx, addr)
+		view, err := r.viewFrom(ctx, addr)
 		if err != nil {
 			return err
 		}
-		return send(ctx, addr, "cluster", "replicate", view.Owner(slot).ID)
+		return r.send(ctx, addr, "cluster", "replicate", view.Owner(slot).ID)
 	})
 }
 
@@ -88,7 +88,7 @@ func (r *run) replicate(ctx context.Context, addr string, slot int) error {
 func (r *run) awaitGossip(ctx context.Context) error {
 	return r.await(ctx, func() error {
 		for _, addr := range r.addrs {
-			view, err := viewFrom(ctx, addr)
+			view, err := r.viewFrom(ctx, addr)
 			if err != nil {
 				return err
 			}
@@ -104,7 +104,7 @@ func (r *run) awaitGossip(ctx context.Context) error {
 // readmit does what an operator must when a Redis node has lost its folder.
 func (r *run) readmit(ctx context.Context, node member) error {
 	others := slices.DeleteFunc(slices.Clone(r.addrs), func(addr string) bool { return addr == node.addr })
-	if err := meet(ctx, node.addr, others); err != nil {
+	if err := r.meet(ctx, node.addr, others); err != nil {
 		return err
 	}
 	if err := r.replicate(ctx, node.addr, r.slots[node.shard]); err != nil {

@@ -59,7 +59,7 @@ func (r *run) compare(ctx context.Context, replicas []member, want lists) error 
 }
 
 func (r *run) dump(ctx context.Context, node member) (lists, error) {
-	return with(node.addr, func(client *redis.Client) (lists, error) {
+	return with(r.access.At(node.addr), func(client *redis.Client) (lists, error) {
 		conn := client.Conn()
 		defer conn.Close()
 		if !node.primary {
@@ -95,7 +95,7 @@ func (r *run) removeKeys(ctx context.Context, all []lists) error {
 		for key := range all[i] {
 			command = append(command, key)
 		}
-		if err := send(ctx, shard.primary.addr, command...); err != nil {
+		if err := r.send(ctx, shard.primary.addr, command...); err != nil {
 			return fmt.Errorf("remove the drill's keys: %w", err)
 		}
 	}

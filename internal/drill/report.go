@@ -63,8 +63,16 @@ func (r result) String() string {
 		fmt.Fprintf(&text, "%10v  %s\n", e.At, e.What)
 	}
 	text.WriteByte('\n')
+	for _, verdict := range r.verdicts() {
+		fmt.Fprintf(&text, "  %-15s %s\n", verdict[0], verdict[1])
+	}
+	return text.String()
+}
+
+// verdicts are labels with their texts.
+func (r result) verdicts() (lines [][2]string) {
 	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&text, "  %-15s %s\n", label, fmt.Sprintf(format, args...))
+		lines = append(lines, [2]string{label, fmt.Sprintf(format, args...)})
 	}
 	var longest seconds
 	for _, e := range r.Episodes {
@@ -96,5 +104,5 @@ func (r result) String() string {
 	if r.Logs != "" {
 		line("Logs", "%s", r.Logs)
 	}
-	return text.String()
+	return lines
 }

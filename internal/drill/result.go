@@ -11,6 +11,7 @@ import (
 
 	"github.com/shoal/shoal/internal/drill/history"
 	"github.com/shoal/shoal/internal/drill/traffic"
+	"github.com/shoal/shoal/server/page"
 )
 
 // noticeable is the shortest pause in a shard's writes that the timeline shows.
@@ -29,6 +30,8 @@ func (s seconds) MarshalJSON() ([]byte, error) { return []byte(s.number()), nil 
 type event struct {
 	At   seconds `json:"at"`
 	What string  `json:"what"`
+	// kind is a page.Event's.
+	kind string
 }
 
 // episode runs from a fault, or several, until the cluster is whole again.
@@ -57,6 +60,10 @@ type result struct {
 	// Problems are failures other than the findings, such as a shard that stayed down.
 	Problems []string `json:"problems,omitempty"`
 	Logs     string   `json:"logs,omitempty"`
+
+	// These are for --report.
+	frames  []page.Frame
+	traffic []page.Traffic
 }
 
 func (r *result) complain(err error) {
@@ -76,9 +83,9 @@ func (r *result) measure(record traffic.Record) {
 			if to-from < seconds(noticeable) {
 				continue
 			}
-			r.Timeline = append(r.Timeline, event{from, fmt.Sprintf("shard %d stops acknowledging writes", shard+1)})
+			r.Timeline = append(r.Timeline, event{from, fmt.Sprintf("shard %d stops acknowledging writes", shard+1), "trouble"})
 			if i < len(acks)-1 {
-				r.Timeline = append(r.Timeline, event{to, fmt.Sprintf("shard %d acknowledges writes again, after %v", shard+1, to-from)})
+				r.Timeline = append(r.Timeline, event{to, fmt.Sprintf("shard %d acknowledges writes again, after %v", shard+1, to-from), "recovery"})
 			}
 		}
 	}
@@ -118,8 +125,8 @@ func (r *result) judge(ctx context.Context, record traffic.Record, shards []list
 	r.Findings = history.Check(ctx, keys)
 	if f := r.Findings; f.Lost > 0 {
 		r.Timeline = append(r.Timeline,
-			event{seconds(f.FirstLost), "the first write that is later lost is acknowledged"},
-			event{seconds(f.LastLost), "the last write that is later lost is acknowledged"})
+			event{seconds(f.FirstLost), "the first write that is later lost is acknowledged", "trouble"},
+			event{seconds(f.LastLost), "the last write that is later lost is acknowledged", "trouble"})
 		r.sortTimeline()
 	}
 	r.Passed = r.Findings.Clean() && len(r.Problems) == 0

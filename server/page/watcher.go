@@ -27,10 +27,32 @@ const (
 type Member struct {
 	// ID is empty where a node is known only by its address.
 	ID, Addr string
-	// Self is set for the node that watches, which is busy rather than down if it does not answer.
-	Self bool
 	// Ask returns its sheet, with the events after a time on its clock.
 	Ask func(ctx context.Context, after time.Time) Sheet
+}
+
+// Promptly wraps what makes a node's sheet. That waits for any long command, and
+// meanwhile the node should be shown as busy rather than down.
+func Promptly(tell func(after time.Time) Sheet) func(after time.Time) Sheet {
+	const mostWaiting = 4
+	waiting := make(chan struct{}, mostWaiting)
+	return func(after time.Time) Sheet {
+		told, late := make(chan Sheet, 1), time.After(silence/2)
+		select {
+		case waiting <- struct{}{}:
+			go func() {
+				told <- tell(after)
+				<-waiting
+			}()
+			select {
+			case sheet := <-told:
+				return sheet
+			case <-late:
+			}
+		case <-late:
+		}
+		return Sheet{Report: health.Report{Failure: "busy with a long command", Refused: true}}
+	}
 }
 
 // Watcher makes frames. It asks only when a frame is wanted, and each node
@@ -98,9 +120,6 @@ func (w *Watcher) ask(ctx context.Context, wait time.Duration) (peers []*peer) {
 			w.take(p, sheet)
 		} else if p.sheet.At.IsZero() || time.Since(p.askedAt) >= silence {
 			p.failure = &health.Report{Failure: "no answer"}
-			if p.Self {
-				p.failure = &health.Report{Failure: "a command is holding it up", Refused: true}
-			}
 		}
 	}
 	return peers

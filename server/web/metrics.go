@@ -48,7 +48,7 @@ var (
 	// described are the texts that label shoal_info.
 	described = []string{"shoal_version", "redis_version", "redis_mode", "role", "maxmemory_policy", "cluster_my_phase"}
 	// derived fields are better worked out by a query.
-	derived = regexp.MustCompile(`^(instantaneous_|latency_percentiles_)|(_human|_perc|_in_days|_per_call)$`)
+	derived = regexp.MustCompile(`^(instantaneous_|latency_percentiles_)|(_human|_perc|_in_days|_per_call|_bits)$`)
 	// listed fields have one line for each of something, with several figures.
 	listed = regexp.MustCompile(`^(cmdstat_|errorstat_)(.*)$|^(db|slave)(\d+)$`)
 	// decimal leaves out ids that happen to be all digits.

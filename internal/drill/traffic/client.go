@@ -12,7 +12,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/shoal/shoal/internal/drill/history"
-	"github.com/shoal/shoal/internal/health"
 )
 
 const (
@@ -61,7 +60,7 @@ func (c *client) follow(ctx context.Context, s *shard) {
 			// The count of redirects also covers resending after a timeout.
 			MaxRedirects: -1, MaxRetries: -1, DialerRetries: 1, PoolSize: 1, DisableRoutingPolicies: true,
 			DialTimeout: dialTimeout, ReadTimeout: requestTimeout,
-			Password: os.Getenv("SHOAL_PASSWORD"), Protocol: 2, DisableIdentity: true,
+			Username: c.traffic.access.User, Password: c.traffic.access.Password, TLSConfig: c.traffic.access.TLS, Protocol: 2, DisableIdentity: true,
 		})
 		session(route.ctx, cluster, func() bool {
 			op, err := c.operate(ctx, cluster, s)
@@ -83,7 +82,7 @@ func (c *client) follow(ctx context.Context, s *shard) {
 
 // ask follows an ASK. It operates on the same key, which is all that the source has vouched for.
 func (c *client) ask(ctx context.Context, address string, s *shard) (history.Op, error) {
-	node := health.Connect(address)
+	node := c.traffic.access.At(address).Connect()
 	defer node.Close()
 	connection := node.Conn()
 	defer connection.Close()
@@ -102,7 +101,7 @@ func (c *client) stay(ctx context.Context, n *node) {
 	for ctx.Err() == nil {
 		connection := redis.NewClient(&redis.Options{
 			Addr: n.addr, MaxRetries: -1, DialerRetries: 1, PoolSize: 1, DialTimeout: dialTimeout, ReadTimeout: timeout,
-			Password: os.Getenv("SHOAL_PASSWORD"), Protocol: 2, DisableIdentity: true,
+			Username: c.traffic.access.User, Password: c.traffic.access.Password, TLSConfig: c.traffic.access.TLS, Protocol: 2, DisableIdentity: true,
 			OnConnect: func(ctx context.Context, conn *redis.Conn) error {
 				if c.kind != history.ReplicaRead {
 					return nil

@@ -8,7 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/shoal/shoal/internal/health"
 	"github.com/shoal/shoal/internal/remote"
 )
 
@@ -39,7 +38,7 @@ type role struct {
 
 func (t *Traffic) watch(ctx context.Context, n *node) {
 	for Sleep(ctx, watchInterval) {
-		connection := health.Connect(n.addr)
+		connection := t.access.At(n.addr).Connect()
 		session(ctx, connection, func() bool {
 			view, err := remote.Ask(ctx, connection)
 			if err != nil {

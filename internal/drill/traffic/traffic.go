@@ -18,6 +18,7 @@ import (
 
 	"github.com/shoal/shoal/internal/drill/history"
 	"github.com/shoal/shoal/internal/hashslot"
+	"github.com/shoal/shoal/internal/remote"
 )
 
 const (
@@ -35,6 +36,7 @@ type Traffic struct {
 	// Prefix starts the name of every key.
 	Prefix string
 
+	access   remote.Server
 	shards   []*shard
 	clients  []*client
 	tokens   atomic.Int64
@@ -58,8 +60,8 @@ type shard struct {
 }
 
 // Start sends traffic to one slot of each shard, and most of it to the first.
-func Start(ctx context.Context, addrs []string, slots []int) *Traffic {
-	t := &Traffic{Began: time.Now(), Prefix: "shoal-drill:" + rand.Text()[:8] + ":"}
+func Start(ctx context.Context, access remote.Server, addrs []string, slots []int) *Traffic {
+	t := &Traffic{access: access, Began: time.Now(), Prefix: "shoal-drill:" + rand.Text()[:8] + ":"}
 	ctx, t.stop = context.WithCancel(ctx)
 	for _, slot := range slots {
 		t.shards = append(t.shards, &shard{slot: slot, stem: t.Prefix + tagFor(slot)})

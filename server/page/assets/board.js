@@ -26,10 +26,10 @@ function throughputPlot(title, unit, points) {
   };
 }
 
-const latencyPlot = (title, points) => ({
+const latencyPlot = (title, idle, points) => ({
   title, points, format: duration, least: 1e-6,
   series: [{ name: "median", tone: "tone6", value: point => point.median }, { name: "p99", tone: "tone3", value: point => point.tail }],
-  figure: point => point.tail ? [duration(point.tail), `p99 · median ${duration(point.median)}`] : [undefined, "no commands"],
+  figure: point => point.tail ? [duration(point.tail), `p99 · median ${duration(point.median)}`] : [undefined, idle],
 });
 
 const hitPlot = points => ({

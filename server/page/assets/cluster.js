@@ -36,23 +36,21 @@ function toneAt(frame, address) {
 function slotMap(frame) {
   const span = ([first, last], element, title) => Object.assign(
     styled(element, { left: 100 * first / slotCount + "%", width: 100 * (last - first + 1) / slotCount + "%" }), { title });
-  const owned = frame.serving.flatMap(shard => shard.slots.map(range => span(range,
-    el(`div.owned.${toneOf(shard.number)}.${serves(shard) ? "" : "unserved"}`,
-      el("b", nameOf(shard.number)), el("span", serves(shard) ? shard.nodes[0].address : "not served")),
-    `${nameOf(shard.number)}: ${slotsText([range])}`)));
-  const moving = frame.migrations.flatMap(move => move.slots.map(range => span(range,
-    el("div.moving." + toneAt(frame, move.to)), `${slotsText([range])}: moving to ${move.to}`)));
+  const eachRange = draw => frame.serving.flatMap(shard => shard.slots.map(range => span(range, draw(shard), `${nameOf(shard.number)}: ${slotsText([range])}`)));
+  const owned = eachRange(shard => el(`div.owned.${toneOf(shard.number)}.${serves(shard) ? "" : "unserved"}`));
+  const labels = eachRange(shard => el("div.label", el("b", nameOf(shard.number)), el("span", serves(shard) ? shard.nodes[0].address : "not served")));
+  const moving = frame.migrations.flatMap(move => move.slots.map(range => span(range, el("div.moving." + toneAt(frame, move.to)), "")));
   const served = sum(frame.serving.filter(serves).flatMap(shard => shard.slots), ([first, last]) => last - first + 1);
   return [
     el("div.row", el("h2", "Slots"), el("small", `${served.toLocaleString("en")} of 16,384 served`)),
-    el("div.map", owned, moving),
+    el("div.map", owned, moving, labels),
     el("div.row.axis", ["0", "4096", "8192", "12288", "16383"].map(slot => el("small", slot))),
   ];
 }
 
 function stateOf(node) {
   if (!node.up) return ["critical", "down"];
-  if (node.failure) return ["warning", "not answering"];
+  if (node.failure) return ["warning", "no figures"];
   if (node.loading) return ["warning", "loading"];
   if (node.phase === "changing") return ["warning", node.role === "replica" ? "taking over" : "changing"];
   if (node.phase && !["serving", "following"].includes(node.phase)) return ["critical", node.phase];
@@ -73,9 +71,9 @@ function shardCard(frame, shard) {
   const data = holderOf(shard);
   const memory = data && bytes(data.counted_bytes) + (data.limit_bytes ? " of " + bytes(data.limit_bytes) : "");
   return el(`div.panel.shard.${toneOf(shard.number)}.${serves(shard) ? "" : "unserved"}`,
-    el("div.row", el("h3", el("i.dot"), frame.clustered ? nameOf(shard.number) : "Standalone"), el("small", slotsText(shard.slots))),
+    el("div.row", el("h3", el("i.dot"), frame.clustered ? nameOf(shard.number) : "Nodes"), el("small", slotsText(shard.slots))),
     el("ul", shard.nodes.map(nodeRow)),
-    data && el("div.row", el("small", count(data.keys) + " keys"), el("small", count(rateOf(frame, shard, "commands")) + " ops/s"), el("small", memory)),
+    data && el("div.row", el("small", count(data.keys) + (data.keys === 1 ? " key" : " keys")), el("small", count(rateOf(frame, shard, "commands")) + " ops/s"), el("small", memory)),
     data?.limit_bytes && el("div.gauge", styled(el("div"), { width: percent(Math.min(1, data.counted_bytes / data.limit_bytes)) })));
 }
 

@@ -8,7 +8,9 @@ let latest, pointer, points = [], source = home;
 async function ask(url) {
   const response = await fetch(url, { credentials: "include", signal: AbortSignal.timeout(latest ? patienceMillis : 5 * patienceMillis) });
   if (!response.ok) throw new Error(await response.text());
-  return { url, update: await response.json() };
+  const update = await response.json();
+  if (latest?.clustered && !update.clustered) throw new Error("the node has restarted, and has yet to rejoin");
+  return { url, update };
 }
 
 // poll stays with a node for as long as it answers. Each update brings fresh tickets.
@@ -35,7 +37,7 @@ function clock(t, digits) {
 
 function drawLivePlots() {
   const to = points.at(-1).t, from = Math.min(points[0].t, to - leastSpanMillis);
-  drawPlots([throughputPlot("Throughput", "ops/s", points), latencyPlot("Command latency", points), hitPlot(points), memoryPlot(points)],
+  drawPlots([throughputPlot("Throughput", "ops/s", points), latencyPlot("Latency in the server", "no commands", points), hitPlot(points), memoryPlot(points)],
     { from, to, cursor: pointer === undefined ? undefined : from + pointer * (to - from), label: clock }, latest.events ?? []);
 }
 
@@ -48,6 +50,7 @@ function draw() {
     latest.version && "version " + latest.version,
     `${source === home ? "through" : "now through"} ${latest.from}`,
   ].filter(Boolean).join(" · "));
+  document.body.classList.toggle("alone", !latest.clustered);
   drawCluster(latest);
   drawLivePlots();
   if (latest.clustered) drawTimeline((latest.events ?? []).toReversed(), t => clock(t, 3));

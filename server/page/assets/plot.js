@@ -32,7 +32,7 @@ function trace(columns, tone, filled) {
 // plot takes what to draw, and a span {from, to, cursor, marks, label} that all plots share.
 function plot({ title, points, series, format, figure, stacked, top, step = 10, least }, span) {
   const stride = Math.ceil(points.length / mostColumns);
-  const drawn = points.filter((_, i) => (points.length - 1 - i) % stride === 0);
+  const drawn = points.filter((point, i) => point.t >= span.from && (points.length - 1 - i) % stride === 0);
   const floors = drawn.map(() => 0);
   const bands = series.map(({ value }) => drawn.map((point, i) => {
     const low = floors[i], amount = value(point);

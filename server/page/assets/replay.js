@@ -13,7 +13,7 @@ function open(index) {
   const traffic = run.traffic.map(({ at, writes, median, tail }) => ({ t: Date.parse(at), shards: writes, median, tail }));
   run.from = Date.parse(run.began);
   run.to = Math.max(run.from + 1, points.at(-1)?.t ?? 0, traffic.at(-1)?.t ?? 0);
-  run.plots = [throughputPlot("Acknowledged writes", "a second", traffic), latencyPlot("Clients' write latency", traffic), hitPlot(points), memoryPlot(points)];
+  run.plots = [throughputPlot("Acknowledged writes", "a second", traffic), latencyPlot("Clients' write latency", "no writes", traffic), hitPlot(points), memoryPlot(points)];
 
   drawVerdict(...run.passed ? ["good", "Passed"] : ["critical", "Failed"]);
   fill("source", `${recording.title} · ${new Date(run.from).toLocaleString()}`);

@@ -42,7 +42,7 @@ function scaled(value, step, units) {
 
 const count = n => scaled(Math.round(n), 1000, ["", "k", "M", "B"]);
 const bytes = n => scaled(Math.round(n), 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
-const duration = seconds => scaled(seconds * 1e6, 1000, [" µs", " ms", " s"]);
+const duration = seconds => scaled(seconds * 1e9, 1000, [" ns", " µs", " ms", " s"]);
 const percent = share => Number((share * 100).toFixed(1)) + "%";
 const plural = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 const sum = (items, value) => items.reduce((total, item) => total + (value(item) ?? 0), 0);
