@@ -118,7 +118,7 @@ func (w *Watcher) ask(ctx context.Context, wait time.Duration) (peers []*peer) {
 	for _, p := range peers {
 		if sheet, answered := p.await(wait); answered {
 			w.take(p, sheet)
-		} else if p.sheet.At.IsZero() || time.Since(p.askedAt) >= silence {
+		} else if p.sheet.At.IsZero() && p.failure == nil || time.Since(p.askedAt) >= silence {
 			p.failure = &health.Report{Failure: "no answer"}
 		}
 	}
