@@ -98,7 +98,8 @@ func (a *aggregation) take(view *index.View, b *index.Batch) (err error) {
 		_, err = a.table.fill(row[early:], columns[early:], &h, view)
 	}
 	for i := 0; i < len(b.Docs) && err == nil; i++ {
-		doc, exists := b.Docs[i], false
+		var exists bool
+		doc := b.Docs[i]
 		if h = a.hitOf(b.Segment, doc, b.Score(doc)); !whole && a.isSplit(b.Segment, doc) {
 			err = a.ranking.offer(view, &h)
 		} else if exists, err = a.table.start(row[:early], columns[:early], &h, view); exists {

@@ -25,7 +25,7 @@ type status struct {
 }
 
 func (s *status) add(more *status) {
-	s.Census.Add(&more.Census)
+	s.Add(&more.Census)
 	s.Uses = max(s.Uses, more.Uses)
 	s.Scanning, s.Keys, s.Unscanned = s.Scanning+more.Scanning, s.Keys+more.Keys, s.Unscanned+more.Unscanned
 	for i := range min(len(s.Failures), len(more.Failures)) {
@@ -60,7 +60,7 @@ func answerInfo(c *engine.Call, lanes engine.Lanes, _ []byte) ([]byte, error) {
 	v.lanes, v.timeout, v.lastField = lanes, 0, -1
 	err = v.eachView(func(view index.View) error {
 		p, keys := v.x.parts[v.lane], c.LaneKeys(v.lane)
-		s.Census.Add(new(p.Census()))
+		s.Add(new(p.Census()))
 		if s.Documents, s.Keys = s.Documents+int64(view.Count()), s.Keys+keys; p.scan != nil {
 			s.Scanning, s.Unscanned = s.Scanning+1, s.Unscanned+max(0, keys-p.scan.seen)+len(p.scan.pending)
 		}

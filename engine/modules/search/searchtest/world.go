@@ -66,12 +66,19 @@ func (w *World) Run(rounds, queries int) {
 		w.Check(queries)
 		w.Change(w.keys / 2)
 		if w.known < len(w.fields) {
-			w.do(append([]string{"FT.ALTER", w.name, "SCHEMA", "ADD"}, w.fields[w.known].definition(w.isJSON)...)...)
-			w.known++
+			w.addField(w.fields[w.known])
 		}
 		w.expireSome()
 	}
 	w.Check(queries)
+}
+
+func (w *World) addField(f *field) {
+	w.do(append([]string{"FT.ALTER", w.name, "SCHEMA", "ADD"}, f.definition(w.isJSON)...)...)
+	// A key that is unfit for the field leaves when the scan reaches it, and only a query of the field waits for that.
+	if w.known++; f.kind == numeric {
+		w.do("FT.SEARCH", w.name, "@"+f.name+":[0 0]", "TIMEOUT", "0")
+	}
 }
 
 func (w *World) do(args ...string) replies.Reply {
