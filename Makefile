@@ -4,7 +4,7 @@
 PREFIX ?= /usr/local
 TARGETS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 VERSION := $(shell sed -n 's/^[[:space:]]*Shoal = "\(.*\)"/\1/p' internal/version/version.go)
-BUILD := CGO_ENABLED=0 go build -trimpath
+BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=auto
 # A shell may leave the tilde in PREFIX=~/.local as it is.
 ROOT := $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 WORK := dist/work

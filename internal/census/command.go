@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime/debug"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -59,6 +60,7 @@ func (r *request) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // Little lives long, so the default collects all the time.
 	report, err := take(command.Context(), seed, r.options, command.ErrOrStderr())
 	out := command.OutOrStdout()
 	switch {
