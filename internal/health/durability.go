@@ -56,7 +56,7 @@ func (s *State) judgeCopies() {
 		}
 	}
 	if len(bare) > 0 {
-		s.find(Notice, "no-replica", bare, "There is no replica of %s. Losing such a node stops its slots, and losing its disk loses their data.", s.name(bare))
+		s.find(Notice, "no-replica", bare, "Durability is weakened on %s: with no replica, losing the node stops its slots, and losing its disk loses their data.", s.name(bare))
 	}
 	if len(together) > 0 {
 		s.find(Notice, "one-machine", together, "The replicas of %s share their primary's host or zone, so one failure can take every copy.", s.name(together))
