@@ -2,6 +2,7 @@ package embedded_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -45,8 +46,8 @@ func TestOnlyANamedFolderKeepsData(t *testing.T) {
 		if got, err := client.Incr(t.Context(), "runs").Result(); got != step.want {
 			t.Errorf("run %d counted %d, %v", i, got, err)
 		}
-		if client.Close(); node.Close() != nil || node.Close() != nil {
-			t.Errorf("run %d: %v", i, node.Close())
+		if err := errors.Join(client.Close(), node.Close(), node.Close()); err != nil {
+			t.Errorf("run %d: %v", i, err)
 		}
 	}
 	if left, _ := os.ReadDir(temporary); len(left) > 0 {
