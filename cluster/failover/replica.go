@@ -41,7 +41,7 @@ type replica struct {
 	// countedUntil is how long the primary's word holds that the node is in sync.
 	// The node's own view is no proof: after a restart or a pause it may be stale.
 	countedUntil time.Duration
-	nextAsk   time.Duration
+	nextAsk      time.Duration
 	// announce is set when the others should hear from this node at once.
 	announce bool
 	// readable is set once the data is known to be the shard's.
