@@ -304,7 +304,7 @@ func TestSlowSearchLetsOthersIn(t *testing.T) {
 	}
 }
 
-// TestSearchAmidChanges is most telling on a node that was built with the race detector: GOFLAGS=-race.
+// TestSearchAmidChanges is most telling with GOFLAGS=-race GORACE=halt_on_error=1, which reach the node too.
 func TestSearchAmidChanges(t *testing.T) {
 	t.Parallel()
 	node := startUnsynced(t)
@@ -338,7 +338,7 @@ func TestSearchAmidChanges(t *testing.T) {
 	}
 	ended.Store(true)
 	clients.Wait()
-	if node.say("PING -> PONG"); strings.Contains(node.LogTail(), "DATA RACE") {
-		t.Error(node.LogTail())
+	if node.say("PING -> PONG"); t.Failed() {
+		t.Log(node.LogTail())
 	}
 }
