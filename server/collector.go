@@ -16,7 +16,7 @@ type collector struct {
 func (c *collector) release(dataBytes int64) {
 	const leastBytes = 32 << 20
 	live, _ := goHeap()
-	if c.peakBytes = max(c.peakBytes, dataBytes); int64(live) > leastBytes && c.peakBytes-dataBytes > max(leastBytes, int64(live)/4) {
+	if c.peakBytes = max(c.peakBytes, dataBytes); live > leastBytes && c.peakBytes-dataBytes > max(leastBytes, live/4) {
 		c.peakBytes = dataBytes
 		go debug.FreeOSMemory()
 	}
