@@ -10,7 +10,7 @@ import (
 
 func TestImportsRunDownward(t *testing.T) {
 	const module = "github.com/shoal/shoal/"
-	layers := []string{"engine", "shard", "replication", "cluster", "server", "app", "cmd"}
+	layers := []string{"engine", "shard", "replication", "cluster", "server", "app", "embedded", "cmd"}
 	layerOf := func(path string) int {
 		top, _, _ := strings.Cut(strings.TrimPrefix(path, module), "/")
 		return slices.Index(layers, top)
