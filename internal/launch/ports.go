@@ -39,6 +39,20 @@ func FreePort() (int, error) {
 	return 0, errors.New("no free loopback port")
 }
 
+// FreeRun returns the first of count free loopback ports in a row, at first or soon after it.
+func FreeRun(first, count int) (int, error) {
+	const reach = 1000
+	start := first
+	for port := first; port < first+reach; port++ {
+		if checkFree(port) != nil {
+			start = port + 1
+		} else if port-start+1 == count {
+			return start, nil
+		}
+	}
+	return 0, fmt.Errorf("no %d ports in a row are free from %d to %d", count, first, first+reach-1)
+}
+
 func checkFree(port int) error {
 	// A child forked meanwhile would hold the port until it had started.
 	syscall.ForkLock.RLock()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shoal/shoal/internal/launch"
 	"github.com/shoal/shoal/internal/terminal"
 )
 
@@ -40,7 +41,10 @@ func Command() *cobra.Command {
 				return err
 			}
 			if !command.Flags().Changed("http-port") {
-				options.HTTPPort = port + httpPortOffset
+				// Nobody asked for these ports, so a taken one must not stop a node.
+				if options.HTTPPort, err = launch.FreeRun(port+httpPortOffset, len(options.Ports)); err != nil {
+					return fmt.Errorf("for the dashboard, %w; give --http-port, or 0 for none", err)
+				}
 			} else if last := 65536 - len(options.Ports); options.HTTPPort < 0 || options.HTTPPort > last {
 				return fmt.Errorf("--http-port must be from 0 to %d", last)
 			}
@@ -57,7 +61,7 @@ func Command() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.IntVar(&port, "port", 7001, "the first node's port; the others follow it")
-	flags.IntVar(&options.HTTPPort, "http-port", 0, "the first node's port for the dashboard and metrics, or 0 for none (default --port plus "+strconv.Itoa(httpPortOffset)+")")
+	flags.IntVar(&options.HTTPPort, "http-port", 0, "the first node's port for the dashboard and metrics, or 0 for none (default --port plus "+strconv.Itoa(httpPortOffset)+", or the next free ones)")
 	flags.StringVar(&options.Dir, "dir", "shoal-cluster", "folder for the nodes' data and logs")
 	flags.IntVar(&shards, "shards", 3, "number of shards")
 	flags.IntVar(&options.Replicas, "replicas", 1, "replicas for each shard")
