@@ -120,7 +120,8 @@ func (c *Cluster) noteMigration(t *topology.Topology, m *topology.Migration) {
 	case topology.Canceled:
 		c.journal.add("migration", key, "The move of slots %s was canceled", slots)
 	case topology.Failed:
-		c.journal.add("trouble", key, "The move of slots %s failed: %s", slots, m.LastError)
+		// The cause may name a key, which the timeline's readers may have no right to see.
+		c.journal.add("trouble", key, "The move of slots %s failed; CLUSTER MIGRATION STATUS says why", slots)
 	}
 }
 

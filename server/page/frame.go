@@ -6,6 +6,8 @@ package page
 
 import (
 	"cmp"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/shoal/shoal/internal/health"
@@ -21,6 +23,19 @@ type Sheet struct {
 	Times  observe.Histogram
 	Events []Event
 	Door   Door
+}
+
+var linkError = regexp.MustCompile(`(?m)^master_link_error:.*`)
+
+// withholdCauses replaces the texts of errors, since one may quote a key.
+func (s *Sheet) withholdCauses() {
+	s.Info = linkError.ReplaceAllLiteralString(s.Info, "master_link_error:INFO replication says why")
+	s.Migrations = slices.Clone(s.Migrations)
+	for i, m := range s.Migrations {
+		if m.LastError != "" {
+			s.Migrations[i].LastError = "CLUSTER MIGRATION STATUS says why"
+		}
+	}
 }
 
 // Door is how a browser can go on with a node's page once the one that served it has gone.

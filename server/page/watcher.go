@@ -142,6 +142,7 @@ func (w *Watcher) take(p *peer, sheet Sheet) {
 		p.failure = &sheet.Report
 		return
 	}
+	sheet.withholdCauses()
 	p.sheet, p.failure = sheet, nil
 	if w.events == nil {
 		w.events = map[string]Event{}

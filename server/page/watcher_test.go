@@ -2,6 +2,7 @@ package page
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -97,4 +98,24 @@ func TestTimelineKeepsTheEarliestAccountOfTheLatestEvents(t *testing.T) {
 			t.Errorf("%d events, from %v", len(events), events[0])
 		}
 	})
+}
+
+func TestErrorsThatQuoteAKeyStayOffThePage(t *testing.T) {
+	const cause = `["set" "session:ann"]: refused`
+	for code, report := range map[string]health.Report{
+		"primary-down": {Info: fmt.Sprintf("role:slave\r\nmaster_link_error:%q\r\nmaster_link_status:down\r\n", cause)},
+		"migration-retrying": {
+			ClusterNodes: "a a:1@2 myself,master - 0 0 1 connected 0-16383\n",
+			Migrations:   []health.Migration{{Slots: [][2]int{{0, 9}}, From: "a", To: "b", LastError: cause}},
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			ask := func(context.Context, time.Time) Sheet { return Sheet{Report: report, At: time.Now()} }
+			w := Watcher{Members: func() []Member { return []Member{{ID: "a", Addr: "a:1", Ask: ask}} }}
+			frame, err := json.Marshal(w.Frame(t.Context(), 0))
+			if text := string(frame); err != nil || !strings.Contains(text, code) || !strings.Contains(text, "says why") || strings.Contains(text, "session:ann") {
+				t.Errorf("the frame is %s, with %v", frame, err)
+			}
+		})
+	}
 }
