@@ -55,7 +55,8 @@ func (s *Server) checked(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Cache-Control", "no-store")
-		if !s.goesBy((&url.URL{Host: r.Host}).Hostname()) {
+		// A load balancer's HTTP/1.0 check sends no Host. A browser always does.
+		if r.Host != "" && !s.goesBy((&url.URL{Host: r.Host}).Hostname()) {
 			http.Error(w, "This node does not go by the name in the Host header. Use its IP address, or add the name to http-hosts.", http.StatusMisdirectedRequest)
 			return
 		}

@@ -92,3 +92,14 @@ func TestTicketsHoldForOneNodeUserAndPassword(t *testing.T) {
 		t.Error("a ticket outlives the password")
 	}
 }
+
+func TestProbeNeedsNoHostButNoStrangeOne(t *testing.T) {
+	s, _ := newStub(t)
+	for host, status := range map[string]int{"": 200, "elsewhere.test": 421} {
+		r, got := request("/healthz", "192.0.2.1:5000"), httptest.NewRecorder()
+		r.Host = host
+		if s.http.Handler.ServeHTTP(got, r); got.Code != status {
+			t.Errorf("the host %q got %d", host, got.Code)
+		}
+	}
+}
