@@ -26,7 +26,7 @@ func (s *State) judgeDurability() {
 		func(n *Node) bool { return logs(n) && n.settings["appendfsync"] == "no" })
 	s.findWhere(Notice, "async-replicas", "Durability is weakened on %s: with replica-ack no, a failover can lose the latest writes.",
 		func(n *Node) bool { return s.Clustered && n.settings["replica-ack"] == "no" })
-	if s.Product != "Shoal" && len(s.where(func(n *Node) bool { return n.Role == Replica })) > 0 {
+	if s.isOtherProduct() && len(s.where(func(n *Node) bool { return n.Role == Replica })) > 0 {
 		s.find(Notice, "async-replicas", nil, "%s acknowledges a write before its replicas have it, so a failover can lose the latest writes.", s.Product)
 	}
 }

@@ -66,7 +66,7 @@ func (s *State) judgePrimary(shard Shard) {
 			"Bring back the shard's lost nodes, or accept the loss and run CLUSTER FAILOVER TAKEOVER on %s.", slots, best.Addr)
 	case !primary.Up:
 		outlook := "No replica can take over, so bring it back."
-		if slices.ContainsFunc(shard.Replicas(), func(n *Node) bool { return n.Up && (n.InSync || s.Product != "Shoal") }) {
+		if slices.ContainsFunc(shard.Replicas(), func(n *Node) bool { return n.Up && (n.InSync || s.isOtherProduct()) }) {
 			outlook = "A replica can take over while a majority of the voters is up."
 		}
 		s.find(Critical, "primary-down", one, "Nothing serves %s: the primary %s is down%s. %s", slots, primary.Addr, because(primary.Failure), outlook)
@@ -117,7 +117,7 @@ func (s *State) judgeSlots() {
 func (s *State) judgeVoters() {
 	// Among Redis's nodes, the primaries with slots vote.
 	voters, remedy := s.where(func(n *Node) bool { return n.Voter }), "Bring them back or, if they are lost for good, run CLUSTER RECOVER."
-	if s.Product != "Shoal" {
+	if s.isOtherProduct() {
 		remedy = "Bring them back."
 		for _, shard := range s.Serving() {
 			voters = append(voters, shard.Primary())

@@ -144,3 +144,11 @@ func FuzzAssess(f *testing.F) {
 		}
 	})
 }
+
+func TestClusterThatIsAllDownIsNotTakenForRedis(t *testing.T) {
+	const nodes = "a a:1@2 myself,master - 0 0 1 connected 0-16383\nb b:1@2 slave a 0 0 1 connected\n"
+	state := Assess([]Report{{ID: "a", Failure: "no answer", ClusterNodes: nodes}, {ID: "b", Failure: "no answer"}})
+	if len(state.Findings) != 2 || state.Findings[0].Code != "primary-down" || state.Findings[1].Code != "node-down" {
+		t.Errorf("the findings are %v", state.Findings)
+	}
+}

@@ -134,6 +134,9 @@ type Migration struct {
 	LastError string `json:"last_error,omitempty"`
 }
 
+// isOtherProduct is false too when no node has answered, and so the product is not known.
+func (s *State) isOtherProduct() bool { return s.Product != "" && s.Product != "Shoal" }
+
 // Nodes yields every node, shard by shard.
 func (s *State) Nodes() iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
