@@ -129,8 +129,8 @@ func TestClusterEvictsAlikeOnReplicas(t *testing.T) {
 	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addresses, ReadTimeout: time.Minute})
 	defer client.Close()
 	nodeOf := func(m member) cacheNode { return cacheNode{m.Server, enginetest.Dial(t, m.Addr())} }
-	// check takes each replica's count of evictions from before, and returns each primary's.
-	check := func(primaries, replicas []member, before [2]int) (evicted [2]int) {
+	// check takes each replica's count of evictions from before.
+	check := func(primaries, replicas []member, before [2]int) {
 		for i := range primaries {
 			primary, replica := nodeOf(primaries[i]), nodeOf(replicas[i])
 			eventually(t, func() error {
@@ -140,19 +140,20 @@ func TestClusterEvictsAlikeOnReplicas(t *testing.T) {
 				}
 				return nil
 			})
-			if evicted[i] = primary.number("evicted_keys"); evicted[i] < 500 || replica.number("evicted_keys") != before[i] {
-				t.Errorf("shard %d evicted %d keys, and its replica %d", i, evicted[i], replica.number("evicted_keys")-before[i])
+			if evicted := primary.number("evicted_keys"); evicted < 500 || replica.number("evicted_keys") != before[i] {
+				t.Errorf("shard %d evicted %d keys, and its replica %d", i, evicted, replica.number("evicted_keys")-before[i])
 			}
 		}
-		return evicted
 	}
 	churn(t, client, "a")
-	evicted := check(members[:2], members[2:], [2]int{})
+	check(members[:2], members[2:], [2]int{})
 	for _, m := range members[2:] {
 		m.await("OK", "CLUSTER", "FAILOVER")
 		m.await("role:master", "INFO", "replication")
 	}
 	awaitReady(members)
+	// A primary may go on evicting for a moment after the last write.
+	evicted := [2]int{nodeOf(members[0]).number("evicted_keys"), nodeOf(members[1]).number("evicted_keys")}
 	churn(t, client, "b")
 	check(members[2:], members[:2], evicted)
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"os/exec"
 	"runtime"
@@ -35,4 +36,10 @@ func PinThread(cpus []int) error {
 		return fmt.Errorf("pin to cores %v: %w", cpus, err)
 	}
 	return nil
+}
+
+// awaitStop returns once every thread of a child has stopped, or it has ended.
+func awaitStop(pid int) {
+	for errors.Is(unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+	}
 }

@@ -14,3 +14,5 @@ func startChild(cmd *exec.Cmd, _ []int) error {
 
 // PinThread does nothing: only Linux lets a program choose its cores.
 func PinThread([]int) error { return nil }
+
+func awaitStop(int) {}

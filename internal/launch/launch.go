@@ -78,8 +78,14 @@ func (s *Server) PID() int { return s.cmd.Process.Pid }
 // Exited is closed when the latest process has ended.
 func (s *Server) Exited() <-chan struct{} { return s.exited }
 
-// Signal sends a signal, such as SIGSTOP or SIGCONT, to the server.
-func (s *Server) Signal(signal os.Signal) error { return s.cmd.Process.Signal(signal) }
+// Signal sends a signal, such as SIGSTOP or SIGCONT, to the server. On Linux, SIGSTOP has taken effect when it returns.
+func (s *Server) Signal(signal os.Signal) error {
+	err := s.cmd.Process.Signal(signal)
+	if err == nil && signal == syscall.SIGSTOP {
+		awaitStop(s.PID())
+	}
+	return err
+}
 
 // Restart kills the server if it still runs, starts it and waits until it answers.
 func (s *Server) Restart() error {
