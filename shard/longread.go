@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/shoal/shoal/internal/stopwatch"
@@ -50,9 +51,11 @@ func (s pauser) Resume() {
 }
 
 // yield sleeps, since a goroutine that only steps aside is run again before the
-// scheduler looks for sockets with input.
+// scheduler looks for sockets with input. It also steps aside, since on a busy core
+// those that have input wait in a queue that is otherwise served once in 61 turns.
 func (s *Session) yield() {
 	time.Sleep(time.Microsecond)
+	runtime.Gosched()
 	s.long.resumed = stopwatch.Now()
 }
 
