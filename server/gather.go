@@ -24,7 +24,8 @@ func (c *client) gather(args [][]byte) error {
 		}
 		shards = &clusterShards{c.server, node, c.lastCommand.Module, cluster.Query{User: c.user.Name, Args: args, RESP3: c.reply.RESP3}}
 	}
-	if err := c.session.AdmitGather(c.lastCommand); err != nil {
+	// A cluster's replica may lead a write, since only Raft and the primaries carry it out.
+	if err := c.session.AdmitGather(c.lastCommand); err != nil && (shards == nil || !errors.Is(err, shard.ErrReadOnly)) {
 		return rejection{c.explain(err)}
 	}
 	return c.session.Lead(c.lastCommand, args, shards, c.ctx.Done())

@@ -182,6 +182,11 @@ func TestSearchThroughMigrationsAndFailures(t *testing.T) {
 	first, second, third, replica := members[0], members[1], members[2], members[3]
 	do, total := routed(t, members[:3]...), 0
 	second.say(searchDefinitions)
+	do("HSET", "brief:1", "t", "gone")
+	replica.say("FT.CREATE brief PREFIX 1 brief: SCHEMA t TEXT -> OK\nFT.DROPINDEX brief DD -> OK")
+	if left := do("EXISTS", "brief:1").Text; left != "0" {
+		t.Errorf("a drop through a replica left %s keys", left)
+	}
 	for _, tag := range append(tagsIn(slots), "", "-") {
 		for i := range each {
 			total++
