@@ -171,8 +171,11 @@ func (c *client) serve() {
 // would forget a wake-up that came after the last read.
 func (c *client) pump() bool {
 	for {
-		n, drained, err := c.receive(c.borrow().space(c.parser.Needed()))
-		c.received(n, err)
+		room := c.borrow().space(c.parser.Needed())
+		n, drained, err := c.receive(room)
+		if c.received(n, err); n == len(room) && !drained && !c.isStranger() && c.work.widen() {
+			continue
+		}
 		if c.process(); c.closing || c.wait != nil {
 			return true
 		}

@@ -31,6 +31,8 @@ type workspace struct {
 
 const (
 	inputBytes = 32 << 10
+	// maxBatchBytes keeps a batch of large values within a core's own cache.
+	maxBatchBytes = 256 << 10
 	// minReadBytes is the least room worth a read.
 	minReadBytes = 4 << 10
 	// maxPooledBytes is the largest buffer that outlives its request.
@@ -56,6 +58,17 @@ func (w *workspace) space(needed int) []byte {
 		w.reserve(max(unread/2, min(needed-unread, 7*unread)) + minReadBytes)
 	}
 	return w.in[len(w.in):cap(w.in)]
+}
+
+// widen makes room to read more before any is answered, which saves system calls.
+// It reports false once the batch is large enough.
+func (w *workspace) widen() bool {
+	unread := len(w.unread())
+	if unread >= maxBatchBytes {
+		return false
+	}
+	w.reserve(max(unread, inputBytes))
+	return true
 }
 
 // reserve returns room for n more bytes.

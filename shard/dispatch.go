@@ -68,7 +68,7 @@ func (s *Session) run(r *Request) (verbatim bool, err error) {
 const BatchSize = 64
 
 // FlushBytes is the size of the replies at which Run stops early.
-const FlushBytes = 64 << 10
+const FlushBytes = 256 << 10
 
 // Lookahead is Run's working memory. It is apart from Session so that busy
 // connections can share the few that are in the cache.

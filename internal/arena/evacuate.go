@@ -29,6 +29,7 @@ func (a *Arena) slack() int64 { return int64(a.pages.inUse)*pageBytes + a.largeB
 func (a *Arena) LimitSlack(bytes int64) {
 	if bytes != a.slackLimit {
 		a.slackLimit, a.evacuation.stubborn, a.evacuation.crowded = bytes, 0, false
+		a.pages.limited = bytes != 0
 	}
 }
 

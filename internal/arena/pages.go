@@ -19,6 +19,8 @@ const (
 	// From this size on, a chunk starts out as a huge page: the unused part of
 	// the last one is then under 3% of the arena.
 	eagerHugeChunks = 32
+	// From this size on it does so in an arena that is filling fast.
+	fillingHugeChunks = 4
 )
 
 // pageHeap hands out runs of pages, lowest address first, which keeps the
@@ -37,12 +39,16 @@ type pageHeap struct {
 	// noRunOf is a length that no free run reaches, or 0 if none is known.
 	noRunOf uint32
 
-	huge    []bool // by chunk
-	growing bool
+	huge []bool // by chunk
+	// Either of these has a new chunk start as a huge page, which costs far less than
+	// filling it and then moving it. filling is set if one was opened since the last trim.
+	growing, filling bool
+	// limited is set if there is no memory to spare for that.
+	limited bool
 }
 
 func (h *pageHeap) init(memory []byte) {
-	*h = pageHeap{memory: memory}
+	*h = pageHeap{memory: memory, limited: h.limited}
 }
 
 func (h *pageHeap) reset() {
@@ -131,7 +137,8 @@ func (h *pageHeap) openChunk() {
 	}
 	index := len(h.huge)
 	must(unix.Mprotect(h.chunk(index), unix.PROT_READ|unix.PROT_WRITE))
-	eager := index >= eagerHugeChunks || index > 0 && h.growing
+	eager := index >= eagerHugeChunks || index > 0 && h.growing || index >= fillingHugeChunks && h.filling && !h.limited
+	h.filling = true
 	var spare uint64
 	if eager {
 		faultHugePage(h.chunk(index))

@@ -10,6 +10,7 @@ const chunkWords = chunkPages / 64
 // BeginTrim starts returning to the system the pages that have stayed free
 // since the trim before, unless that is still under way.
 func (a *Arena) BeginTrim() {
+	a.pages.filling = false
 	if a.closeSpares(); a.pages.untrimmed == 0 {
 		a.pages.untrimmed = len(a.pages.huge)
 	}
