@@ -16,6 +16,16 @@ func (s samples) median() float64 {
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
 
+// over is the median of the rounds' own ratios. Each round ran both at about the same
+// time, and the machine's speed drifts by more than some of the differences.
+func (s samples) over(other samples) float64 {
+	var rounds samples
+	for round := range other {
+		rounds = append(rounds, s[round]/other[round])
+	}
+	return rounds.median()
+}
+
 func (s samples) String() string {
 	if len(s) == 1 {
 		return fmt.Sprintf("%.1f", s[0])
@@ -38,20 +48,13 @@ type row struct {
 
 func (t *table) add(name string, cells []samples) { t.rows = append(t.rows, row{name, cells}) }
 
-// ratio compares a contender with the better peer. It is the median over the
-// rounds, each of which ran both at about the same time, since the machine's
-// speed drifts by more than some of the differences.
+// ratio compares a contender with the better peer.
 func (t *table) ratio(r row, contender int) float64 {
 	var byPeer []float64
 	for i, c := range t.contenders {
-		if !c.isPeer {
-			continue
+		if c.isPeer {
+			byPeer = append(byPeer, r.cells[contender].over(r.cells[i]))
 		}
-		var rounds samples
-		for round, peer := range r.cells[i] {
-			rounds = append(rounds, r.cells[contender][round]/peer)
-		}
-		byPeer = append(byPeer, rounds.median())
 	}
 	if t.lowerIsBetter {
 		return slices.Max(byPeer)

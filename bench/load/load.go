@@ -122,19 +122,37 @@ type run struct {
 	idle []int
 }
 
-// Run sends the job until it is done or ctx ends, and then collects the replies
-// that are still due. After an error the Generator can only be closed.
-func (g *Generator) Run(ctx context.Context, job Job) (Result, error) {
-	r := run{Generator: g, Job: job}
+func (g *Generator) begin(job Job) (*run, error) {
+	r := &run{Generator: g, Job: job}
 	if r.CollectionSize == 0 {
 		r.CollectionSize = r.Items
 	}
 	for _, command := range job.Commands {
 		t, err := compile(command, g.rng)
 		if err != nil {
-			return Result{}, err
+			return nil, err
 		}
 		r.templates = append(r.templates, t)
+	}
+	return r, nil
+}
+
+// Encode returns the requests for as many items as the job has, for a caller with no socket.
+func Encode(job Job, seed uint64) ([]byte, error) {
+	job.Depth = job.Items * len(job.Commands)
+	r, err := (&Generator{rng: rand.NewPCG(seed, 2)}).begin(job)
+	if err != nil {
+		return nil, err
+	}
+	return r.nextBatch(new(conn), false), nil
+}
+
+// Run sends the job until it is done or ctx ends, and then collects the replies
+// that are still due. After an error the Generator can only be closed.
+func (g *Generator) Run(ctx context.Context, job Job) (Result, error) {
+	r, err := g.begin(job)
+	if err != nil {
+		return Result{}, err
 	}
 	start := time.Now()
 	for i := range g.conns {
@@ -250,9 +268,17 @@ func (r *run) receive(i int, stopping bool) error {
 	return r.proceed(i, stopping)
 }
 
-// sendBatch always finishes an item's commands, so that a push never lacks its pop.
 func (r *run) sendBatch(i int, stopping bool) error {
-	c := &r.conns[i]
+	out := r.nextBatch(&r.conns[i], stopping)
+	if len(out) == 0 {
+		return nil
+	}
+	r.busy++
+	return r.write(i, out)
+}
+
+// nextBatch always finishes an item's commands, so that a push never lacks its pop.
+func (r *run) nextBatch(c *conn, stopping bool) []byte {
 	out := r.out[:0]
 	for ; c.awaited < r.Depth; c.awaited++ {
 		if c.step == 0 {
@@ -274,11 +300,7 @@ func (r *run) sendBatch(i int, stopping bool) error {
 		}
 	}
 	r.out = out
-	if c.awaited == 0 {
-		return nil
-	}
-	r.busy++
-	return r.write(i, out)
+	return out
 }
 
 func (r *run) write(i int, data []byte) error {
