@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"sync/atomic"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/shoal/shoal/internal/arena"
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/table"
@@ -15,7 +17,6 @@ type Store struct {
 	arena     *arena.Arena
 	laneShift uint8
 	policy    Policy
-	tally     tally
 	// reservedBytes stands for a directory of slots while there is none.
 	reservedBytes int64
 	directories   int
@@ -28,12 +29,15 @@ type Store struct {
 	slotTables []atomic.Uint32
 	ghosts     ghosts
 
-	// Stats may be read and reset by whoever holds the lane.
-	Stats Stats
+	// Stats may be read and reset by whoever holds the lane, or moved next to its lock.
+	Stats *Stats
 	// Observer, if set, is told of every change.
 	Observer Observer
 	mirror   mirror
 
+	// Commands write what follows, while other cores read what is above to prefetch.
+	_     cpu.CacheLinePad
+	tally tally
 	// reshapes counts insertions and deletions, which invalidate table cells.
 	reshapes uint64
 	snapshot *snapshot
@@ -133,7 +137,7 @@ func NewStore(lanes, databases int) (*Store, error) {
 		return nil, err
 	}
 	return &Store{
-		arena: a, laneShift: uint8(bits.TrailingZeros(uint(lanes))),
+		arena: a, Stats: new(Stats), laneShift: uint8(bits.TrailingZeros(uint(lanes))),
 		dbs: make([]*database, databases), slotTables: make([]atomic.Uint32, databases), reservedBytes: DirectoryBytes / int64(lanes),
 	}, nil
 }

@@ -118,6 +118,7 @@ func New(options Options) (*Keyspace, error) {
 			k.Close()
 			return nil, err
 		}
+		store.Stats = &k.lanes[i].stats
 		k.lanes[i].store, k.stores = store, append(k.stores, store)
 	}
 	k.extensions = engine.NewExtensions(k.stores, k.clustered, k.clock)
@@ -176,7 +177,7 @@ func (k *Keyspace) Stats() Stats {
 	stats := Stats{Databases: make([]engine.Census, k.stores[0].Databases())}
 	k.survey(func(l *lane) {
 		s := l.store
-		stats.Add(&s.Stats)
+		stats.Add(&l.stats)
 		stats.UsedBytes += s.UsedBytes()
 		stats.DirectoryBytes += s.DirectoryBytes()
 		stats.PendingFrees += s.PendingFrees()
@@ -196,7 +197,7 @@ func (k *Keyspace) ResetStats() {
 	k.scripts.ResetStats()
 	k.eviction.overSince.Store(0)
 	k.eviction.overMillis.Store(0)
-	k.eachLane(func(l *lane) { l.store.Stats = engine.Stats{Changes: l.store.Stats.Changes} })
+	k.eachLane(func(l *lane) { l.stats = engine.Stats{Changes: l.stats.Changes} })
 }
 
 // KeyCount returns the number of keys in all databases.

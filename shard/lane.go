@@ -12,7 +12,12 @@ const maxLanes = 64
 
 // lane guards its fields and its store.
 type lane struct {
+	// All that an ordinary command writes lies together, to pass between cores at once.
 	sync.Mutex
+	// latest is the greatest of floor and lastWrite.
+	latest int64
+	stats  engine.Stats
+
 	loan  *loan
 	store *engine.Store
 	departures
@@ -35,10 +40,11 @@ type lane struct {
 	waiting
 
 	// These are log offsets that a read may have to wait for. lastWrite, by key
-	// hash, is for the writes to one key; floor is for all the others; latest
-	// is the greatest of them.
-	latest, floor int64
-	lastWrite     [1024]int64
+	// hash, is for the writes to one key; floor is for all the others.
+	floor     int64
+	lastWrite [1024]int64
+
+	_ [40]byte // so that each lane starts a cache line
 }
 
 // updateObserver makes the lane its store's mutation hook while anyone listens.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/eager"
 	"github.com/shoal/shoal/internal/resp"
 	"github.com/shoal/shoal/internal/stopwatch"
 )
@@ -172,8 +173,7 @@ func (s *Session) Settle() error {
 // hold makes l the one lane that the session holds, for only one key if that is set, unless a script is busy.
 func (s *Session) hold(l *lane, only *engine.Location) error {
 	s.release()
-	if !l.TryLock() {
-		l.Mutex.Lock()
+	if !l.TryLock() && eager.Lock(&l.Mutex) {
 		s.forgetTime()
 	}
 	if l.loan != nil && !l.loan.admits(only) {

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 )
 
@@ -39,7 +40,9 @@ const (
 
 // Arena is one owner's memory.
 type Arena struct {
+	// Other cores read base to prefetch, so it lies apart from what changes.
 	base unsafe.Pointer
+	_    cpu.CacheLinePad
 	used int64
 	// BeforeFree, if set, is called as each Free begins, and may use the arena.
 	BeforeFree func()

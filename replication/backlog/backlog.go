@@ -18,7 +18,10 @@ import (
 	"sync/atomic"
 
 	"github.com/tidwall/redcon"
+	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
+
+	"github.com/shoal/shoal/internal/eager"
 )
 
 const (
@@ -33,7 +36,13 @@ const (
 
 // Backlog is a window on a stream of bytes. The zero value is empty at offset 0.
 type Backlog struct {
-	end    atomic.Int64 // written under mu
+	// Every Append writes these, so they keep to themselves.
+	_    cpu.CacheLinePad
+	mu   sync.Mutex
+	end  atomic.Int64 // written under mu
+	room []byte       // the unwritten part of the last chunk
+	_    cpu.CacheLinePad
+
 	oldest atomic.Int64 // written under mu; valid while pinned
 	pinned atomic.Bool
 	mapped atomic.Int64
@@ -41,11 +50,10 @@ type Backlog struct {
 	// history is how much is kept behind End for readers yet to come.
 	history atomic.Int64
 
-	mu sync.Mutex
+	// mu guards the rest.
 	db int
 	// chunks[i] holds the offsets of chunk number start/ChunkBytes + i.
 	chunks  [][]byte
-	room    []byte // the unwritten part of the last chunk
 	spare   [][]byte
 	cursors []*Cursor
 	scratch [48]byte
@@ -53,7 +61,9 @@ type Backlog struct {
 
 // Append adds an entry that runs in database db, and returns the new End.
 func (b *Backlog) Append(db int, entry []byte) int64 {
-	b.mu.Lock()
+	if !b.mu.TryLock() {
+		eager.Lock(&b.mu)
+	}
 	end := b.end.Load()
 	if db != b.db {
 		b.db = db
