@@ -33,6 +33,7 @@ import (
 	"github.com/shoal/shoal/cluster/failover"
 	"github.com/shoal/shoal/cluster/gossip"
 	"github.com/shoal/shoal/cluster/topology"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 // Cluster is one node's part in a cluster. All methods may run concurrently.
@@ -332,10 +333,4 @@ func (c *Cluster) await(ctx context.Context, limit time.Duration, done func(*sna
 }
 
 // sleep reports whether the node is still open after d.
-func (c *Cluster) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-c.ctx.Done():
-	}
-	return c.ctx.Err() == nil
-}
+func (c *Cluster) sleep(d time.Duration) bool { return sleep.For(c.ctx, d) == nil }

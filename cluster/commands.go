@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/shoal/shoal/cluster/bus"
@@ -12,6 +11,7 @@ import (
 	"github.com/shoal/shoal/cluster/failover"
 	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/internal/hashslot"
+	"github.com/shoal/shoal/internal/num"
 )
 
 const (
@@ -21,12 +21,6 @@ const (
 	// settleTimeout bounds the wait for a committed change to show in the keyspace.
 	settleTimeout = time.Second
 )
-
-// parseInteger accepts only the canonical form, as Redis does.
-func parseInteger(text string) (int64, bool) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	return n, err == nil && strconv.FormatInt(n, 10) == text
-}
 
 // submit commits an operator's command, or says why not.
 func (c *Cluster) submit(command topology.Command) error {
@@ -125,7 +119,7 @@ func (c *Cluster) FlushSlots() error {
 
 // ParseSlot reads the number of a slot.
 func ParseSlot(text string) (int, error) {
-	if n, ok := parseInteger(text); ok && n >= 0 && n < hashslot.Count {
+	if n, ok := num.ParseInt([]byte(text)); ok && n >= 0 && n < hashslot.Count {
 		return int(n), nil
 	}
 	return 0, errBadSlot
@@ -168,7 +162,7 @@ func parseSlots(args []string, pairs bool, check func(slot int) error) ([]topolo
 
 // SetConfigEpoch implements CLUSTER SET-CONFIG-EPOCH.
 func (c *Cluster) SetConfigEpoch(epoch string) error {
-	n, ok := parseInteger(epoch)
+	n, ok := num.ParseInt([]byte(epoch))
 	if !ok {
 		return reply("ERR value is not an integer or out of range")
 	}

@@ -116,7 +116,7 @@ func TestOperatorDecidesWhenNoReplicaIsInSync(t *testing.T) {
 	advice := "CLUSTERDOWN The shard has no node that is sure to hold every acknowledged write. Bring back " +
 		primary.address() + ", or accept the loss and run CLUSTER FAILOVER TAKEOVER on " + replica.address()
 	expect(t, replica.Redirect(0, Internal), advice)
-	settings := DefaultSettings()
+	settings := safeSettings()
 	settings.NodeTimeout = time.Millisecond
 	all[1].Configure(settings)
 	until(t, "others give the same advice", func() bool { return text(all[1].Redirect(0, Internal)) == advice })
@@ -150,7 +150,7 @@ func TestOperatorIsSentToTheLatestLog(t *testing.T) {
 	empty.data.announce(func() { empty.data.status = replication.Status{Position: replication.Position{Epoch: 9}} })
 	best.data.announce(func() { best.data.status = replication.Status{Position: replication.Position{Epoch: 1, Offset: 100}} })
 
-	settings := DefaultSettings()
+	settings := safeSettings()
 	settings.NodeTimeout = time.Millisecond
 	outsider.Configure(settings)
 	advice := "Bring back " + primary.address() + ", or accept the loss and run CLUSTER FAILOVER TAKEOVER on " + best.address()
@@ -172,7 +172,7 @@ func TestCommitRuleFollowsTheSettings(t *testing.T) {
 		}
 	}
 	until(t, "commits wait for the replica", rule([]string{replica.ID()}, false, "OK"))
-	settings := DefaultSettings()
+	settings := safeSettings()
 	settings.ReplicaAck, settings.MinReplicasToWrite = false, 1
 	primary.Configure(settings)
 	until(t, "commits wait for nobody", rule(nil, false, "OK"))

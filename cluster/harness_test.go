@@ -44,7 +44,7 @@ func freePort(t *testing.T) int {
 func newNode(t *testing.T) *testNode {
 	port := freePort(t)
 	logger := zaptest.NewLogger(t, zaptest.Level(zapcore.InfoLevel)).With(zap.Int("port", port))
-	return &testNode{t: t, data: newFakeData(), opts: Options{Dir: t.TempDir(), Port: port, Settings: DefaultSettings(), Logger: logger}}
+	return &testNode{t: t, data: newFakeData(), opts: Options{Dir: t.TempDir(), Port: port, Settings: safeSettings(), Logger: logger}}
 }
 
 func (n *testNode) start() *testNode {
@@ -156,4 +156,9 @@ func isolate(n *testNode, others []*testNode, inbound, outbound bool) {
 		}
 	}
 	n.Block(from, to)
+}
+
+// safeSettings returns the settings that lose no acknowledged write.
+func safeSettings() Settings {
+	return Settings{FailoverTimeout: 500 * time.Millisecond, NodeTimeout: 15 * time.Second, ReplicaAck: true, HandoffLagBytes: 1 << 20, HandoffTimeout: 10 * time.Second}
 }

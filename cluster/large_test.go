@@ -24,7 +24,7 @@ func TestLargeCluster(t *testing.T) {
 	before := deaf.shard()
 	isolate(deaf, nodes, true, false)
 	until(t, "the deaf replica is left out", func() bool { return !nodes[0].seen.Load().Shards[before.ID].Lists(deaf.id) })
-	time.Sleep(DefaultSettings().FailoverTimeout)
+	time.Sleep(safeSettings().FailoverTimeout)
 	if after := nodes[0].seen.Load().Shards[before.ID]; after.Epoch != before.Epoch {
 		t.Errorf("a learner that hears nothing took the shard from epoch %d to %d", before.Epoch, after.Epoch)
 	}

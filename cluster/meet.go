@@ -13,6 +13,7 @@ import (
 
 	"github.com/shoal/shoal/cluster/bus"
 	"github.com/shoal/shoal/cluster/topology"
+	"github.com/shoal/shoal/internal/num"
 )
 
 // maxMeetings bounds the MEETs that are still trying.
@@ -25,13 +26,13 @@ func (c *Cluster) Meet(args []string) error {
 	if len(args) < 2 || len(args) > 3 {
 		return reply("ERR unknown subcommand or wrong number of arguments for 'meet'. Try CLUSTER HELP.")
 	}
-	port, ok := parseInteger(args[1])
+	port, ok := num.ParseInt([]byte(args[1]))
 	if !ok {
 		return reply("ERR Invalid base port specified: " + printable(args[1]))
 	}
 	busPort := port + BusPortOffset
 	if len(args) == 3 {
-		if busPort, ok = parseInteger(args[2]); !ok {
+		if busPort, ok = num.ParseInt([]byte(args[2])); !ok {
 			return reply("ERR Invalid bus port specified: " + printable(args[2]))
 		}
 	}

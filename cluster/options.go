@@ -79,8 +79,8 @@ type Options struct {
 	fresh bool
 }
 
-// Settings are the options that may change while the node runs. Start from
-// DefaultSettings.
+// Settings are the options that may change while the node runs. Their defaults
+// are in internal/config.
 type Settings struct {
 	// FailoverTimeout is the silence after which a primary is replaced or a
 	// replica leaves the in-sync set. Less risks needless failovers.
@@ -98,11 +98,6 @@ type Settings struct {
 	// HandoffLagBytes and HandoffTimeout are a migration's transfer.Limits.
 	HandoffLagBytes int64
 	HandoffTimeout  time.Duration
-}
-
-// DefaultSettings returns the settings that lose no acknowledged write.
-func DefaultSettings() Settings {
-	return Settings{FailoverTimeout: 500 * time.Millisecond, NodeTimeout: 15 * time.Second, ReplicaAck: true, HandoffLagBytes: 1 << 20, HandoffTimeout: 10 * time.Second}
 }
 
 // Keyspace is the node's data as the cluster sees it.

@@ -9,7 +9,7 @@ import (
 
 // AppendDump appends the value's DUMP payload.
 func (v Value) AppendDump(b []byte) []byte {
-	return rdb.AppendDumpFooter(v.Type.Definition().Save(rdb.AppendKind(b, v.kind()), v), len(b))
+	return rdb.AppendDumpFooter(v.AppendSaved(b), len(b))
 }
 
 // Versioned is a Definition that saves some values in a newer encoding than its Kind.

@@ -62,8 +62,6 @@ type Status struct {
 	// Position is the end of the node's log.
 	Position  Position
 	Committed int64
-	// Synced is how much of the log would survive a power loss.
-	Synced int64
 	// Logging is set if the log is kept on disk.
 	Logging bool
 	// Short is the durable mark of a log that may lack what it acknowledged.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shoal/shoal/internal/psync"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/sleep"
 	"github.com/shoal/shoal/replication/folder"
 	"github.com/shoal/shoal/replication/lineage"
 	"github.com/shoal/shoal/replication/link"
@@ -113,9 +114,7 @@ func (n *Node) keepLinked(ctx context.Context, up *upstream) {
 			reported = cause
 			n.logger.Warn("no link to the primary", zap.Stringer("primary", Address{up.Host, up.Port}), zap.Error(err))
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if sleep.For(ctx, pause) != nil {
 			return
 		}
 	}

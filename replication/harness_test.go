@@ -60,7 +60,7 @@ func tryStart(t *testing.T, m machine, options ...option) (*testNode, error) {
 	keys, err := shard.New(shard.Options{Lanes: 2})
 	must(t, err)
 	core, logs := observer.New(zap.DebugLevel)
-	opts := Options{Keyspace: keys, Logger: zap.New(core), Settings: DefaultSettings()}
+	opts := Options{Keyspace: keys, Logger: zap.New(core), Settings: safeSettings()}
 	for _, o := range options {
 		o(&opts)
 	}
@@ -361,5 +361,21 @@ func (p *port) handle(conn net.Conn) {
 		case line == SyncCommand:
 			node.ServeSync(conn)
 		}
+	}
+}
+
+// safeSettings returns settings that lose no acknowledged write.
+func safeSettings() Settings {
+	return Settings{
+		AppendOnly:            true,
+		AppendFsync:           FsyncAuto,
+		RewritePercent:        100,
+		RewriteMinBytes:       64 << 20,
+		DBFilename:            "dump.rdb",
+		StopWritesOnSaveError: true,
+		BacklogBytes:          16 << 20,
+		BacklogLimitBytes:     256 << 20,
+		Timeout:               time.Minute,
+		MinReplicasMaxLag:     10 * time.Second,
 	}
 }

@@ -56,7 +56,7 @@ type SavePoint struct {
 	Changes int64
 }
 
-// Settings may change while the node runs. Start from DefaultSettings.
+// Settings may change while the node runs. Their defaults are in internal/config.
 type Settings struct {
 	AppendOnly  bool
 	AppendFsync Fsync
@@ -86,20 +86,4 @@ type Settings struct {
 	// Writes need MinReplicasToWrite replicas heard within MinReplicasMaxLag.
 	MinReplicasToWrite int
 	MinReplicasMaxLag  time.Duration
-}
-
-// DefaultSettings returns settings that lose no acknowledged write.
-func DefaultSettings() Settings {
-	return Settings{
-		AppendOnly:            true,
-		AppendFsync:           FsyncAuto,
-		RewritePercent:        100,
-		RewriteMinBytes:       64 << 20,
-		DBFilename:            "dump.rdb",
-		StopWritesOnSaveError: true,
-		BacklogBytes:          16 << 20,
-		BacklogLimitBytes:     256 << 20,
-		Timeout:               time.Minute,
-		MinReplicasMaxLag:     10 * time.Second,
-	}
 }

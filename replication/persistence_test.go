@@ -279,7 +279,7 @@ func TestOneProcessToAFolder(t *testing.T) {
 	open := func() (*Node, error) {
 		keys, _ := shard.New(shard.Options{})
 		t.Cleanup(keys.Close)
-		return Open(Options{Dir: dir, Keyspace: keys, Settings: DefaultSettings()})
+		return Open(Options{Dir: dir, Keyspace: keys, Settings: safeSettings()})
 	}
 	first, err := open()
 	must(t, err)

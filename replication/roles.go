@@ -24,9 +24,6 @@ func (n *Node) Status() Status {
 		DiskErr:   n.diskErr(),
 		Streaming: n.streaming(),
 	}
-	if n.logging {
-		s.Synced = n.synced
-	}
 	if s.DiskErr == nil && n.disk != nil && n.disk.hung {
 		s.DiskErr = errDiskHung
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/builtin"
+	"github.com/shoal/shoal/internal/num"
 )
 
 // handler runs a command that concerns the connection or the node rather than
@@ -117,4 +118,12 @@ func (c *client) replyField(name, value string) {
 func (c *client) replyIntField(name string, value int64) {
 	c.reply.BulkString(name)
 	c.reply.Int64(value)
+}
+
+func intWithin(arg []byte, low, high int64, complaint engine.Error) (int64, error) {
+	n, ok := num.ParseInt(arg)
+	if !ok || n < low || n > high {
+		return 0, complaint
+	}
+	return n, nil
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/hashslot"
-	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/server/observe"
 )
 
@@ -29,14 +28,6 @@ var hotKeyCommands = []command{group(
 )}
 
 const errSearching engine.Error = "ERR hotkey tracking session already in progress"
-
-func intWithin(arg []byte, low, high int64, complaint engine.Error) (int64, error) {
-	n, ok := num.ParseInt(arg)
-	if !ok || n < low || n > high {
-		return 0, complaint
-	}
-	return n, nil
-}
 
 // readMetrics returns the arguments that follow them.
 func (o *hotKeyOptions) readMetrics(args [][]byte) ([][]byte, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/internal/sleep"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -238,10 +239,8 @@ func (s *Server) endImports(ctx context.Context, slot int) error {
 			continue
 		}
 		for c.kill(); s.client(c.id) != nil; {
-			select {
-			case <-time.After(time.Millisecond):
-			case <-ctx.Done():
-				return ctx.Err()
+			if err := sleep.For(ctx, time.Millisecond); err != nil {
+				return err
 			}
 		}
 	}

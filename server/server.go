@@ -10,8 +10,6 @@ package server
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"net"
 	"os"
@@ -27,6 +25,7 @@ import (
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/version"
 	"github.com/shoal/shoal/replication"
+	"github.com/shoal/shoal/replication/lineage"
 	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/server/observe"
 	"github.com/shoal/shoal/server/pubsub"
@@ -97,10 +96,8 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	if cfg.ClusterEnabled && cfg.ReplicaOf.Host != "" {
 		return nil, errors.New("replicaof is not allowed with cluster-enabled yes")
 	}
-	runID := make([]byte, 20)
-	_, _ = rand.Read(runID)
 	s := &Server{
-		log: log, logLevel: logLevel, runID: hex.EncodeToString(runID), began: time.Now(),
+		log: log, logLevel: logLevel, runID: lineage.NewID(), began: time.Now(),
 		started: make(chan struct{}), shutdown: make(chan shutdownOrder), failed: make(chan error, 1), clients: map[int64]*client{}, clientRoom: clientRoom(),
 	}
 	cfg, recalled, err := s.recall(cfg)

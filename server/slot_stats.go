@@ -9,7 +9,6 @@ import (
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/hashslot"
-	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/server/pubsub"
 	"github.com/shoal/shoal/shard"
 )
@@ -143,10 +142,10 @@ func (s *Server) rankSlots(slots []int, wanted config.SlotStats, by []byte, opti
 	for i := 0; i < len(options); i++ {
 		switch {
 		case engine.Is(options[i], "limit") && i+1 < len(options):
-			var ok bool
+			var err error
 			i, limits = i+1, limits+1
-			if limit, ok = num.ParseInt(options[i]); !ok || limit < 1 || limit > hashslot.Count {
-				return nil, engine.Error("ERR Limit has to lie in between 1 and 16384 (maximum number of slots).")
+			if limit, err = intWithin(options[i], 1, hashslot.Count, "ERR Limit has to lie in between 1 and 16384 (maximum number of slots)."); err != nil {
+				return nil, err
 			}
 		case engine.Is(options[i], "asc"):
 			sign, orders = 1, orders+1

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/cluster/topology"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 const (
@@ -159,7 +160,7 @@ func (b *Bus) accept(listener net.Listener, greetings chan struct{}) {
 		socket, err := listener.Accept()
 		if err != nil {
 			// Out of descriptors, most likely.
-			sleep(b.ctx, 50*time.Millisecond)
+			_ = sleep.For(b.ctx, 50*time.Millisecond)
 			continue
 		}
 		select {
@@ -280,11 +281,4 @@ func call(ctx context.Context, request []byte, dial func(context.Context) (net.C
 // Misconfigured reports whether err will last until a setting is changed.
 func Misconfigured(err error) bool {
 	return errors.Is(err, errNeedsSecret) || errors.Is(err, errOneSecret) || errors.Is(err, errWrongSecret)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shoal/shoal/cluster/topology"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 // outcome is what became of a submitted command.
@@ -105,9 +106,7 @@ func (n *Node) save(change *pb.Message) bool {
 		if attempt == 0 {
 			n.opts.Logger.Error("This node takes no part in cluster decisions until its folder is writable", zap.Error(err))
 		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-n.ctx.Done():
+		if sleep.For(n.ctx, 200*time.Millisecond) != nil {
 			return false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/sleep"
 	"github.com/shoal/shoal/internal/terminal"
 )
 
@@ -61,7 +62,7 @@ func askOldest(ctx context.Context, batch redis.Pipeliner, list Pending) *redis.
 func (l *ledger) lookAgain(ctx context.Context) ([]Pending, error) {
 	lists := []Pending{}
 	for _, w := range l.pending {
-		if err := sleep(ctx, growthWindow-time.Since(w.seen)); err != nil {
+		if err := sleep.For(ctx, growthWindow-time.Since(w.seen)); err != nil {
 			return nil, err
 		}
 		client := w.source.connect(w.DB)

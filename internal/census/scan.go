@@ -12,6 +12,7 @@ import (
 
 	"github.com/shoal/shoal/internal/health"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 const largestBatch = 1000
@@ -86,7 +87,7 @@ func (s *scan) run(ctx context.Context, rate int, progress func(seen int64)) err
 			progress(s.addKeys(keys))
 		}
 		if rate > 0 {
-			if err := sleep(ctx, time.Duration(len(names))*time.Second/time.Duration(rate)-time.Since(began)); err != nil {
+			if err := sleep.For(ctx, time.Duration(len(names))*time.Second/time.Duration(rate)-time.Since(began)); err != nil {
 				return err
 			}
 		}
@@ -94,14 +95,6 @@ func (s *scan) run(ctx context.Context, rate int, progress func(seen int64)) err
 			return nil
 		}
 	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-	return ctx.Err()
 }
 
 // describe leaves out the keys that have gone, or that the node refuses.

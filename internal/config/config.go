@@ -182,9 +182,6 @@ type Seed struct {
 	BusPort int // Always set.
 }
 
-// BusAddr returns the seed's bus as host:port.
-func (s Seed) BusAddr() string { return Endpoint{s.Host, s.BusPort}.Addr() }
-
 // Default returns the settings of a node that was given none.
 func Default() *Config {
 	c := &Config{Extended: map[int]int64{}, inert: map[string]string{}, origins: map[string]string{}}

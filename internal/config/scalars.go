@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/shoal/shoal/internal/num"
 )
 
 // kind converts between a parameter's words and its field. Its errors are
@@ -133,8 +135,8 @@ func formatInt(n int64) string { return strconv.FormatInt(n, 10) }
 
 // parseInteger takes only the canonical spelling: no '+' and no leading zero.
 func parseInteger(word string, low, high int64) (int64, error) {
-	n, err := strconv.ParseInt(word, 10, 64)
-	if err != nil || formatInt(n) != word {
+	n, ok := num.ParseInt([]byte(word))
+	if !ok {
 		return 0, errors.New("argument couldn't be parsed into an integer")
 	}
 	if n < low || n > high {

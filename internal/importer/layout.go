@@ -14,6 +14,7 @@ import (
 
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 // part is a primary and its slots. A standalone server has them all.
@@ -124,18 +125,9 @@ func (d *deployment) settledLayout(ctx context.Context) ([]part, error) {
 		case time.Since(changed) > patience:
 			return nil, errors.New("a slot of the source stays open for migration; finish that, as 'redis-cli --cluster fix' does")
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := sleep.For(ctx, time.Second); err != nil {
 			return nil, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/shoal/shoal/internal/psync"
 	"github.com/shoal/shoal/internal/rdb"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 // connections is how many a shard has to each of the target's primaries.
@@ -143,7 +144,7 @@ func (s *shard) importServer(ctx context.Context) error {
 			reported = cause
 			s.say("%s: %s; connecting again", s, cause)
 		}
-		if err := sleep(ctx, 500*time.Millisecond); err != nil {
+		if err := sleep.For(ctx, 500*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -199,7 +200,7 @@ func (s *shard) session(ctx context.Context) (attached bool, err error) {
 }
 
 func acknowledge(ctx context.Context, link *psync.Link, offset *atomic.Int64) {
-	for link.Ack(offset.Load(), 0) == nil && sleep(ctx, time.Second) == nil {
+	for link.Ack(offset.Load(), 0) == nil && sleep.For(ctx, time.Second) == nil {
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 const (
@@ -46,7 +48,7 @@ func (im *importer) showStage() stage {
 func (im *importer) supervise(ctx context.Context, stop <-chan struct{}) error {
 	var looked, shown time.Time
 	var announced, stopping bool
-	for began := time.Now(); sleep(ctx, tick) == nil; {
+	for began := time.Now(); sleep.For(ctx, tick) == nil; {
 		least := im.showStage()
 		select {
 		case <-stop:
@@ -152,7 +154,7 @@ func (im *importer) drain(ctx context.Context) (over bool, err error) {
 	}
 	for i, s := range im.shards {
 		for s.stage.Load() == verified && s.applied.Load() < states[i].offset() {
-			if err := sleep(ctx, time.Millisecond); err != nil {
+			if err := sleep.For(ctx, time.Millisecond); err != nil {
 				return false, err
 			}
 		}
@@ -167,7 +169,7 @@ func (im *importer) drain(ctx context.Context) (over bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	_ = sleep(ctx, 5*tick)
+	_ = sleep.For(ctx, 5*tick)
 	for i, s := range im.shards {
 		if s.lastWrite.Load() > states[i].offset() {
 			im.say("the target has every write made before the interrupt. The source has since taken writes or expired keys")

@@ -16,6 +16,7 @@ import (
 	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/rdb"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 // target is the Shoal node or cluster that is being filled. It is safe for concurrent use.
@@ -121,7 +122,7 @@ func (t *target) onEach(ctx context.Context, job func(index int, client *redis.C
 		if err == nil || !passes(err) && !demoted || time.Since(began) > patience {
 			return err
 		}
-		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+		if err := sleep.For(ctx, 200*time.Millisecond); err != nil {
 			return err
 		}
 	}

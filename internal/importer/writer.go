@@ -17,6 +17,7 @@ import (
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/remote"
 	"github.com/shoal/shoal/internal/resp"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 const (
@@ -176,7 +177,7 @@ func (w *writer) insist(ctx context.Context, ops []op) error {
 				failed[i].asking = words[len(words)-1]
 			}
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return err
 		}
 		w.target.refresh(ctx)

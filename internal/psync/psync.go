@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/shoal/shoal/internal/effects"
@@ -55,8 +54,6 @@ type Link struct {
 	timeout time.Duration
 	in      *bufio.Reader
 	stream  io.Reader
-	// heard is when bytes last arrived, in Unix nanoseconds.
-	heard   atomic.Int64
 	writing sync.Mutex
 	// pausing keeps a read from replacing the deadline that interrupts it.
 	pausing sync.Mutex
@@ -113,9 +110,6 @@ func (r patientReader) Read(into []byte) (int, error) {
 	}
 	r.pausing.Unlock()
 	n, err := r.conn.Read(into)
-	if n > 0 {
-		r.heard.Store(time.Now().UnixNano())
-	}
 	if errors.Is(err, io.EOF) {
 		err = errHungUp
 	}
@@ -123,9 +117,6 @@ func (r patientReader) Read(into []byte) (int, error) {
 }
 
 var errHungUp = errors.New("it closed the connection")
-
-// Heard returns when bytes last arrived.
-func (l *Link) Heard() time.Time { return time.Unix(0, l.heard.Load()) }
 
 // line passes over the empty lines that a primary sends while it prepares a snapshot.
 func (l *Link) line() (string, error) {

@@ -131,7 +131,7 @@ func fileOf(body []byte) []byte {
 func write(keys map[string]key) []byte {
 	var b []byte
 	for name, k := range keys {
-		b = AppendResizeDB(AppendSelectDB(b, k.db), 1, 0)
+		b = append(AppendSelectDB(b, k.db), opResizeDB, 1, 0)
 		if k.deadline != 0 {
 			b = AppendDeadline(b, k.deadline)
 		}

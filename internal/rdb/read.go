@@ -51,7 +51,6 @@ type Reader struct {
 	entry   Entry
 	value   Value
 	key     []byte
-	keys    uint64
 	ended   bool
 }
 
@@ -107,10 +106,6 @@ func (r *Reader) Aux(name string) string { return r.aux[name] }
 // Offset returns how many bytes have been decoded.
 func (r *Reader) Offset() int64 { return r.in.offset() }
 
-// ClaimedKeys returns the number of keys that the file says the current
-// database has, or 0. Nothing has checked it.
-func (r *Reader) ClaimedKeys() uint64 { return r.keys }
-
 // Next returns the next key, first reading what is left of the one before.
 // It returns io.EOF once it has verified the checksum.
 func (r *Reader) Next() (*Entry, error) {
@@ -161,9 +156,9 @@ func (r *Reader) readOpcode(op byte) {
 		if db > math.MaxInt32 {
 			in.fail(fmt.Errorf("database %d is out of range", db))
 		}
-		r.entry.DB, r.keys = int(db), 0
-	case opResizeDB:
-		r.keys = in.length()
+		r.entry.DB = int(db)
+	case opResizeDB: // sizing hints: the keys and the deadlines
+		in.length()
 		in.length()
 	case opSlotInfo: // sizing hints: a slot, its keys and its deadlines
 		for range 3 {

@@ -33,12 +33,6 @@ func AppendSelectDB(b []byte, db int) []byte {
 	return AppendLen(append(b, opSelectDB), db)
 }
 
-// AppendResizeDB hints how many keys the database has, and how many of them
-// have a deadline.
-func AppendResizeDB(b []byte, keys, deadlines int) []byte {
-	return AppendLen(AppendLen(append(b, opResizeDB), keys), deadlines)
-}
-
 // AppendDeadline gives the next key a deadline.
 func AppendDeadline(b []byte, unixMillis int64) []byte {
 	return binary.LittleEndian.AppendUint64(append(b, opDeadlineMillis), uint64(unixMillis))

@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/internal/sleep"
 )
 
 // Cluster is a client of every node. It is safe for concurrent use.
@@ -97,9 +98,7 @@ func (c *Cluster) persist(ctx context.Context, step func() error) error {
 		} else if time.Since(wellAt) > c.patience {
 			return err
 		}
-		select {
-		case <-time.After(min(time.Millisecond+time.Since(began)/32, longestPause)):
-		case <-ctx.Done():
+		if sleep.For(ctx, min(time.Millisecond+time.Since(began)/32, longestPause)) != nil {
 			return ctx.Err()
 		}
 	}

@@ -54,13 +54,13 @@ func (m *marking) read(args *words.Reader) bool {
 	}
 	switch {
 	case args.Take("highlight"):
-		clause := marks[text.Tags]{fields(), text.Tags{Open: "<b>", Close: "</b>"}}
+		clause := marks[text.Tags]{fields(), text.DefaultTags}
 		if args.Take("tags") {
 			clause.options = text.Tags{Open: short("TAGS"), Close: short("TAGS")}
 		}
 		m.highlights = append(m.highlights, clause)
 	case args.Take("summarize"):
-		clause := marks[text.Summary]{fields(), text.Summary{Fragments: 3, Words: 20, Separator: "... "}}
+		clause := marks[text.Summary]{fields(), text.DefaultSummary}
 		for o, more := &clause.options, true; more; {
 			switch {
 			case args.Take("frags"):

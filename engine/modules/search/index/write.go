@@ -21,8 +21,7 @@ const (
 )
 
 const (
-	minStemBytes = 4
-	wordsAtOnce  = 64
+	wordsAtOnce = 64
 	// valueGap parts the values of one field, so that no phrase spans two.
 	valueGap = 99
 	// stemShare is how much less a stem counts than a word.
@@ -206,7 +205,7 @@ func (w *writer) addWaiting(f *schema.Field) {
 		start, w.length = end, saturated(w.length, weight)
 		w.position++
 		id := w.words.open(word, w.hashes[i], true)
-		if w.note(id, f, weight); stems && len(word) >= minStemBytes {
+		if w.note(id, f, weight); stems && len(word) >= text.MinStemLength {
 			if stem := w.stemOf(id, word); stem != id {
 				w.note(stem, f, stemWeight)
 			}

@@ -28,13 +28,9 @@ func split(t *testing.T, random *rand.Rand, steps string, documents []document) 
 		must(documents[i].addTo(parts[random.IntN(len(parts))]))
 	}
 	for i := len(parts) - 1; i > 0; i-- {
-		if into := parts[random.IntN(i)]; random.IntN(2) == 0 {
-			must(into.Absorb(parts[i]))
-		} else {
-			encoded := parts[i].Append(nil)
-			must(into.AbsorbEncoded(encoded))
-			clear(encoded)
-		}
+		encoded := parts[i].Append(nil)
+		must(parts[random.IntN(i)].AbsorbEncoded(encoded))
+		clear(encoded)
 	}
 	result, err := parts[0].Finish()
 	must(err)

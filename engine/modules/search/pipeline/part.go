@@ -143,14 +143,6 @@ func (p *Part) AbsorbEncoded(b []byte) error {
 	return p.meter.err
 }
 
-// Absorb adds the rows of another part of the same plan.
-func (p *Part) Absorb(other *Part) error {
-	p.meter.fail(other.meter.err)
-	p.first.passed += other.first.passed
-	other.first.sink.export(p.absorb)
-	return p.meter.err
-}
-
 func (p *Part) absorb(piece []expr.Value) {
 	if p.meter.tick(1); p.meter.err == nil && !p.first.sink.absorb(piece) {
 		p.meter.fail(expr.ErrCorrupt)

@@ -40,9 +40,8 @@ type Plan struct {
 	// StrictNames demands the @ or $ that LOAD and REDUCE otherwise do without.
 	StrictNames bool
 
-	steps     []step
-	words     int
-	withCount bool
+	steps []step
+	words int
 
 	inputs         []Input
 	inputPositions []int // In the rows of the first stage.
@@ -104,10 +103,7 @@ func (p *Plan) Parse(a *words.Reader) bool {
 		p.parseSort(a)
 	case a.Take("limit"):
 		p.parseLimit(a)
-	case a.Take("withcount"):
-		p.withCount = true
-	case a.Take("withoutcount"):
-		p.withCount = false
+	case a.Take("withcount"), a.Take("withoutcount"): // Totals are always exact.
 	default:
 		return false
 	}
@@ -116,9 +112,6 @@ func (p *Plan) Parse(a *words.Reader) bool {
 	}
 	return true
 }
-
-// WithCount reports whether WITHCOUNT was given. Totals are exact without it too.
-func (p *Plan) WithCount() bool { return p.withCount }
 
 // LoadFirst moves every LOAD before the other steps, and reports whether there is one.
 func (p *Plan) LoadFirst() bool {

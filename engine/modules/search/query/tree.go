@@ -95,11 +95,6 @@ type Range struct {
 	MinOpen, MaxOpen bool // The end itself is left out.
 }
 
-// Contains reports whether x lies in the range.
-func (r Range) Contains(x float64) bool {
-	return (x > r.Min || x == r.Min && !r.MinOpen) && (x < r.Max || x == r.Max && !r.MaxOpen)
-}
-
 // A Circle on the globe.
 type Circle struct {
 	Lon, Lat, Radius float64

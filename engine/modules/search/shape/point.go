@@ -64,9 +64,3 @@ func (p Point) Around(meters float64) Box {
 }
 
 func (p Point) onSphere() s2.Point { return s2.PointFromLatLng(s2.LatLngFromDegrees(p.Lat, p.Lon)) }
-
-// UnitMeters returns the length of m, km, ft or mi, in any letter case.
-func UnitMeters(unit []byte) (meters float64, ok bool) {
-	meters, err := geo.UnitMeters(unit)
-	return meters, err == nil
-}

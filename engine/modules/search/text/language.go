@@ -86,7 +86,7 @@ func (l Language) String() string { return languages[l].name }
 func (l Language) HasStemmer() bool { return languages[l].stem != nil }
 
 const (
-	// MinStemLength is the length in bytes of the shortest word that is stemmed by default.
+	// MinStemLength is the length in bytes of the shortest word that is stemmed.
 	MinStemLength = 4
 	// maxStemLength exceeds any real word. Some stemmers copy the word once for each letter.
 	maxStemLength = 256
