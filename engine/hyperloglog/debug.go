@@ -18,11 +18,15 @@ var DebugCommands = engine.Family(engine.InHyperLogLog, []engine.Command{
 
 func cmdPfdebug(c *engine.Call) error {
 	action := c.Args[1]
-	if engine.Is(action, "simd") { // There is no vector code to switch.
+	if engine.Is(action, "simd") {
 		if !engine.Is(c.Args[2], "on") && !engine.Is(c.Args[2], "off") {
 			return engine.Error("ERR Argument must be ON or OFF")
 		}
-		c.Reply.Status("disabled")
+		if vectorsOff.Store(engine.Is(c.Args[2], "off")); usesVectors() {
+			c.Reply.Status("enabled")
+		} else {
+			c.Reply.Status("disabled")
+		}
 		return nil
 	}
 	k, err := open(c.Args[2], c.Write)
