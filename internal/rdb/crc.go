@@ -20,8 +20,8 @@ var crcTables = func() *[16]crc64.Table {
 	return tables
 }()
 
-// checksum extends crc over p.
-func checksum(crc uint64, p []byte) uint64 {
+// checksumByTables extends crc over p.
+func checksumByTables(crc uint64, p []byte) uint64 {
 	t := crcTables
 	for ; len(p) >= 16; p = p[16:] {
 		x := crc ^ binary.LittleEndian.Uint64(p)
