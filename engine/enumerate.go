@@ -83,13 +83,18 @@ func (c *Call) Scan(cursor uint64, count int, visit func(name []byte, t Type)) u
 	return 0
 }
 
-// RandomKey returns a copy of a live key's name, each with equal chance.
+// RandomKey returns a live key's name, valid until a key changes, each with equal chance.
 func (c *Call) RandomKey() ([]byte, bool) {
 	// Keys that are only hidden stay in the draw, so it needs an end.
 	for tries := 0; c.KeyCount() > 0 && (c.Expiry != Hide || tries < 100); tries++ {
 		s, t := c.slotHolding(c.Random.IntN(c.KeyCount()))
-		name := append([]byte{}, recordName(s.arena, t.Random(s.arena, c.Random).Ref())...)
-		if c.Exists(c.DB, name) {
+		cell := t.Random(s.arena, c.Random)
+		name := recordName(s.arena, cell.Ref())
+		if !cell.Marked() {
+			return name, true
+		}
+		// The lookup may delete it.
+		if name = append([]byte{}, name...); c.Exists(c.DB, name) {
 			return name, true
 		}
 	}

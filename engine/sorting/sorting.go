@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/collection"
@@ -15,6 +16,7 @@ import (
 	"github.com/shoal/shoal/engine/set"
 	"github.com/shoal/shoal/engine/zset"
 	"github.com/shoal/shoal/internal/num"
+	"github.com/shoal/shoal/internal/radix"
 )
 
 const syntax = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
@@ -40,6 +42,11 @@ type element struct {
 	text, weight span
 }
 
+// room spares most sorts an allocation.
+type room [1024]element
+
+var rooms = sync.Pool{New: func() any { return new(room) }}
+
 // span is a part of a sorter's bytes. A weight that is missing ends at -1.
 type span struct{ from, to int }
 
@@ -62,7 +69,9 @@ func cmdSort(c *engine.Call) error {
 	}
 	k, _ := c.Read(c.Args[1], engine.AnyType)
 	s := sorter{&o, slices.Grow(c.Scratch[:0], 1)}
-	elements, err := s.elementsOf(k)
+	room := rooms.Get().(*room)
+	defer rooms.Put(room)
+	elements, err := s.elementsOf(k, room[:0])
 	if err != nil {
 		return err
 	}
@@ -74,10 +83,10 @@ func cmdSort(c *engine.Call) error {
 		if err := s.weigh(c, elements); err != nil {
 			return err
 		}
-		if wanted := max(o.offset, 0) + o.count; o.count >= 0 && wanted > 0 && wanted < int64(len(elements)/4) {
+		if wanted := max(o.offset, 0) + o.count; o.count >= 0 && wanted > 0 && wanted < int64(len(elements)/16) {
 			elements = s.least(elements, int(wanted))
 		}
-		slices.SortFunc(elements, s.compare)
+		s.sort(elements)
 	} else if o.descending && k.Type != set.Type {
 		slices.Reverse(elements)
 	}
@@ -90,24 +99,34 @@ func cmdSort(c *engine.Call) error {
 	return nil
 }
 
+func (s *sorter) sort(elements []element) {
+	switch {
+	case s.alpha:
+		slices.SortFunc(elements, s.compare)
+	case s.descending:
+		radix.Sort(elements, func(e *element) float64 { return -e.number }, s.compare)
+	default:
+		radix.Sort(elements, func(e *element) float64 { return e.number }, s.compare)
+	}
+}
+
 // least returns some elements among which are the first count in order.
 func (s *sorter) least(elements []element, count int) []element {
 	kept := elements[:count]
-	slices.SortFunc(kept, s.compare)
+	s.sort(kept)
 	for _, e := range elements[count:] {
 		if s.compare(e, kept[count-1]) > 0 {
 			continue
 		}
 		if kept = append(kept, e); len(kept) == 2*count {
-			slices.SortFunc(kept, s.compare)
+			s.sort(kept)
 			kept = kept[:count]
 		}
 	}
 	return kept
 }
 
-func (s *sorter) elementsOf(k *engine.Key) (elements []element, err error) {
-	elements = make([]element, 0, 128)
+func (s *sorter) elementsOf(k *engine.Key, elements []element) ([]element, error) {
 	add := func(text []byte) bool {
 		elements = append(elements, element{text: s.keep(text)})
 		return true

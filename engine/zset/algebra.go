@@ -12,6 +12,7 @@ import (
 	"github.com/shoal/shoal/engine/collection"
 	"github.com/shoal/shoal/engine/set"
 	"github.com/shoal/shoal/internal/num"
+	"github.com/shoal/shoal/internal/radix"
 )
 
 const (
@@ -264,12 +265,7 @@ func (x *combination) sorted(op operation) (results []result) {
 		results = append(results, result{member, score})
 		return true
 	})
-	slices.SortFunc(results, func(a, b result) int {
-		if a.score != b.score {
-			return cmp.Compare(a.score, b.score)
-		}
-		return bytes.Compare(a.member, b.member)
-	})
+	radix.Sort(results, func(r *result) float64 { return r.score }, func(a, b result) int { return bytes.Compare(a.member, b.member) })
 	return results
 }
 

@@ -162,10 +162,12 @@ func Store(c *engine.Call, name []byte, event string, items iter.Seq2[[]byte, fl
 			unpack(k)
 		}
 		at := 0
-		for _, score := range scores {
+		for i, score := range scores {
 			var member []byte
 			member, at = dict.Cut(members, at)
-			put(k, item{}, member, score, c.Limits)
+			if put(k, item{}, member, score, c.Limits); i == 0 && k.Form != packed {
+				treeOf(&k.Value).members.Reserve(k.Arena, len(scores), memberOf)
+			}
 		}
 	})
 	c.Reply.Int(len(scores))
