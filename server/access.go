@@ -78,6 +78,7 @@ func (c *client) authenticate(command, name, password []byte) error {
 		return engine.Error("WRONGPASS invalid username-password pair or user is disabled.")
 	}
 	c.become(user, true, how)
+	c.place.Leave()
 	return nil
 }
 

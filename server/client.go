@@ -12,6 +12,7 @@ import (
 
 	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/admission"
 	"github.com/shoal/shoal/internal/piecewise"
 	"github.com/shoal/shoal/internal/rawsock"
 	"github.com/shoal/shoal/internal/resp"
@@ -48,6 +49,8 @@ type client struct {
 	user          *acl.User
 	login         *login
 	authenticated bool
+	// place is held until the client has logged in.
+	place *admission.Place
 	// scripting is set while a script runs a command.
 	scripting bool
 	// monitoring is set after MONITOR, and shownEarly while a command is recorded
@@ -115,7 +118,7 @@ type clientView struct {
 	name, libName, libVersion string
 
 	lastCommand  *engine.Command
-	lastActive   int64 // Unix seconds
+	lastActive   int64 // in the server's upSeconds
 	db, watching int
 	queued       int // -1 outside MULTI
 	inputBytes   int
@@ -135,7 +138,7 @@ func (c *client) publish() {
 	v := &c.shown
 	v.add(&c.recent, 1)
 	c.recent = counters{}
-	v.lastCommand, v.lastActive = c.lastCommand, c.server.unixSeconds.Load()
+	v.lastCommand, v.lastActive = c.lastCommand, c.server.upSeconds.Load()
 	v.db, v.watching, v.queued = c.session.DB(), c.session.Watching(), -1
 	v.resp3, v.readOnly, v.tracking, v.blocked = c.reply.RESP3, c.session.ReadOnly, c.tracking, false
 	v.unblock, v.monitoring, v.noTouch = nil, c.monitoring, *c.session.NoTouch()

@@ -171,7 +171,7 @@ func (c *client) describe() string {
 	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d watch=%d "+
 		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=r cmd=%s user=%s redir=%d resp=%d "+
 		"lib-name=%s lib-ver=%s io-thread=0 tot-net-in=%d tot-net-out=%d tot-cmds=%d\n",
-		c.id, c.address, c.localAddress, c.socket.FD, v.name, int64(time.Since(c.created).Seconds()), c.server.unixSeconds.Load()-v.lastActive,
+		c.id, c.address, c.localAddress, c.socket.FD, v.name, int64(time.Since(c.created).Seconds()), c.server.upSeconds.Load()-v.lastActive,
 		flags, v.db, sub.Count(relay.Channel), sub.Count(relay.Pattern), sub.Count(relay.ShardChannel),
 		v.queued, v.watching, v.inputBytes, v.queuedBytes, chunks, unsent, held, command, user.Name, t.redirectID(), protocol,
 		v.libName, v.libVersion, v.bytesIn, v.bytesOut, v.commands)

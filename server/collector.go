@@ -8,7 +8,7 @@ import (
 // collector keeps a large heap, such as an index, from doubling between collections.
 type collector struct {
 	percent int
-	// peakBytes is the most data since the heap was last given back.
+	// peakBytes is the most data and clients' buffers since the heap was last given back.
 	peakBytes int64
 }
 

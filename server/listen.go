@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"net"
 	"os"
 	"slices"
@@ -26,6 +25,9 @@ import (
 const deniedReply = "-DENIED Redis is running in protected mode because protected mode is enabled and no password is set for the default user. " +
 	"Only connections from the loopback interface are accepted. Set a password with requirepass or SHOAL_PASSWORD, " +
 	"or, if nobody else can reach this node, set protected-mode to no.\r\n"
+
+// loginGrace is how long a client that has not logged in keeps its place on a full node.
+const loginGrace = time.Second
 
 // listen opens every port but the bus's on every bind address, or none.
 func (s *Server) listen(cfg *config.Config) error {
@@ -155,13 +157,16 @@ func (s *Server) admit(conn net.Conn, via cluster.Listener) (refusal string) {
 	if s.ctx.Err() != nil {
 		return "-ERR the server is shutting down\r\n"
 	}
-	if len(s.clients) >= s.maxClients(cfg) {
+	if len(s.clients) >= s.maxClients(cfg) && !s.strangers.MakeRoom(loginGrace) {
 		return "-ERR max number of clients reached\r\n"
 	}
 	s.lastClientID++
 	s.stats.acceptedClients.Add(1)
 	c.id, s.clients[s.lastClientID] = s.lastClientID, c
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
+	if !c.authenticated || via == cluster.Secure {
+		c.place = s.strangers.Enter(conn.RemoteAddr(), c.kill)
+	}
 	s.running.Go(c.serve)
 	return ""
 }
@@ -173,21 +178,10 @@ func (s *Server) isProtected() bool {
 	return s.config.Load().ProtectedMode && s.users.Default.Rules().NoPassword
 }
 
-// clientRoom is how many clients the limit on open files leaves room for,
-// beside the log's files and the bus's links.
-func clientRoom() int {
-	const reserved = 512
-	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
-		return math.MaxInt
-	}
-	files := int(min(limit.Cur, math.MaxInt32))
-	return max(files-reserved, files/2)
-}
-
 func (s *Server) maxClients(cfg *config.Config) int { return min(cfg.MaxClients, s.clientRoom) }
 
 func (s *Server) forget(c *client) {
+	c.place.Leave()
 	c.showLatest()
 	s.clientsMu.Lock()
 	defer s.clientsMu.Unlock()
@@ -228,7 +222,7 @@ func (s *Server) dropStalled(now time.Time) {
 	}
 	for _, c := range s.allClients() {
 		c.mu.Lock()
-		idle := time.Duration(now.Unix()-c.shown.lastActive) * time.Second
+		idle := time.Duration(s.upSeconds.Load()-c.shown.lastActive) * time.Second
 		if c.enforceOutputLimit(now); cfg.Timeout > 0 && idle > cfg.Timeout && !c.shown.blocked && !c.shown.monitoring && !c.subscriber.Active() {
 			c.kill()
 		}

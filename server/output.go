@@ -169,7 +169,7 @@ func (c *client) writeQueue() {
 			c.kill()
 			return
 		}
-		c.shown.lastActive = c.server.unixSeconds.Load()
+		c.shown.lastActive = c.server.upSeconds.Load()
 		q.bytes -= n
 		if c.charge(); q.progress != nil {
 			close(q.progress)

@@ -22,6 +22,7 @@ import (
 	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/cluster/relay"
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/internal/admission"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/version"
 	"github.com/shoal/shoal/replication"
@@ -60,7 +61,8 @@ type Server struct {
 	listeners   []net.Listener
 	secured     atomic.Pointer[secure.Configs]
 
-	unixSeconds atomic.Int64
+	// upSeconds is the time since began, which setting the clock does not move.
+	upSeconds atomic.Int64
 	// started is closed once the data is loaded and the cluster joined.
 	started chan struct{}
 	// shutdown takes SHUTDOWN's order.
@@ -79,6 +81,8 @@ type Server struct {
 	departed     counters
 	stats        stats
 	clientMemory clientMemory
+	// strangers are the clients that have yet to log in.
+	strangers admission.Lobby
 
 	sharing
 	users   *acl.Users
@@ -98,7 +102,7 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	}
 	s := &Server{
 		log: log, logLevel: logLevel, runID: lineage.NewID(), began: time.Now(),
-		started: make(chan struct{}), shutdown: make(chan shutdownOrder), failed: make(chan error, 1), clients: map[int64]*client{}, clientRoom: clientRoom(),
+		started: make(chan struct{}), shutdown: make(chan shutdownOrder), failed: make(chan error, 1), clients: map[int64]*client{}, clientRoom: admission.Available().Clients,
 	}
 	cfg, recalled, err := s.recall(cfg)
 	if err != nil {
@@ -109,7 +113,6 @@ func Start(cfg *config.Config, log *zap.Logger, logLevel zap.AtomicLevel) (*Serv
 	s.relay = relay.New(log)
 	s.registry = pubsub.New(s.relay)
 	s.commands, s.handlers = commandTable()
-	s.unixSeconds.Store(s.began.Unix())
 	s.calls, s.users = observe.NewCalls(len(s.handlers)), acl.NewUsers(s.commands)
 	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
 	if err := s.loadUsers(cfg); err != nil {

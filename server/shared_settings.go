@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -107,7 +109,7 @@ func (c *client) configClusterSet(args [][]byte) error {
 	}
 	next, err := s.config.Load().With(texts(args[2:]), false)
 	if _, named := values["maxclients"]; err == nil && named {
-		err = s.checkClientRoom(next)
+		err = cmp.Or(s.checkClientRoom(next), s.checkWayBack(next))
 	}
 	if err != nil {
 		return err
@@ -119,6 +121,16 @@ func (c *client) configClusterSet(args [][]byte) error {
 		}
 		return nil
 	}))
+}
+
+// checkWayBack refuses a cluster's maxclients that would leave no place from
+// which to undo it, since it outlasts a restart.
+func (s *Server) checkWayBack(next *config.Config) error {
+	const sparePlaces = 16
+	if least := len(s.allClients()) + sparePlaces; next.MaxClients < least {
+		return config.ApplyError("maxclients", fmt.Errorf("the whole cluster's must be at least %d, or nobody could connect to change it back", least))
+	}
+	return nil
 }
 
 func (c *client) configClusterUnset(args [][]byte) (err error) {

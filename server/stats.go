@@ -100,7 +100,7 @@ func (s *Server) tick() {
 			n += every
 		}
 		now := time.Now()
-		s.unixSeconds.Store(now.Unix())
+		s.upSeconds.Store(int64(now.Sub(s.began) / time.Second))
 		s.stats.notePeak(s.keyspace.RoughBytes())
 		s.followMessages()
 		heap.pace()
@@ -108,7 +108,7 @@ func (s *Server) tick() {
 			s.stopHotKeys(h)
 		}
 		if n%sampleEvery == 0 {
-			heap.release(s.keyspace.RoughBytes())
+			heap.release(s.keyspace.RoughBytes() + s.clientMemory.total.Load())
 			s.dropStalled(now)
 			s.migrations.closeIdle(now.Add(-keepLinksFor))
 			latest := sample{s.countClients().counters, now}

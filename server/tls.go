@@ -34,6 +34,9 @@ func (c *client) shakeHands() bool {
 			c.logDenial(acl.Certificate, "", name)
 		}
 	}
+	if c.authenticated {
+		c.place.Leave()
+	}
 	return true
 }
 

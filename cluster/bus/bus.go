@@ -25,6 +25,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/cluster/topology"
+	"github.com/shoal/shoal/internal/admission"
 )
 
 // Channel says which layer a message is for.
@@ -171,9 +172,9 @@ func (b *Bus) listen() error {
 // Serve starts to accept. It must come before any method that dials.
 func (b *Bus) Serve(handler Handler) {
 	b.handler = handler
-	greeting := make(chan struct{}, maxGreetings)
+	greetings := new(admission.Lobby)
 	for _, listener := range b.listeners {
-		b.wg.Go(func() { b.accept(listener, greeting) })
+		b.wg.Go(func() { b.accept(listener, greetings) })
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/shoal/shoal/cluster/topology"
+	"github.com/shoal/shoal/internal/admission"
 	"github.com/shoal/shoal/internal/sleep"
 )
 
@@ -23,8 +24,6 @@ const (
 	securePreface = "SHOALTLS"
 
 	greetingTimeout = 3 * time.Second
-	// maxGreetings bounds the connections that have yet to prove themselves.
-	maxGreetings = 512
 	// CallTimeout bounds a call from end to end.
 	CallTimeout = 5 * time.Second
 )
@@ -155,7 +154,8 @@ func (b *Bus) greet(socket net.Conn, purpose Purpose, to topology.NodeID) (*trac
 	return &trackedConn{Conn: conn, socket: socket, bus: b, peer: theirs.From, cluster: ours.Cluster, purpose: purpose}, nil
 }
 
-func (b *Bus) accept(listener net.Listener, greetings chan struct{}) {
+func (b *Bus) accept(listener net.Listener, greetings *admission.Lobby) {
+	places := admission.Available().Greetings
 	for b.ctx.Err() == nil {
 		socket, err := listener.Accept()
 		if err != nil {
@@ -163,17 +163,12 @@ func (b *Bus) accept(listener net.Listener, greetings chan struct{}) {
 			_ = sleep.For(b.ctx, 50*time.Millisecond)
 			continue
 		}
-		select {
-		case greetings <- struct{}{}:
-		default:
-			socket.Close()
-			continue
-		}
+		place := greetings.Seat(socket, places)
 		b.wg.Go(func() {
 			interrupt := context.AfterFunc(b.ctx, func() { socket.Close() })
 			conn, err := b.answer(socket)
 			interrupt()
-			<-greetings
+			place.Leave()
 			if err == nil {
 				b.serve(conn)
 				return

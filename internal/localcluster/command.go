@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,6 +37,11 @@ func Command() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if len(args) > 0 && command.ArgsLenAtDash() != 0 {
 				return fmt.Errorf("unexpected argument %q; the nodes' settings go after --", args[0])
+			}
+			for _, arg := range args {
+				if slices.Contains([]string{"--port", "--http-port", "--dir"}, strings.ToLower(arg)) {
+					return fmt.Errorf("each node needs its own %s; give it before --, and theirs follow from it", arg)
+				}
 			}
 			if options.Ports, err = ports(port, shards, options.Replicas); err != nil {
 				return err

@@ -15,14 +15,12 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/net/netutil"
 
+	"github.com/shoal/shoal/internal/admission"
 	"github.com/shoal/shoal/server/page"
 )
 
 const (
-	// maxConnections, for each address, keeps within the files that clients leave free.
-	maxConnections = 128
 	maxHeaderBytes = 32 << 10
 	// frameAge lets any number of viewers share the frames.
 	frameAge = 200 * time.Millisecond
@@ -47,6 +45,7 @@ type Server struct {
 	key     []byte
 	watcher page.Watcher
 	http    http.Server
+	lobby   admission.Lobby
 }
 
 // New returns a server whose questions to other nodes end with ctx.
@@ -71,11 +70,36 @@ func (s *Server) Key() []byte { return s.key }
 
 // Serve returns once the listener or the server is closed.
 func (s *Server) Serve(listener net.Listener) {
-	_ = s.http.Serve(secured{netutil.LimitListener(listener, maxConnections), s.node})
+	_ = s.http.Serve(secured{bounded{listener, &s.lobby, admission.Available().Viewers}, s.node})
 }
 
 // Close ends every connection.
 func (s *Server) Close() { _ = s.http.Close() }
+
+// bounded closes an old connection for each new one past its places, so that idle ones cannot starve a probe.
+type bounded struct {
+	net.Listener
+	lobby  *admission.Lobby
+	places int
+}
+
+func (l bounded) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return seated{conn, l.lobby.Seat(conn, l.places)}, nil
+}
+
+type seated struct {
+	net.Conn
+	place *admission.Place
+}
+
+func (c seated) Close() error {
+	c.place.Leave()
+	return c.Conn.Close()
+}
 
 // secured follows the node's certificates as they change.
 type secured struct {

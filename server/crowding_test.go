@@ -1,0 +1,49 @@
+package server
+
+import (
+	"net"
+	"net/http"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/shoal/shoal/internal/admission"
+	"github.com/shoal/shoal/internal/launch"
+)
+
+func TestClientThatNeverLogsInGivesWay(t *testing.T) {
+	n := start(t, "--maxclients", "2", "--requirepass", "sesame")
+	member, stranger := n.dial(), n.dial()
+	n.converse(member, "AUTH sesame -> OK")
+	stranger.Do("PING")
+	time.Sleep(loginGrace)
+	n.converse(n.dial(), "AUTH sesame -> OK")
+	n.expect(stranger, "")
+	n.converse(member, "PING -> PONG")
+	n.expect(n.dial(), "-ERR max number of clients reached", "")
+}
+
+func TestIdleConnectionsDoNotStarveProbes(t *testing.T) {
+	port, err := launch.FreePort()
+	if err != nil {
+		t.Fatal(err)
+	}
+	start(t, "--http-port", strconv.Itoa(port))
+	address := "127.0.0.1:" + strconv.Itoa(port)
+	for range 2 * admission.Available().Viewers {
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+	}
+	// Waiting for those to time out would take two rounds of five seconds.
+	probe := http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := probe.Get("http://" + address + "/healthz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if response.Body.Close(); response.StatusCode != http.StatusOK {
+		t.Errorf("the probe got %s", response.Status)
+	}
+}
