@@ -74,7 +74,7 @@ type Cluster struct {
 	heldLinks  sync.Map
 	queryLinks queryLinks
 	tickets    tickets
-	journal    journal
+	timeline   timeline
 	// relaying ends the relay link to each peer. Only adopt uses it.
 	relaying map[topology.NodeID]context.CancelFunc
 

@@ -1,6 +1,9 @@
 package engine
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Error is an error reply, starting with its code.
 type Error string
@@ -28,4 +31,15 @@ const (
 // ErrArity is the reply to the wrong number of arguments.
 func ErrArity(command string) error {
 	return Errorf("ERR wrong number of arguments for '%s' command", command)
+}
+
+const quotedBytes = 128
+
+// Quotable returns as much of a client's text as an error may repeat.
+func Quotable(text []byte) string { return clip(text, quotedBytes) }
+
+// clip shortens text for an error as C's printf would, which stops at a NUL.
+func clip(text []byte, limit int) string {
+	clipped, _, _ := strings.Cut(string(text[:min(len(text), limit)]), "\x00")
+	return clipped
 }

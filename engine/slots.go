@@ -3,7 +3,6 @@ package engine
 import (
 	"github.com/shoal/shoal/internal/arena"
 	"github.com/shoal/shoal/internal/hashslot"
-	"github.com/shoal/shoal/internal/rdb"
 	"github.com/shoal/shoal/internal/table"
 )
 
@@ -105,16 +104,3 @@ func (c *Call) WalkSlot(slot int, cursor uint32, limit int, visit func(*Stored))
 
 // Position returns a name's place in the order of WalkSlot.
 func Position(name []byte) uint32 { return table.Position(name) }
-
-// AppendSaved appends the value as DUMP would, without the footer.
-func (v Value) AppendSaved(b []byte) []byte {
-	return v.Type.Definition().Save(rdb.AppendKind(b, v.kind()), v)
-}
-
-// ExpectKeys sizes the table of a key that is its slot's first.
-func (k *Key) ExpectKeys(count int) {
-	if k.Exists() && k.table.Len() == 1 {
-		k.table.Reserve(k.Arena, count, recordName)
-		k.store.reshapes++
-	}
-}

@@ -24,7 +24,6 @@ type Rule struct {
 
 // Source is a primary to follow.
 type Source struct {
-	ID string
 	// Epoch is the least epoch that the primary must be leading in.
 	Epoch uint64
 	// Dial opens a link that the primary hands to ServeReplica. It is called

@@ -246,7 +246,7 @@ type wire struct {
 func (n *testNode) followOver(primary *testNode, id string) *wire {
 	w := &wire{left: -1}
 	w.flow = sync.NewCond(&w.mu)
-	n.Follow(Source{ID: "primary", Dial: func(context.Context) (net.Conn, error) {
+	n.Follow(Source{Dial: func(context.Context) (net.Conn, error) {
 		near, far := net.Pipe()
 		w.mu.Lock()
 		defer w.mu.Unlock()

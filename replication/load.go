@@ -128,7 +128,12 @@ func (n *Node) loadFolder(ctx context.Context) error {
 	} else if redisLog, err = n.findRedisLog(dump); err != nil {
 		return err
 	}
+	return n.startAfresh(ctx, dump, redisLog, settings, manifest)
+}
 
+// startAfresh loads Redis's log, or else the dump file, or nothing, and starts a new log from there.
+func (n *Node) startAfresh(ctx context.Context, dump folder.File, redisLog aof.Files, settings Settings, manifest disklog.Manifest) error {
+	dumpPath := n.dir.Path(settings.DBFilename)
 	from := origin{Lineage: lineage.New()}
 	if redisLog.Paths != nil {
 		if err := n.loadRedisLog(ctx, redisLog); err != nil {
@@ -158,7 +163,8 @@ func (n *Node) loadFolder(ctx context.Context) error {
 	if !settings.AppendOnly {
 		return nil
 	}
-	if err = n.supersedeDump(); err == nil {
+	err := n.supersedeDump()
+	if err == nil {
 		err = n.newLog()
 	}
 	if err != nil {

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"strings"
+
 	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/hashslot"
@@ -283,4 +285,19 @@ func clusterGetKeysInSlot(c *engine.Call) error {
 	}
 	c.Reply.Before(mark, func() { c.Reply.Array(count) })
 	return err
+}
+
+func (c *client) clusterRecover(node *cluster.Cluster, args []string) error {
+	if len(args) > 1 {
+		return engine.ErrSyntax
+	}
+	report, err := node.Recover(strings.Join(args, ""), c.via)
+	c.reply.Verbatim(report)
+	return err
+}
+
+// clusterMeet keeps the operator's connection, whatever passwords the cluster has.
+func (c *client) clusterMeet(node *cluster.Cluster, args []string) error {
+	c.become(c.user, c.authenticated, nil)
+	return c.okUnless(node.Meet(args))
 }

@@ -69,13 +69,6 @@ func keyRange(command *engine.Command) (first, last, step int, movable bool) {
 	return first, last, step, movable
 }
 
-func (c *client) replyStatuses(names []string) {
-	c.reply.Set(len(names))
-	for _, name := range names {
-		c.reply.Status(name)
-	}
-}
-
 func (c *client) describeCommand(command *engine.Command) {
 	w := &c.reply
 	first, last, step, movable := keyRange(command)

@@ -83,47 +83,16 @@ func texts(args [][]byte) []string {
 	return converted
 }
 
-// okUnless replies OK if err is nil, and returns err.
-func (c *client) okUnless(err error) error {
-	c.reply.OK()
-	return err
-}
-
-func (c *client) replyStrings(values []string) {
-	c.reply.Array(len(values))
-	for _, value := range values {
-		c.reply.BulkString(value)
-	}
-}
-
-func (c *client) replyStringSet(values []string) {
-	c.reply.Set(len(values))
-	for _, value := range values {
-		c.reply.BulkString(value)
-	}
-}
-
-// replyInts writes the numbers one after another, with no header.
-func (c *client) replyInts(values ...int64) {
-	for _, value := range values {
-		c.reply.Int64(value)
-	}
-}
-
-func (c *client) replyField(name, value string) {
-	c.reply.BulkString(name)
-	c.reply.BulkString(value)
-}
-
-func (c *client) replyIntField(name string, value int64) {
-	c.reply.BulkString(name)
-	c.reply.Int64(value)
-}
-
 func intWithin(arg []byte, low, high int64, complaint engine.Error) (int64, error) {
 	n, ok := num.ParseInt(arg)
 	if !ok || n < low || n > high {
 		return 0, complaint
 	}
 	return n, nil
+}
+
+// dataCommands returns the engine's commands before and after its MEMORY.
+func dataCommands() (before, after []engine.Command) {
+	i := slices.IndexFunc(builtin.Commands, func(c engine.Command) bool { return c.Name == memoryCommand.Name })
+	return builtin.Commands[:i], builtin.Commands[i+1:]
 }

@@ -3,12 +3,10 @@ package server
 import (
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/shoal/shoal/engine"
-	"github.com/shoal/shoal/engine/builtin"
 	"github.com/shoal/shoal/engine/keys"
 	"github.com/shoal/shoal/shard"
 )
@@ -27,12 +25,6 @@ var memoryCommand = group(command{engine.Command{Name: "memory", Arity: -2, Summ
 		Summary: "Breaks down the node's memory."}, (*client).memoryStats),
 	command{Command: keys.MemoryUsage},
 )
-
-// dataCommands returns the engine's commands before and after its MEMORY.
-func dataCommands() (before, after []engine.Command) {
-	i := slices.IndexFunc(builtin.Commands, func(c engine.Command) bool { return c.Name == memoryCommand.Name })
-	return builtin.Commands[:i], builtin.Commands[i+1:]
-}
 
 func (c *client) memoryStats([][]byte) error {
 	m, scripts := newReport(c.server).memoryUse(), c.server.keyspace.Scripts()

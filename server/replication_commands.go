@@ -11,11 +11,9 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/stream"
-	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/internal/num"
 	"github.com/shoal/shoal/internal/psync"
 	"github.com/shoal/shoal/replication"
-	"github.com/shoal/shoal/server/secure"
 )
 
 const (
@@ -44,30 +42,6 @@ var replicationCommands = []command{
 		Syntax: "id offset", Summary: "SYNC for a Redis replica. It starts from a snapshot, unless that server was the primary until now."}, (*client).export),
 	on(engine.Command{Name: "replconf", Arity: -1, Flags: anyTime | engine.Admin | engine.AllowBusy,
 		Syntax: "[option value ...]", Summary: "Prepares for SYNC. With RDB-ONLY 1 that ends after the snapshot."}, (*client).replconf),
-}
-
-func replicationSettings(cfg *config.Config, secured secure.Configs) replication.Settings {
-	settings := replication.Settings{
-		AppendOnly: cfg.AppendOnly, AppendFsync: replication.Fsync(cfg.AppendFsync),
-		RewritePercent: cfg.AutoAOFRewritePercentage, RewriteMinBytes: cfg.AutoAOFRewriteMinSize,
-		DBFilename: cfg.DBFilename, StopWritesOnSaveError: cfg.StopWritesOnBgsaveError,
-		BacklogBytes: cfg.ReplBacklogSize, BacklogLimitBytes: cfg.ReplBacklogLimit, Timeout: cfg.ReplTimeout,
-		Port: cfg.Port, MasterUser: cfg.MasterUser, MasterAuth: cfg.MasterAuth, TLS: secured.Client,
-		MinReplicasToWrite: cfg.MinReplicasToWrite, MinReplicasMaxLag: cfg.MinReplicasMaxLag,
-	}
-	if cfg.TLS.Port != 0 && (cfg.TLS.Replication || cfg.Port == 0) {
-		settings.Port = cfg.TLS.Port
-	}
-	for _, point := range cfg.Save {
-		settings.Save = append(settings.Save, replication.SavePoint(point))
-	}
-	return settings
-}
-
-func inheritance(cfg *config.Config) replication.Inheritance {
-	return replication.Inheritance{
-		DirName: cfg.Inherit.DirName, FileName: cfg.Inherit.FileName, LoadTruncated: cfg.Inherit.LoadTruncated, Chosen: cfg.Origin("appendonly") != "",
-	}
 }
 
 func (c *client) role([][]byte) error {

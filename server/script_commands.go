@@ -162,11 +162,6 @@ func (c *client) runScripts(requests []shard.Request) (n int) {
 	return n
 }
 
-// rejection is a handler's error that counts as the request not having run.
-type rejection struct{ error }
-
-func (r rejection) Unwrap() error { return r.error }
-
 // refuseScript follows EndScript. A transaction was admitted
 // as a whole, though a function's flags may have changed since it was queued.
 func (c *client) refuseScript(refusal error) error {

@@ -6,7 +6,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/cluster/catalog"
 	"github.com/shoal/shoal/cluster/topology"
 	"github.com/shoal/shoal/internal/config"
@@ -110,12 +109,6 @@ func (s *Server) wasMistaken(l *login, user *acl.User) bool {
 	}
 	id, _ := node.Standing()
 	return l.cluster != id
-}
-
-// clusterMeet keeps the operator's connection, whatever passwords the cluster has.
-func (c *client) clusterMeet(node *cluster.Cluster, args []string) error {
-	c.become(c.user, c.authenticated, nil)
-	return c.okUnless(node.Meet(args))
 }
 
 func (c *client) defineUsers(args [][]byte, edit func(*catalog.Draft) error) error {

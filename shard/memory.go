@@ -89,3 +89,9 @@ func (k *Keyspace) LaneSizes() (sizes []arena.Sizes) {
 	k.survey(func(l *lane) { sizes = append(sizes, l.store.Arena().Sizes()) })
 	return sizes
 }
+
+// Room returns how many more bytes fit under maxmemory, if that is set.
+func (k *Keyspace) Room() (bytes int64, limited bool) {
+	limit := k.maxMemory.Load()
+	return max(0, -k.excess(limit)), limit != 0
+}

@@ -152,31 +152,3 @@ func (g *gate) stills() bool { return g.still != nil && !g.Follower }
 func flushes(command *engine.Command) bool {
 	return command.Keys == nil && command.Flags&engine.Write != 0
 }
-
-// Room returns how many more bytes fit under maxmemory, if that is set.
-func (k *Keyspace) Room() (bytes int64, limited bool) {
-	limit := k.maxMemory.Load()
-	return max(0, -k.excess(limit)), limit != 0
-}
-
-// SlotSizes returns the number of keys in each of some slots and, if asked to weigh
-// them, their bytes, which for a large slot come from a sample.
-func (k *Keyspace) SlotSizes(slots []int, weigh bool) (keys, bytes []int64) {
-	const sampledKeys, sampledItems = 1024, 5
-	keys, bytes = make([]int64, len(slots)), make([]int64, len(slots))
-	call := &engine.Call{Stores: k.stores}
-	for i, slot := range slots {
-		var seen int64
-		k.lanes[k.laneOf(slot)].survey(func(*lane) {
-			if keys[i] = int64(call.SlotKeyCount(slot)); !weigh {
-				return
-			}
-			call.WalkSlot(slot, 0, sampledKeys, func(key *engine.Stored) {
-				seen++
-				bytes[i] += int64(key.MemoryUsage(sampledItems))
-			})
-		})
-		bytes[i] = bytes[i] * keys[i] / max(seen, 1)
-	}
-	return keys, bytes
-}

@@ -7,9 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
-	"github.com/shoal/shoal/shard"
 )
 
 // clientMemory enforces maxmemory-clients.
@@ -18,14 +16,6 @@ type clientMemory struct {
 	total, limit atomic.Int64
 	// over asks the server's tick to close some clients.
 	over chan struct{}
-}
-
-// limitMemory puts maxmemory and maxmemory-clients in force.
-func (s *Server) limitMemory(cfg *config.Config) {
-	policy := engine.NamedPolicy(cfg.MaxMemoryPolicy)
-	policy.Samples, policy.LogFactor, policy.DecayMinutes = cfg.MaxMemorySamples, cfg.LFULogFactor, cfg.LFUDecayMinutes
-	s.keyspace.SetMemoryLimit(shard.MemoryLimit{Bytes: cfg.MaxMemory, Policy: policy, Tenacity: cfg.EvictionTenacity})
-	s.clientMemory.configure(cfg)
 }
 
 func (m *clientMemory) configure(cfg *config.Config) {

@@ -133,17 +133,6 @@ func (x *Index) Resolve(args [][]byte) (*Command, error) {
 	return command, nil
 }
 
-const quotedBytes = 128
-
-// Quotable returns as much of a client's text as an error may repeat.
-func Quotable(text []byte) string { return clip(text, quotedBytes) }
-
-// clip shortens text for an error as C's printf would, which stops at a NUL.
-func clip(text []byte, limit int) string {
-	clipped, _, _ := strings.Cut(string(text[:min(len(text), limit)]), "\x00")
-	return clipped
-}
-
 func errUnknownCommand(args [][]byte) error {
 	message := fmt.Sprintf("ERR unknown command '%s'", Quotable(args[0]))
 	if len(args) == 1 {

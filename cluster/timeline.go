@@ -23,15 +23,15 @@ type Event struct {
 	Text string
 }
 
-// journal keeps the latest events, oldest first.
-type journal struct {
+// timeline keeps the latest events, oldest first.
+type timeline struct {
 	mu     sync.Mutex
 	events []Event
 	// changingSince is when this node began to take over from another. Only the driver uses it.
 	changingSince time.Time
 }
 
-func (j *journal) add(kind, key, format string, args ...any) {
+func (j *timeline) add(kind, key, format string, args ...any) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.events = append(j.events[max(0, len(j.events)+1-keptEvents):], Event{time.Now(), key, kind, fmt.Sprintf(format, args...)})
@@ -39,9 +39,9 @@ func (j *journal) add(kind, key, format string, args ...any) {
 
 // Events lists the changes seen after a time, oldest first.
 func (c *Cluster) Events(after time.Time) []Event {
-	c.journal.mu.Lock()
-	defer c.journal.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(c.journal.events), func(e Event) bool { return !e.At.After(after) })
+	c.timeline.mu.Lock()
+	defer c.timeline.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(c.timeline.events), func(e Event) bool { return !e.At.After(after) })
 }
 
 // nameOf is a node's address as people outside a container network know it.
@@ -71,12 +71,12 @@ func (c *Cluster) noteChanges(old *snapshot, t *topology.Topology) {
 	}
 	for id := range t.Nodes {
 		if _, known := old.Nodes[id]; !known {
-			c.journal.add("membership", "joined "+string(id), "%s joined the cluster", c.nameOf(t, id))
+			c.timeline.add("membership", "joined "+string(id), "%s joined the cluster", c.nameOf(t, id))
 		}
 	}
 	for id := range old.Nodes {
 		if _, known := t.Nodes[id]; !known {
-			c.journal.add("membership", "forgotten "+string(id), "%s was removed from the cluster", c.nameOf(old.Topology, id))
+			c.timeline.add("membership", "forgotten "+string(id), "%s was removed from the cluster", c.nameOf(old.Topology, id))
 		}
 	}
 	for id, shard := range t.Shards {
@@ -95,16 +95,16 @@ func (c *Cluster) noteShard(t *topology.Topology, was, shard topology.Shard) {
 	key := fmt.Sprintf("epoch %s %d", shard.ID, shard.Epoch)
 	switch primary := c.nameOf(t, shard.Primary); {
 	case was.Primary != shard.Primary:
-		c.journal.add("failover", key, "%s took over from %s", primary, c.nameOf(t, was.Primary))
+		c.timeline.add("failover", key, "%s took over from %s", primary, c.nameOf(t, was.Primary))
 	case was.Epoch != shard.Epoch && was.Claim != 0 && len(shard.Slots) > 0:
-		c.journal.add("failover", key, "%s took its shard back", primary)
+		c.timeline.add("failover", key, "%s took its shard back", primary)
 	}
 	for _, id := range t.Members(shard.ID) {
 		key := fmt.Sprintf("sync %s %d %s", shard.ID, shard.Version, id)
 		if shard.Lists(id) && !was.Lists(id) {
-			c.journal.add("recovery", key, "%s is in sync", c.nameOf(t, id))
+			c.timeline.add("recovery", key, "%s is in sync", c.nameOf(t, id))
 		} else if was.Lists(id) && !shard.Lists(id) {
-			c.journal.add("trouble", key, "%s left the in-sync set", c.nameOf(t, id))
+			c.timeline.add("trouble", key, "%s left the in-sync set", c.nameOf(t, id))
 		}
 	}
 }
@@ -114,14 +114,14 @@ func (c *Cluster) noteMigration(t *topology.Topology, m *topology.Migration) {
 	slots, from, to := listSlots(m.Slots), c.nameOf(t, m.Source), c.nameOf(t, m.Target)
 	switch m.State {
 	case topology.Running:
-		c.journal.add("migration", key, "Slots %s began to move from %s to %s", slots, from, to)
+		c.timeline.add("migration", key, "Slots %s began to move from %s to %s", slots, from, to)
 	case topology.Completed:
-		c.journal.add("migration", key, "Slots %s moved to %s", slots, to)
+		c.timeline.add("migration", key, "Slots %s moved to %s", slots, to)
 	case topology.Canceled:
-		c.journal.add("migration", key, "The move of slots %s was canceled", slots)
+		c.timeline.add("migration", key, "The move of slots %s was canceled", slots)
 	case topology.Failed:
 		// The cause may name a key, which the timeline's readers may have no right to see.
-		c.journal.add("trouble", key, "The move of slots %s failed; CLUSTER MIGRATION STATUS says why", slots)
+		c.timeline.add("trouble", key, "The move of slots %s failed; CLUSTER MIGRATION STATUS says why", slots)
 	}
 }
 
@@ -129,16 +129,16 @@ func (c *Cluster) noteMigration(t *topology.Topology, m *topology.Migration) {
 func (c *Cluster) notePhase(old *snapshot, phase failover.Phase) {
 	shard, _ := old.ShardOf(c.id)
 	key, name := fmt.Sprintf("%s %s %d", phase, c.id, shard.Epoch), c.nameOf(old.Topology, c.id)
-	since := c.journal.changingSince
-	c.journal.changingSince = time.Time{}
+	since := c.timeline.changingSince
+	c.timeline.changingSince = time.Time{}
 	switch {
 	case phase == failover.Changing && old.replica && old.state.Phase != failover.Serving:
-		c.journal.changingSince = time.Now()
+		c.timeline.changingSince = time.Now()
 	case phase == failover.Serving && !since.IsZero():
-		c.journal.add("recovery", key, "%s serves, %d ms after it began to take over", name, time.Since(since).Milliseconds())
+		c.timeline.add("recovery", key, "%s serves, %d ms after it began to take over", name, time.Since(since).Milliseconds())
 	case phase == failover.Stuck:
-		c.journal.add("trouble", key, "%s has no primary, and needs an operator", name)
+		c.timeline.add("trouble", key, "%s has no primary, and needs an operator", name)
 	case phase == failover.Isolated:
-		c.journal.add("trouble", key, "%s stepped down, out of touch with the others", name)
+		c.timeline.add("trouble", key, "%s stepped down, out of touch with the others", name)
 	}
 }
