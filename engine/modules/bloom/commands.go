@@ -84,11 +84,7 @@ func (s *settings) open(c *engine.Call) (*engine.Key, error) {
 }
 
 func existing(c *engine.Call) (*engine.Key, error) {
-	k, err := c.Read(c.Args[1], filters)
-	if err == nil && !k.Exists() {
-		err = errNotFound
-	}
-	return k, err
+	return sketch.Missing(errNotFound).Check(c.Read(c.Args[1], filters))
 }
 
 func cmdReserve(c *engine.Call) (err error) {
@@ -127,9 +123,7 @@ func cmdReserve(c *engine.Call) (err error) {
 	if err := s.create(c, k); err != nil {
 		return err
 	}
-	sketch.Changed(c, k)
-	c.Reply.OK()
-	return nil
+	return sketch.Done(c, k)
 }
 
 func cmdAdd(c *engine.Call) error {

@@ -154,9 +154,7 @@ func cmdLoadChunk(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	sketch.Changed(c, k)
-	c.Reply.OK()
-	return nil
+	return sketch.Done(c, k)
 }
 
 func loadBits(k *engine.Key, next int64, chunk []byte) error {

@@ -25,12 +25,7 @@ func init() {
 	})
 }
 
-func existing(k *engine.Key, err error) (*engine.Key, error) {
-	if err == nil && !k.Exists() {
-		err = engine.Error("CMS: key does not exist")
-	}
-	return k, err
-}
+const missing sketch.Missing = "CMS: key does not exist"
 
 // shaper turns two arguments into a width and a depth.
 type shaper func(first, second []byte) (width, depth float64, err error)
@@ -75,16 +70,14 @@ func (shape shaper) cmdInit(c *engine.Call) error {
 		return engine.Error("CMS: invalid depth")
 	}
 	create(k, uint32(width), uint32(depth))
-	sketch.Changed(c, k)
-	c.Reply.OK()
-	return nil
+	return sketch.Done(c, k)
 }
 
 func cmdIncrBy(c *engine.Call) error {
 	if len(c.Args)%2 != 0 {
 		return engine.ErrArity(c.Command.Name)
 	}
-	k, err := existing(c.Write(c.Args[1], tables))
+	k, err := missing.Check(c.Write(c.Args[1], tables))
 	if err != nil {
 		return err
 	}
@@ -110,7 +103,7 @@ func cmdIncrBy(c *engine.Call) error {
 }
 
 func cmdQuery(c *engine.Call) error {
-	k, err := existing(c.Read(c.Args[1], tables))
+	k, err := missing.Check(c.Read(c.Args[1], tables))
 	if err != nil {
 		return err
 	}
@@ -124,7 +117,7 @@ func cmdQuery(c *engine.Call) error {
 const errMergeOverflow engine.Error = "CMS: MERGE overflow"
 
 func cmdMerge(c *engine.Call) error {
-	k, err := existing(c.Write(c.Args[1], tables))
+	k, err := missing.Check(c.Write(c.Args[1], tables))
 	if err != nil {
 		return err
 	}
@@ -149,9 +142,7 @@ func cmdMerge(c *engine.Call) error {
 	if !tableOf(k.Value).merge(k.Arena, terms) {
 		return errMergeOverflow
 	}
-	sketch.Changed(c, k)
-	c.Reply.OK()
-	return nil
+	return sketch.Done(c, k)
 }
 
 // termsOf gives a source one term however often it is named, so that a merge costs no more than its data.
@@ -170,7 +161,7 @@ func termsOf(c *engine.Call, shape table, names, weights [][]byte) (terms []term
 			}
 			continue
 		}
-		source, err := existing(c.Read(name, tables))
+		source, err := missing.Check(c.Read(name, tables))
 		if err != nil {
 			return nil, err
 		}
@@ -184,7 +175,7 @@ func termsOf(c *engine.Call, shape table, names, weights [][]byte) (terms []term
 }
 
 func cmdInfo(c *engine.Call) error {
-	k, err := existing(c.Read(c.Args[1], tables))
+	k, err := missing.Check(c.Read(c.Args[1], tables))
 	if err != nil {
 		return err
 	}

@@ -64,20 +64,15 @@ func (h header) sizedFor(capacity int64) header {
 }
 
 func existing(c *engine.Call) (*engine.Key, error) {
-	k, err := c.Read(c.Args[1], filters)
-	if err == nil && !k.Exists() {
-		err = errNotFound
-	}
-	return k, err
+	return sketch.Missing(errNotFound).Check(c.Read(c.Args[1], filters))
 }
 
 // finish answers OK to a change that did not fail.
 func finish(c *engine.Call, k *engine.Key, err error) error {
-	if err == nil {
-		sketch.Changed(c, k)
-		c.Reply.OK()
+	if err != nil {
+		return err
 	}
-	return err
+	return sketch.Done(c, k)
 }
 
 func cmdReserve(c *engine.Call) error {
@@ -264,7 +259,7 @@ func cmdCompact(c *engine.Call) error {
 		return engine.Error("Cuckoo filter was not found")
 	}
 	compact(k)
-	return finish(c, k, nil)
+	return sketch.Done(c, k)
 }
 
 func cmdInfo(c *engine.Call) error {

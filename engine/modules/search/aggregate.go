@@ -131,7 +131,7 @@ func (a *aggregation) absorb(in *wire) error {
 	if a.cursor != nil {
 		a.timeout = 0 // Each shard has kept its own.
 	}
-	if err := a.part.AbsorbEncoded(in.next().Text()); err != nil {
+	if err := a.part.Absorb(in.next().Text()); err != nil {
 		return err
 	}
 	return a.ranking.absorb(in)

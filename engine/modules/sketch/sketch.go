@@ -44,6 +44,24 @@ func Changed(c *engine.Call, k *engine.Key) {
 	k.Notify(extension.Event, c.Command.Name)
 }
 
+// Done is Changed for a command that answers OK.
+func Done(c *engine.Call, k *engine.Key) error {
+	Changed(c, k)
+	c.Reply.OK()
+	return nil
+}
+
+// Missing is a type's reply to a key that must exist, and does not.
+type Missing engine.Error
+
+// Check passes on the result of a lookup, unless it found no key.
+func (m Missing) Check(k *engine.Key, err error) (*engine.Key, error) {
+	if err == nil && !k.Exists() {
+		err = engine.Error(m)
+	}
+	return k, err
+}
+
 // LogWithout logs a command without its last items, which found no memory here but might on a replica.
 func LogWithout(c *engine.Call, items int) {
 	if c.Changed() {

@@ -35,7 +35,7 @@ var readCommands = []engine.Command{
 
 func extreme(of func(*digest) float64) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		k, err := existing(c.Read(c.Args[1], digests))
+		k, err := missing.Check(c.Read(c.Args[1], digests))
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func extreme(of func(*digest) float64) func(*engine.Call) error {
 // each makes a command that answers for each argument.
 func each(answer func(*extension.Reply, *curve, []byte) error) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		k, err := existing(c.Read(c.Args[1], digests))
+		k, err := missing.Check(c.Read(c.Args[1], digests))
 		if err != nil {
 			return err
 		}
@@ -131,7 +131,7 @@ func (way direction) byRank(reply *extension.Reply, c *curve, arg []byte) error 
 }
 
 func cmdTrimmedMean(c *engine.Call) error {
-	k, err := existing(c.Read(c.Args[1], digests))
+	k, err := missing.Check(c.Read(c.Args[1], digests))
 	if err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func cmdTrimmedMean(c *engine.Call) error {
 }
 
 func cmdInfo(c *engine.Call) error {
-	k, err := existing(c.Read(c.Args[1], digests))
+	k, err := missing.Check(c.Read(c.Args[1], digests))
 	if err != nil {
 		return err
 	}

@@ -32,12 +32,7 @@ const (
 	errNoRoom   engine.Error = "ERR T-Digest: allocation failed"
 )
 
-func existing(k *engine.Key, err error) (*engine.Key, error) {
-	if err == nil && !k.Exists() {
-		err = errMissing
-	}
-	return k, err
-}
+const missing = sketch.Missing(errMissing)
 
 // parseCompression refuses a digest that would not fit once it is full.
 func parseCompression(c *engine.Call, arg []byte, noRoom engine.Error) (uint32, error) {
@@ -47,12 +42,6 @@ func parseCompression(c *engine.Call, arg []byte, noRoom engine.Error) (uint32, 
 		err = noRoom
 	}
 	return uint32(n), err
-}
-
-func finish(c *engine.Call, k *engine.Key) error {
-	sketch.Changed(c, k)
-	c.Reply.OK()
-	return nil
 }
 
 func cmdCreate(c *engine.Call) error {
@@ -73,11 +62,11 @@ func cmdCreate(c *engine.Call) error {
 		}
 	}
 	store(k, empty(compression), nil)
-	return finish(c, k)
+	return sketch.Done(c, k)
 }
 
 func cmdReset(c *engine.Call) error {
-	k, err := existing(c.Write(c.Args[1], digests))
+	k, err := missing.Check(c.Write(c.Args[1], digests))
 	if err != nil {
 		return err
 	}
@@ -85,11 +74,11 @@ func cmdReset(c *engine.Call) error {
 	block := d.Block
 	*d = empty(d.compression)
 	d.Block = block
-	return finish(c, k)
+	return sketch.Done(c, k)
 }
 
 func cmdAdd(c *engine.Call) error {
-	k, err := existing(c.Write(c.Args[1], digests))
+	k, err := missing.Check(c.Write(c.Args[1], digests))
 	if err != nil {
 		return err
 	}
@@ -117,7 +106,7 @@ func cmdAdd(c *engine.Call) error {
 	for _, value := range values {
 		d.add(k.Arena, value)
 	}
-	return finish(c, k)
+	return sketch.Done(c, k)
 }
 
 func cmdMerge(c *engine.Call) error {
@@ -171,7 +160,7 @@ func cmdMerge(c *engine.Call) error {
 	sum.compression, sum.compressions = cmp.Or(compression, sum.compression), 1
 	nodes := gather(sources, nodeCount)
 	store(k, sum, compress(nodes[:0], nodes, sum.weight, sum.compression))
-	return finish(c, k)
+	return sketch.Done(c, k)
 }
 
 // source is a digest, and how often a merge names it.
@@ -195,7 +184,7 @@ func sourcesOf(c *engine.Call, names [][]byte) (sources []source, _ error) {
 			sources[at].times++
 			continue
 		}
-		k, err := existing(c.Read(name, digests))
+		k, err := missing.Check(c.Read(name, digests))
 		if err != nil {
 			return nil, err
 		}

@@ -29,12 +29,7 @@ func init() {
 	})
 }
 
-func existing(k *engine.Key, err error) (*engine.Key, error) {
-	if err == nil && !k.Exists() {
-		err = engine.Error("TopK: key does not exist")
-	}
-	return k, err
-}
+const missing sketch.Missing = "TopK: key does not exist"
 
 func isDecay(decay float64) bool { return decay > 0 && decay <= 1 }
 
@@ -67,13 +62,11 @@ func cmdReserve(c *engine.Call) (err error) {
 		return engine.Error("TopK: invalid depth")
 	}
 	create(key, uint32(k), uint32(width), uint32(depth), decay)
-	sketch.Changed(c, key)
-	c.Reply.OK()
-	return nil
+	return sketch.Done(c, key)
 }
 
 func cmdAdd(c *engine.Call) error {
-	key, err := existing(c.Write(c.Args[1], keepers))
+	key, err := missing.Check(c.Write(c.Args[1], keepers))
 	if err != nil {
 		return err
 	}
@@ -92,7 +85,7 @@ func cmdIncrBy(c *engine.Call) error {
 	if len(c.Args)%2 != 0 {
 		return engine.ErrArity(c.Command.Name)
 	}
-	key, err := existing(c.Write(c.Args[1], keepers))
+	key, err := missing.Check(c.Write(c.Args[1], keepers))
 	if err != nil {
 		return err
 	}
@@ -117,7 +110,7 @@ func cmdIncrBy(c *engine.Call) error {
 }
 
 func read(c *engine.Call) (*leaders, error) {
-	key, err := existing(c.Read(c.Args[1], keepers))
+	key, err := missing.Check(c.Read(c.Args[1], keepers))
 	if err != nil {
 		return nil, err
 	}

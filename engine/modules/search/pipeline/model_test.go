@@ -29,7 +29,7 @@ func split(t *testing.T, random *rand.Rand, steps string, documents []document) 
 	}
 	for i := len(parts) - 1; i > 0; i-- {
 		encoded := parts[i].Append(nil)
-		must(parts[random.IntN(i)].AbsorbEncoded(encoded))
+		must(parts[random.IntN(i)].Absorb(encoded))
 		clear(encoded)
 	}
 	result, err := parts[0].Finish()

@@ -125,8 +125,8 @@ func (p *Part) Append(b []byte) []byte {
 	return b
 }
 
-// AbsorbEncoded adds the rows of a part that Append encoded as b, which is only borrowed.
-func (p *Part) AbsorbEncoded(b []byte) error {
+// Absorb adds the rows of a part that Append encoded as b, which is only borrowed.
+func (p *Part) Absorb(b []byte) error {
 	passed, size := binary.Uvarint(b)
 	if size <= 0 || passed > 1<<48 {
 		return expr.ErrCorrupt

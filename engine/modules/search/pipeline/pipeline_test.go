@@ -226,7 +226,7 @@ func TestEstimatesAndSamples(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := whole.AbsorbEncoded(small.Append(nil)); err != nil {
+	if err := whole.Absorb(small.Append(nil)); err != nil {
 		t.Fatal(err)
 	}
 	result, _ := whole.Finish()
@@ -259,7 +259,7 @@ func FuzzPlan(f *testing.F) {
 			return
 		}
 		part := plan.NewPart(Limits{Bytes: 1 << 20})
-		if few[1].addTo(part) != nil || part.AbsorbEncoded(encoded) != nil {
+		if few[1].addTo(part) != nil || part.Absorb(encoded) != nil {
 			return
 		}
 		if result, err := part.Finish(); err == nil {
