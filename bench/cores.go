@@ -117,18 +117,20 @@ func together(callers ...*caller) (sum float64) {
 func (d *caller) runOn(cpu int) (perSecond float64) {
 	d.err = cmp.Or(d.err, launch.PinThread([]int{cpu}))
 	began, done := time.Now(), 0
-	for n := 0; d.err == nil && time.Since(began) < *runTime; done += n {
+	for d.err == nil && time.Since(began) < *runTime {
 		if len(d.unread) == 0 {
 			d.unread = d.input
 		}
-		n, d.err = d.runBatch()
+		n, err := d.runBatch()
+		done, d.err = done+n, err
 	}
 	return float64(done) / time.Since(began).Seconds()
 }
 
 func (d *caller) runBatch() (count int, err error) {
 	for args := d.args; count < len(d.requests) && len(d.unread) > 0; count++ {
-		first, length, r := len(args), 0, &d.requests[count]
+		first, r := len(args), &d.requests[count]
+		var length int
 		if args, length, err = d.parser.Parse(d.unread, args); err != nil {
 			return 0, err
 		}
@@ -137,9 +139,10 @@ func (d *caller) runBatch() (count int, err error) {
 			return 0, err
 		}
 	}
-	for rest, n := d.requests[:count], 0; len(rest) > 0; rest = rest[n:] {
+	for done := 0; done < count; {
 		d.reply.Buf = d.reply.Buf[:0]
-		if n, err = d.session.Run(rest, &d.ahead); err != nil {
+		n, err := d.session.Run(d.requests[done:count], &d.ahead)
+		if done += n; err != nil {
 			return 0, err
 		}
 	}
