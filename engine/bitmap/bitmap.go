@@ -137,10 +137,10 @@ func cmdBitcount(c *engine.Call) (err error) {
 func count(data []byte, from, to int64) (ones int) {
 	data = data[from>>3 : (to+7)>>3]
 	ones -= bits.OnesCount8(data[0]&^(0xff>>(from&7))) + bits.OnesCount8(data[len(data)-1]&(1<<(-to&7)-1))
-	for ; len(data) >= 32; data = data[32:] {
-		ones += bits.OnesCount64(binary.NativeEndian.Uint64(data)) + bits.OnesCount64(binary.NativeEndian.Uint64(data[8:])) +
-			bits.OnesCount64(binary.NativeEndian.Uint64(data[16:])) + bits.OnesCount64(binary.NativeEndian.Uint64(data[24:]))
+	for ; len(data) >= blockBytes; data = data[blockBytes:] {
+		ones += countBlock((*block)(data))
 	}
+	ones, data = ones+countWords(data), data[len(data)&^31:]
 	for _, b := range data {
 		ones += bits.OnesCount8(b)
 	}
@@ -189,7 +189,10 @@ func cmdBitpos(c *engine.Call) error {
 // find returns to if there is no such bit.
 func find(data []byte, wanted byte, from, to int64) int64 {
 	for skip := -uint64(wanted ^ 1); from < to && bitAt(data, from) != wanted; {
-		for from++; from&7 == 0 && from+64 <= to && binary.NativeEndian.Uint64(data[from>>3:]) == skip; {
+		for from++; from&7 == 0 && from+8*blockBytes <= to && *(*block)(data[from>>3:]) == uniform[wanted^1]; {
+			from += 8 * blockBytes
+		}
+		for from&7 == 0 && from+64 <= to && binary.NativeEndian.Uint64(data[from>>3:]) == skip {
 			from += 64
 		}
 	}

@@ -1,8 +1,6 @@
 package bitmap
 
 import (
-	"crypto/subtle"
-	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -17,11 +15,6 @@ var logicCommands = []engine.Command{
 		Syntax: "AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destination key [key ...]", Summary: "Combines strings bit by bit, and stores the result."},
 }
 
-// The sources are combined a block at a time, which stays in the cache.
-const blockBytes = 1024
-
-type block = [blockBytes]byte
-
 // blockAt views a part of a source, or pads a copy of its end with zeros.
 func blockAt(source []byte, at int, padded *block) *block {
 	if source = source[min(at, len(source)):]; len(source) >= blockBytes {
@@ -30,20 +23,6 @@ func blockAt(source []byte, at int, padded *block) *block {
 	clear(padded[copy(padded[:], source):])
 	return padded
 }
-
-// A gate sets one block from two. It may be either of them.
-type gate func(to, a, b *block)
-
-func eachWord(to, a, b *block, combine func(a, b uint64) uint64) {
-	for at := 0; at < blockBytes; at += 8 {
-		binary.NativeEndian.PutUint64(to[at:], combine(binary.NativeEndian.Uint64(a[at:]), binary.NativeEndian.Uint64(b[at:])))
-	}
-}
-
-func and(to, a, b *block)    { eachWord(to, a, b, func(a, b uint64) uint64 { return a & b }) }
-func or(to, a, b *block)     { eachWord(to, a, b, func(a, b uint64) uint64 { return a | b }) }
-func andNot(to, a, b *block) { eachWord(to, a, b, func(a, b uint64) uint64 { return a &^ b }) }
-func xor(to, a, b *block)    { subtle.XORBytes(to[:], a[:], b[:]) }
 
 type operator struct {
 	name                string
@@ -69,8 +48,7 @@ func (op operator) apply(buffer []byte, sources [][]byte, size int) []byte {
 	for at := 0; at < size; at += blockBytes {
 		switch to := (*block)(result[at:]); {
 		case op.name == "not":
-			first := blockAt(sources[0], at, padded)
-			eachWord(to, first, first, func(a, _ uint64) uint64 { return ^a })
+			xor(to, blockAt(sources[0], at, padded), &uniform[1])
 		case op.name == "one":
 			var twice, both block
 			clear(to[:])
@@ -120,11 +98,13 @@ func cmdBitop(c *engine.Call) error {
 	result := op.apply(buffer, sources, size)
 	c.Recycle(buffer)
 	k := c.WriteAny(c.DB, c.Args[2])
-	k.Store(engine.StringEvent, "set", func() {
-		if size > 0 {
-			piecewise.Copy(k.Create(engine.String, engine.Edited, size), result)
-		}
-	})
+	if held := k.Held(); size > 0 {
+		piecewise.Copy(k.Create(engine.String, engine.Edited, size), result)
+		k.NotifyReplaced(held)
+		k.Notify(engine.StringEvent, "set")
+	} else {
+		k.Store(engine.StringEvent, "set", func() {})
+	}
 	c.Reply.Int(size)
 	return nil
 }

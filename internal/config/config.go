@@ -224,13 +224,14 @@ func (c *Config) Origin(name string) string {
 // PasswordFromEnvironment reports whether RequirePass is SHOAL_PASSWORD's.
 func (c *Config) PasswordFromEnvironment() bool { return c.origins["requirepass"] == passwordVariable }
 
-// WithPrimary returns a copy that says whom the node follows now.
+// WithPrimary returns a config that says whom the node follows now.
 func (c *Config) WithPrimary(primary Endpoint) *Config {
+	if primary == c.ReplicaOf {
+		return c
+	}
 	next := *c
 	next.ReplicaOf, next.origins = primary, maps.Clone(c.origins)
-	if primary != c.ReplicaOf {
-		next.origins["replicaof"] = "REPLICAOF"
-	}
+	next.origins["replicaof"] = "REPLICAOF"
 	return &next
 }
 
