@@ -1,10 +1,13 @@
 # make install PREFIX=~/.local   puts shoal in PREFIX/bin, and its completions in PREFIX/share
+# make profile                   records the profile that guides the compiler
 # make dist                      builds the archives and Debian packages in dist/
 
 PREFIX ?= /usr/local
 TARGETS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 VERSION := $(shell sed -n 's/^[[:space:]]*Shoal = "\(.*\)"/\1/p' internal/version/version.go)
-BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=auto
+# Under Go's own name, default.pgo, it would have every test run compile everything twice.
+PROFILE := cmd/shoal/cpu.pgo
+BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=auto -pgo $(PROFILE)
 # A shell may leave the tilde in PREFIX=~/.local as it is.
 ROOT := $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 WORK := dist/work
@@ -18,7 +21,7 @@ complete = install -d "$1/bash-completion/completions" "$1/zsh/$2" "$1/fish/vend
 	bin/shoal completion zsh > "$1/zsh/$2/_shoal" && \
 	bin/shoal completion fish > "$1/fish/vendor_completions.d/shoal.fish"
 
-.PHONY: install dist clean FORCE
+.PHONY: install dist profile clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -54,6 +57,12 @@ dist/shoal_$(VERSION)_%.deb: $(WORK)/shoal-$(VERSION)-linux-%/shoal bin/shoal
 	sed "s/@VERSION@/$(VERSION)/; s/@ARCH@/$*/; s/@SIZE@/$$(du -sk $(WORK)/$*/usr | cut -f1)/" deploy/debian/control > $(WORK)/$*/DEBIAN/control
 	chmod -R a+rX,go-w $(WORK)/$*
 	dpkg-deb --root-owner-group -Zgzip --build $(WORK)/$* $@
+
+profile:
+	work=$$(mktemp -d) && go build -trimpath -o "$$work/shoal" ./bench/profiled && \
+	go run ./bench -shoal "$$work/shoal" -servers shoal -suites headline -runs 1 -duration 1s && \
+	go run ./bench -shoal "$$work/shoal" -servers shoal -suites cluster,extra,scripts,json -runs 1 -duration 500ms -keys 200000 && \
+	go tool pprof -proto -output $(PROFILE) "$$work"/*.pprof && rm -r "$$work"
 
 clean:
 	rm -rf bin dist

@@ -39,7 +39,7 @@ func findProducts() ([]product, error) {
 		if name == "shoal" {
 			var err error
 			if path == "" {
-				if path, err = launch.Shoal(); err != nil {
+				if path, err = launch.OptimizedShoal(); err != nil {
 					return nil, err
 				}
 			}

@@ -37,7 +37,7 @@ var (
 	runCount       = flag.Int("runs", 7, "timed runs, of which the median counts")
 	serverCPU      = flag.Int("server-cpu", 1, "core for the server under test")
 	loadCPU        = flag.Int("load-cpu", 0, "core for the load generator and replicas")
-	shoalPath      = flag.String("shoal", "", "Shoal binary (default: build ./cmd/node)")
+	shoalPath      = flag.String("shoal", "", "Shoal binary (default: build it as make does)")
 	redisPath      = flag.String("redis", "redis-server", "Redis binary")
 	valkeyPath     = flag.String("valkey", "valkey-server", "Valkey binary")
 	shoalArgs      = flag.String("shoal-args", "", "further flags for Shoal")

@@ -3,7 +3,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -o /out/shoal ./cmd/node && mkdir -p /out/volumes/data /out/volumes/secret
+RUN CGO_ENABLED=0 go build -trimpath -pgo cmd/shoal/cpu.pgo -o /out/shoal ./cmd/node && mkdir -p /out/volumes/data /out/volumes/secret
 
 FROM scratch
 COPY --from=build /out/shoal /shoal

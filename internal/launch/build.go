@@ -16,6 +16,9 @@ import (
 // source tree, so that the test packages of a run share a single link step.
 func Shoal() (string, error) { return buildOnce() }
 
+// OptimizedShoal is Shoal as it is released: guided by a profile, which takes minutes the first time.
+func OptimizedShoal() (string, error) { return build("shoal-optimized", "cmd/shoal/cpu.pgo") }
+
 // Root returns the folder of the enclosing module.
 func Root() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
@@ -25,7 +28,9 @@ func Root() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
 }
 
-var buildOnce = sync.OnceValues(func() (string, error) {
+var buildOnce = sync.OnceValues(func() (string, error) { return build("shoal", "off") })
+
+func build(name, profile string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
@@ -46,11 +51,11 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", fmt.Errorf("lock %s: %w", dir, err)
 	}
-	binary := filepath.Join(dir, "shoal")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/node")
+	binary := filepath.Join(dir, name)
+	build := exec.Command("go", "build", "-buildvcs=false", "-pgo", profile, "-o", binary, "./cmd/node")
 	build.Dir = root
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build Shoal: %w\n%s", err, output)
 	}
 	return binary, nil
-})
+}
