@@ -196,3 +196,18 @@ func (c *client) dismiss(other *client) {
 		other.kill()
 	}
 }
+
+// actor is a session's user, and that user's rules, as they are at each moment.
+type actor struct{ user **acl.User }
+
+func (a actor) Name() string { return (*a.user).Name }
+
+func (a actor) MayRead(command *engine.Command, name []byte) bool {
+	return (*a.user).Rules().MayRead(command, name)
+}
+
+func (a actor) MayWrite(command *engine.Command, name []byte) bool {
+	return (*a.user).Rules().MayWrite(command, name)
+}
+
+func (a actor) MayReadAll(command *engine.Command) bool { return (*a.user).Rules().MayReadAll(command) }

@@ -6,7 +6,6 @@ import (
 	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/resp"
-	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/shard"
 )
 
@@ -41,21 +40,6 @@ func (c *clusterShards) Ask(question []byte) ([][]byte, error) {
 	c.query.Question = question
 	return c.node.Gather(c.query)
 }
-
-// actor is a session's user, and that user's rules, as they are at each moment.
-type actor struct{ user **acl.User }
-
-func (a actor) Name() string { return (*a.user).Name }
-
-func (a actor) MayRead(command *engine.Command, name []byte) bool {
-	return (*a.user).Rules().MayRead(command, name)
-}
-
-func (a actor) MayWrite(command *engine.Command, name []byte) bool {
-	return (*a.user).Rules().MayWrite(command, name)
-}
-
-func (a actor) MayReadAll(command *engine.Command) bool { return (*a.user).Rules().MayReadAll(command) }
 
 // answerer is a session for other nodes' queries.
 type answerer struct {

@@ -53,14 +53,6 @@ func (s *Server) resetCluster(hard bool) error {
 	return err
 }
 
-// fail stops a node that cannot go on.
-func (s *Server) fail(cause error) {
-	select {
-	case s.failed <- cause:
-	default:
-	}
-}
-
 // joined returns the cluster, or the reply to give without it.
 func (s *Server) joined() (*cluster.Cluster, error) {
 	if node := s.cluster.Load(); node != nil {

@@ -256,3 +256,25 @@ func (s *Server) mode() string {
 func (s *Server) isPrimary() bool {
 	return s.replication.Replication().Primary == replication.Address{}
 }
+
+// Ready is closed once Run has loaded the data, and the node takes commands.
+func (s *Server) Ready() <-chan struct{} { return s.started }
+
+// fail stops a node that cannot go on.
+func (s *Server) fail(cause error) {
+	select {
+	case s.failed <- cause:
+	default:
+	}
+}
+
+// enter holds off the closing of the keyspace until running.Done, unless the node is stopping already.
+func (s *Server) enter() bool {
+	s.clientsMu.Lock()
+	defer s.clientsMu.Unlock()
+	if s.ctx.Err() != nil {
+		return false
+	}
+	s.running.Add(1)
+	return true
+}

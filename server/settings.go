@@ -1,6 +1,14 @@
 package server
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap/zapcore"
+
+	"github.com/shoal/shoal/cluster"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
 	"github.com/shoal/shoal/replication"
@@ -49,5 +57,100 @@ func (s *Server) takeAlteredSettings() {
 			s.config.Store(next)
 			s.layers.setOwn(pair)
 		}
+	}
+}
+
+// settings returns the config, with what REPLICAOF has changed since.
+func (s *Server) settings() *config.Config {
+	cfg := s.config.Load()
+	if cfg.ClusterEnabled || s.whileLoading() != nil {
+		return cfg
+	}
+	return cfg.WithPrimary(config.Endpoint(s.replication.Replication().Primary))
+}
+
+// reconfigure runs under configuring. After an error, old is still in force.
+func (s *Server) reconfigure(old, next *config.Config, secured secure.Configs) error {
+	changed := next.Changed(old)
+	if slices.Contains(changed, "dir") {
+		return config.ApplyError("dir", errors.New("the node's log lives there; stop the node, move the folder and start it again"))
+	}
+	if err := s.checkClientRoom(next); err != nil && slices.Contains(changed, "maxclients") {
+		return err
+	}
+	i := slices.IndexFunc(changed, func(name string) bool { return name == "port" || name == "tls-port" || name == "bind" })
+	if i >= 0 {
+		if err := s.rebind(old, next); err != nil {
+			return config.ApplyError(changed[i], err)
+		}
+	}
+	if err := s.replication.Configure(replicationSettings(next, secured)); err != nil {
+		if i >= 0 {
+			_ = s.rebind(next, old)
+		}
+		return config.ApplyError("appendonly", err)
+	}
+	s.secured.Store(&secured)
+	s.apply(next)
+	for _, warning := range next.Weakened() {
+		if !slices.Contains(old.Weakened(), warning) {
+			s.log.Warn(warning)
+		}
+	}
+	return nil
+}
+
+func (s *Server) checkClientRoom(cfg *config.Config) error {
+	if cfg.MaxClients > s.clientRoom {
+		return config.ApplyError("maxclients", fmt.Errorf("the limit on open files leaves room for only %d clients", s.clientRoom))
+	}
+	return nil
+}
+
+func (s *Server) rebind(old, next *config.Config) error {
+	if old.ClusterEnabled {
+		return errors.New("a cluster's node takes a new address only at a restart")
+	}
+	if s.ctx.Err() != nil {
+		return errors.New("the node is shutting down")
+	}
+	s.stopListening()
+	if err := s.listen(next); err != nil {
+		return cmp.Or(s.listen(old), err)
+	}
+	return nil
+}
+
+// apply puts in force the settings that cannot fail.
+func (s *Server) apply(cfg *config.Config) {
+	s.config.Store(cfg)
+	s.logLevel.SetLevel(map[string]zapcore.Level{
+		"debug": zapcore.DebugLevel, "verbose": zapcore.DebugLevel, "notice": zapcore.InfoLevel,
+		"warning": zapcore.WarnLevel, "nothing": zapcore.FatalLevel,
+	}[cfg.LogLevel])
+	s.users.SetAllChannels(cfg.ACLPubSubDefault == "allchannels")
+	s.limitTracking()
+	s.keyspace.Extensions().Configure(cfg.Extended)
+	s.keyspace.Scripts().MemoryBytes.Store(cfg.LuaMemoryLimit)
+	s.keyspace.SetLimits(engine.Limits{
+		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,
+		IntsetEntries: cfg.SetMaxIntsetEntries, SetEntries: cfg.SetMaxListpackEntries, SetValueBytes: cfg.SetMaxListpackValue,
+		SortedSetEntries: cfg.ZSetMaxListpackEntries, SortedSetValueBytes: cfg.ZSetMaxListpackValue,
+		SparseBytes: cfg.HLLSparseMaxBytes, ListSize: cfg.ListMaxListpackSize, StringBytes: min(cfg.ProtoMaxBulkLen, engine.MaxStringBytes),
+		StreamNodeEntries: cfg.StreamNodeMaxEntries, StreamNodeBytes: cfg.StreamNodeMaxBytes,
+		StreamIdmpSeconds: cfg.StreamIdmpDuration, StreamIdmpEntries: cfg.StreamIdmpMaxSize,
+		Events: cfg.NotifyKeyspaceEvents.Audible(),
+	})
+	s.limitMemory(cfg)
+	if node := s.cluster.Load(); node != nil {
+		node.Configure(clusterSettings(cfg))
+	}
+}
+
+func clusterSettings(cfg *config.Config) cluster.Settings {
+	return cluster.Settings{
+		FailoverTimeout: cfg.FailoverTimeout, NodeTimeout: cfg.ClusterNodeTimeout, RequireFullCoverage: cfg.ClusterRequireFullCoverage,
+		HandoffLagBytes: cfg.HandoffLagBytes, HandoffTimeout: cfg.HandoffTimeout,
+		ReplicaAck: cfg.ReplicaAck, MinReplicasToWrite: cfg.MinReplicasToWrite,
 	}
 }

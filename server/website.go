@@ -125,14 +125,3 @@ func (s *site) Members() []page.Member {
 	}
 	return members
 }
-
-// enter holds off the closing of the keyspace until running.Done, unless the node is stopping already.
-func (s *Server) enter() bool {
-	s.clientsMu.Lock()
-	defer s.clientsMu.Unlock()
-	if s.ctx.Err() != nil {
-		return false
-	}
-	s.running.Add(1)
-	return true
-}
