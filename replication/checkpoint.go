@@ -6,13 +6,14 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/replication/backlog"
 	"github.com/shoal/shoal/replication/disklog"
 	"github.com/shoal/shoal/replication/folder"
 	"github.com/shoal/shoal/replication/lineage"
 )
 
-const errRewriting replyError = "ERR Background append only file rewriting already in progress"
+const errRewriting engine.Error = "ERR Background append only file rewriting already in progress"
 
 // Rewrite is BGREWRITEAOF: it starts to replace the log on disk by a snapshot.
 // A node without a log saves its dump file instead.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/shoal/shoal/engine"
 )
 
 // FailoverOptions are the arguments of a standalone node's FAILOVER.
@@ -27,7 +29,7 @@ type failover struct {
 	promoting bool
 }
 
-const errFailoverInCluster replyError = "ERR FAILOVER not allowed in cluster mode."
+const errFailoverInCluster engine.Error = "ERR FAILOVER not allowed in cluster mode."
 
 // Failover starts to hand the lead to a replica, pausing writes meanwhile.
 func (n *Node) Failover(opts FailoverOptions) error {
@@ -63,17 +65,17 @@ func (n *Node) checkFailover(opts FailoverOptions) error {
 	case n.opts.Cluster:
 		return errFailoverInCluster
 	case n.failover != nil:
-		return replyError("ERR FAILOVER already in progress.")
+		return engine.Error("ERR FAILOVER already in progress.")
 	case !n.term.leading:
-		return replyError("ERR FAILOVER is not valid when server is a replica.")
+		return engine.Error("ERR FAILOVER is not valid when server is a replica.")
 	case len(n.feeds) == 0:
-		return replyError("ERR FAILOVER requires connected replicas.")
+		return engine.Error("ERR FAILOVER requires connected replicas.")
 	case opts.Force && (!named || opts.Timeout == 0):
-		return replyError("ERR FAILOVER with force option requires both a timeout and target HOST and IP.")
+		return engine.Error("ERR FAILOVER with force option requires both a timeout and target HOST and IP.")
 	case named && target < 0:
-		return replyError("ERR FAILOVER target HOST and PORT is not a replica.")
+		return engine.Error("ERR FAILOVER target HOST and PORT is not a replica.")
 	case named && !n.feeds[target].streaming():
-		return replyError("ERR FAILOVER target replica is not online.")
+		return engine.Error("ERR FAILOVER target replica is not online.")
 	}
 	return nil
 }
@@ -86,7 +88,7 @@ func (n *Node) AbortFailover() error {
 	case n.opts.Cluster:
 		return errFailoverInCluster
 	case job == nil:
-		return replyError("ERR No failover in progress.")
+		return engine.Error("ERR No failover in progress.")
 	}
 	job.abort()
 	<-job.done

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/replication/backlog"
 	"github.com/shoal/shoal/replication/disklog"
 	"github.com/shoal/shoal/replication/folder"
@@ -200,9 +201,9 @@ func (n *Node) Configure(next Settings) error {
 
 // The refusals that a Role can carry.
 const (
-	errLoading    replyError = "LOADING Redis is loading the dataset in memory"
-	errMasterDown replyError = "MASTERDOWN Link with MASTER is down and this node cannot tell which of its writes were committed."
-	errNoReplicas replyError = "NOREPLICAS Not enough good replicas to write."
+	errLoading    engine.Error = "LOADING Redis is loading the dataset in memory"
+	errMasterDown engine.Error = "MASTERDOWN Link with MASTER is down and this node cannot tell which of its writes were committed."
+	errNoReplicas engine.Error = "NOREPLICAS Not enough good replicas to write."
 )
 
 // misconf is comparable, so that an unchanged Role is not set again.

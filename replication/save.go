@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/replication/disklog"
 	"github.com/shoal/shoal/replication/folder"
 )
@@ -19,7 +20,7 @@ const (
 	// commitPatience is how long a finished dump waits for its writes to commit.
 	commitPatience = 2 * time.Second
 
-	errSaving replyError = "ERR Background save already in progress"
+	errSaving engine.Error = "ERR Background save already in progress"
 )
 
 var errUncommitted = errors.New("the latest writes have not committed")

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/remote"
 	"github.com/shoal/shoal/replication/link"
 )
@@ -18,14 +19,9 @@ import (
 // client connection into a link. It waits for the reply before it says more.
 const SyncCommand = "shoalsync"
 
-// replyError is an error whose text is Redis's.
-type replyError string
-
-func (e replyError) Error() string { return string(e) }
-
 const (
-	errReplicaOfInCluster  replyError = "ERR REPLICAOF not allowed in cluster mode."
-	errReplicaOfInFailover replyError = "ERR REPLICAOF not allowed while failing over."
+	errReplicaOfInCluster  engine.Error = "ERR REPLICAOF not allowed in cluster mode."
+	errReplicaOfInFailover engine.Error = "ERR REPLICAOF not allowed while failing over."
 )
 
 // Address is where a node takes clients.

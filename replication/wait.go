@@ -1,13 +1,17 @@
 package replication
 
-import "context"
+import (
+	"context"
+
+	"github.com/shoal/shoal/engine"
+)
 
 const (
-	errWaitOnReplica replyError = "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 " +
+	errWaitOnReplica engine.Error = "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 " +
 		"if a replica is configured to be writable (which is not the default) writes to replicas are just local and are not propagated."
-	errWaitAOFOnReplica replyError = "ERR WAITAOF cannot be used with replica instances. Please also note that writes to replicas are just local and are not propagated."
-	errWaitAOFNoLog     replyError = "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled."
-	errWaitDeposed      replyError = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
+	errWaitAOFOnReplica engine.Error = "ERR WAITAOF cannot be used with replica instances. Please also note that writes to replicas are just local and are not propagated."
+	errWaitAOFNoLog     engine.Error = "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled."
+	errWaitDeposed      engine.Error = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
 )
 
 // Wait is WAIT: it returns how many replicas have applied the log up to offset,

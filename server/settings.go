@@ -132,15 +132,7 @@ func (s *Server) apply(cfg *config.Config) {
 	s.limitTracking()
 	s.keyspace.Extensions().Configure(cfg.Extended)
 	s.keyspace.Scripts().MemoryBytes.Store(cfg.LuaMemoryLimit)
-	s.keyspace.SetLimits(engine.Limits{
-		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,
-		IntsetEntries: cfg.SetMaxIntsetEntries, SetEntries: cfg.SetMaxListpackEntries, SetValueBytes: cfg.SetMaxListpackValue,
-		SortedSetEntries: cfg.ZSetMaxListpackEntries, SortedSetValueBytes: cfg.ZSetMaxListpackValue,
-		SparseBytes: cfg.HLLSparseMaxBytes, ListSize: cfg.ListMaxListpackSize, StringBytes: min(cfg.ProtoMaxBulkLen, engine.MaxStringBytes),
-		StreamNodeEntries: cfg.StreamNodeMaxEntries, StreamNodeBytes: cfg.StreamNodeMaxBytes,
-		StreamIdmpSeconds: cfg.StreamIdmpDuration, StreamIdmpEntries: cfg.StreamIdmpMaxSize,
-		Events: cfg.NotifyKeyspaceEvents.Audible(),
-	})
+	s.keyspace.SetLimits(limitsOf(cfg))
 	s.limitMemory(cfg)
 	if node := s.cluster.Load(); node != nil {
 		node.Configure(clusterSettings(cfg))
@@ -152,5 +144,17 @@ func clusterSettings(cfg *config.Config) cluster.Settings {
 		FailoverTimeout: cfg.FailoverTimeout, NodeTimeout: cfg.ClusterNodeTimeout, RequireFullCoverage: cfg.ClusterRequireFullCoverage,
 		HandoffLagBytes: cfg.HandoffLagBytes, HandoffTimeout: cfg.HandoffTimeout,
 		ReplicaAck: cfg.ReplicaAck, MinReplicasToWrite: cfg.MinReplicasToWrite,
+	}
+}
+
+func limitsOf(cfg *config.Config) engine.Limits {
+	return engine.Limits{
+		HashEntries: cfg.HashMaxListpackEntries, HashValueBytes: cfg.HashMaxListpackValue,
+		IntsetEntries: cfg.SetMaxIntsetEntries, SetEntries: cfg.SetMaxListpackEntries, SetValueBytes: cfg.SetMaxListpackValue,
+		SortedSetEntries: cfg.ZSetMaxListpackEntries, SortedSetValueBytes: cfg.ZSetMaxListpackValue,
+		SparseBytes: cfg.HLLSparseMaxBytes, ListSize: cfg.ListMaxListpackSize, StringBytes: min(cfg.ProtoMaxBulkLen, engine.MaxStringBytes),
+		StreamNodeEntries: cfg.StreamNodeMaxEntries, StreamNodeBytes: cfg.StreamNodeMaxBytes,
+		StreamIdmpSeconds: cfg.StreamIdmpDuration, StreamIdmpEntries: cfg.StreamIdmpMaxSize,
+		Events: cfg.NotifyKeyspaceEvents.Audible(),
 	}
 }
