@@ -87,6 +87,7 @@ func (r *run) follow(ctx context.Context, p plan) error {
 		if victims[i] = r.layout[b.shard].primary; !b.primary {
 			victims[i] = r.layout[b.shard].replicas[0]
 		}
+		p.blows[i].fault = r.against(victims[i], b.fault)
 	}
 	name := p.blows[0].fault.name + " " + victims[0].role()
 	if len(p.blows) > 1 {

@@ -100,12 +100,14 @@ func (r *run) open(ctx context.Context, dir string) error {
 	return r.settle(ctx)
 }
 
-func (r *run) start(ctx context.Context, dir string) (err error) {
-	ports := make([]int, nodeCount)
-	for i := range ports {
-		if ports[i], err = launch.FreePort(); err != nil {
+func (r *run) start(ctx context.Context, dir string) error {
+	ports := r.ports
+	for len(ports) < nodeCount {
+		port, err := launch.FreePort()
+		if err != nil {
 			return err
 		}
+		ports = append(ports, port)
 	}
 	settings := append([]string{"--enable-debug-command", "yes"}, r.settings...)
 	if r.peer {

@@ -44,6 +44,13 @@ type options struct {
 	access remote.Server
 	// reportPath is where to draw the drill, if anywhere.
 	reportPath string
+	// The rest is for a Siege. Its cluster lasts beyond a run, and has chosen ports.
+	lasting bool
+	ports   []int
+	// pauses slows the clients down by that factor.
+	pauses int
+	// spared are the addresses of the nodes that no fault ends.
+	spared []string
 }
 
 // run is one pass through a scenario.
@@ -90,8 +97,13 @@ func (r *run) conduct(ctx context.Context, dir string) error {
 	if err := r.open(ctx, dir); err != nil {
 		return err
 	}
+	return r.exercise(ctx)
+}
+
+// exercise plays the scenario under traffic, and judges the history.
+func (r *run) exercise(ctx context.Context) error {
 	stopFilming := r.film(ctx)
-	r.traffic = traffic.Start(ctx, r.access, r.addrs, r.slots)
+	r.traffic = traffic.Start(ctx, r.access, r.addrs, r.slots, max(1, r.pauses))
 	r.result.Began = r.traffic.Began
 	if err := r.awaitCalm(ctx); err != nil {
 		stopFilming()
@@ -111,7 +123,7 @@ func (r *run) conduct(ctx context.Context, dir string) error {
 	if r.result.complain(err); err == nil {
 		r.result.judge(ctx, record, lists)
 	}
-	if r.result.Passed && r.addr != "" {
+	if r.result.Passed && (r.addr != "" || r.lasting) {
 		return r.removeKeys(ctx, lists)
 	}
 	return nil

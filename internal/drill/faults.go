@@ -22,17 +22,19 @@ type fault struct {
 	inject, heal step
 	// shoalOnly marks a fault that needs DEBUG PARTITION.
 	shoalOnly bool
+	// fatal marks one that ends the process.
+	fatal bool
 }
 
 type step func(r *run, ctx context.Context, node member) error
 
 var (
-	crash     = fault{name: "crash", inject: (*run).kill, heal: (*run).restart}
-	restart   = fault{name: "restart", inject: steps((*run).kill, (*run).restart), heal: steps()}
+	crash     = fault{name: "crash", fatal: true, inject: (*run).kill, heal: (*run).restart}
+	restart   = fault{name: "restart", fatal: true, inject: steps((*run).kill, (*run).restart), heal: steps()}
 	freeze    = fault{name: "freeze", inject: (*run).freeze, heal: (*run).thaw}
 	busy      = fault{name: "busy", inject: (*run).occupy, heal: steps()}
-	wipe      = fault{name: "wipe", inject: (*run).wipe, heal: (*run).rejoin}
-	terminate = fault{name: "sigterm", inject: (*run).terminate, heal: (*run).restart}
+	wipe      = fault{name: "wipe", fatal: true, inject: (*run).wipe, heal: (*run).rejoin}
+	terminate = fault{name: "sigterm", fatal: true, inject: (*run).terminate, heal: (*run).restart}
 	outside   = fault{name: "attach", inject: (*run).injectOutside, heal: (*run).healOutside}
 
 	partition      = cut("partition", "to and from every node", everyone, everyone)
@@ -40,6 +42,14 @@ var (
 	partitionOut   = cut("partition-out", "to every node", nobody, everyone)
 	partitionShard = cut("partition-shard", "within its shard", ownShard, ownShard)
 )
+
+// against returns the fault that a node gets: one that is spared freezes rather than ends.
+func (r *run) against(node member, f fault) fault {
+	if f.fatal && slices.Contains(r.spared, node.addr) {
+		return freeze
+	}
+	return f
+}
 
 func steps(all ...step) step {
 	return func(r *run, ctx context.Context, node member) error {
@@ -146,8 +156,9 @@ func cut(name, what string, from, to func(node, other member) bool) fault {
 // killAll signals every node before waiting for any, so that none outlives another by much.
 func (r *run) killAll() error {
 	r.note("kill -9 every node")
-	failures := make([]error, len(r.addrs))
-	for i, addr := range r.addrs {
+	addrs := slices.DeleteFunc(slices.Clone(r.addrs), func(addr string) bool { return slices.Contains(r.spared, addr) })
+	failures := make([]error, len(addrs))
+	for i, addr := range addrs {
 		failures[i] = r.servers[addr].Signal(syscall.SIGKILL)
 	}
 	if err := errors.Join(failures...); err != nil {
@@ -155,7 +166,7 @@ func (r *run) killAll() error {
 	}
 	r.note("start every node")
 	var starting sync.WaitGroup
-	for i, addr := range r.addrs {
+	for i, addr := range addrs {
 		starting.Go(func() { failures[i] = r.servers[addr].Restart() })
 	}
 	starting.Wait()

@@ -35,6 +35,7 @@ func whileMoving(name, summary string, move mover, cargo int) scenario {
 		for round := 0; round < r.faults && err == nil; round++ {
 			f := []fault{crash, restart, freeze, partition}[r.random.IntN(4)]
 			victim, part := r.party(ctx, round%3)
+			f = r.against(victim, f)
 			err = r.episode(ctx, f.name+" "+part, attacked, func() error {
 				moved := make(chan error, 1)
 				go func() { moved <- r.thereAndBack(ctx, move) }()

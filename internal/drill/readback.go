@@ -88,7 +88,7 @@ func (r *run) dump(ctx context.Context, node member) (lists, error) {
 	})
 }
 
-// removeKeys leaves a cluster that is not ours as we found it.
+// removeKeys leaves a cluster that outlives the run as we found it.
 func (r *run) removeKeys(ctx context.Context, all []lists) error {
 	for i, shard := range r.layout {
 		command := []any{"del"}

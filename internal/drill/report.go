@@ -69,16 +69,19 @@ func (r result) String() string {
 	return text.String()
 }
 
+func (r result) longestOutage() (longest seconds) {
+	for _, e := range r.Episodes {
+		longest = max(longest, e.Outage, e.Elsewhere)
+	}
+	return longest
+}
+
 // verdicts are labels with their texts.
 func (r result) verdicts() (lines [][2]string) {
 	line := func(label, format string, args ...any) {
 		lines = append(lines, [2]string{label, fmt.Sprintf(format, args...)})
 	}
-	var longest seconds
-	for _, e := range r.Episodes {
-		longest = max(longest, e.Outage, e.Elsewhere)
-	}
-	line("Longest outage", "%v", longest)
+	line("Longest outage", "%v", r.longestOutage())
 	if f := r.Findings; r.ReplicasEqual == nil {
 		line("Linearizable", "%s", f.Verdict)
 	} else {

@@ -84,11 +84,12 @@ func playLag(ctx context.Context, r *run) error {
 		absence = 30 * time.Second
 	}
 	primary, replica := r.layout[attacked].primary, r.layout[attacked].replicas[0]
+	death := r.against(primary, crash)
 	return r.episode(ctx, "lag", attacked, func() error {
 		if err := r.freeze(ctx, replica); err != nil {
 			return err
 		}
-		if err := steps((*run).flood, (*run).awaitRecovery, (*run).kill)(r, ctx, primary); err != nil {
+		if err := steps((*run).flood, (*run).awaitRecovery, death.inject)(r, ctx, primary); err != nil {
 			return err
 		}
 		if err := r.thaw(ctx, replica); err != nil {
@@ -97,7 +98,7 @@ func playLag(ctx context.Context, r *run) error {
 		if poll(ctx, absence, r.serves(attacked)) == nil {
 			traffic.Sleep(ctx, calm)
 		}
-		return r.restart(ctx, primary)
+		return death.heal(r, ctx, primary)
 	})
 }
 

@@ -75,7 +75,7 @@ func (c *client) follow(ctx context.Context, s *shard) {
 			if err != nil && route.ctx.Err() == nil {
 				c.errors[cause(err)]++
 			}
-			return rest(route.ctx, followerPause, err)
+			return c.rest(route.ctx, followerPause, err)
 		})
 	}
 }
@@ -116,17 +116,17 @@ func (c *client) stay(ctx context.Context, n *node) {
 				return Sleep(ctx, watchInterval)
 			}
 			_, err := c.operate(ctx, connection, role.shard)
-			return rest(ctx, pinnedPause, err)
+			return c.rest(ctx, pinnedPause, err)
 		})
 	}
 }
 
 // rest pauses after an operation, and reports whether its connection is still good.
-func rest(ctx context.Context, pause time.Duration, err error) bool {
+func (c *client) rest(ctx context.Context, pause time.Duration, err error) bool {
 	if err != nil {
 		pause = rand.N(2 * retryPause)
 	}
-	return Sleep(ctx, pause) && (err == nil || IsReply(err))
+	return Sleep(ctx, pause*time.Duration(c.traffic.pauses)) && (err == nil || IsReply(err))
 }
 
 func (c *client) operate(ctx context.Context, connection redis.Cmdable, s *shard) (history.Op, error) {

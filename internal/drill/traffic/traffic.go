@@ -37,6 +37,7 @@ type Traffic struct {
 	Prefix string
 
 	access   remote.Server
+	pauses   int
 	shards   []*shard
 	clients  []*client
 	tokens   atomic.Int64
@@ -60,11 +61,12 @@ type shard struct {
 }
 
 // Start sends traffic to one slot of each shard, and most of it to the first.
-func Start(ctx context.Context, access remote.Server, addrs []string, slots []int) *Traffic {
-	t := &Traffic{access: access, Began: time.Now(), Prefix: "shoal-drill:" + rand.Text()[:8] + ":"}
+// Its clients rest for that many pauses between operations.
+func Start(ctx context.Context, access remote.Server, addrs []string, slots []int, pauses int) *Traffic {
+	t := &Traffic{access: access, pauses: pauses, Began: time.Now(), Prefix: "shoal-drill:" + rand.Text()[:8] + ":"}
 	ctx, t.stop = context.WithCancel(ctx)
 	for _, slot := range slots {
-		t.shards = append(t.shards, &shard{slot: slot, stem: t.Prefix + tagFor(slot)})
+		t.shards = append(t.shards, &shard{slot: slot, stem: t.Prefix + TagFor(slot)})
 	}
 	for i, s := range t.shards {
 		writers := otherWriters
@@ -90,7 +92,8 @@ func Start(ctx context.Context, access remote.Server, addrs []string, slots []in
 	return t
 }
 
-func tagFor(slot int) string {
+// TagFor returns a hash tag, with its braces, for a slot.
+func TagFor(slot int) string {
 	for n := 0; ; n++ {
 		if tag := "{" + strconv.Itoa(n) + "}"; hashslot.Of([]byte(tag)) == slot {
 			return tag
