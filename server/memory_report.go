@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/metrics"
 
 	"github.com/pbnjay/memory"
@@ -86,6 +87,9 @@ func (r *report) memory() {
 	r.bytes("mem_clients_slaves", m.unacknowledged)
 	r.bytes("mem_clients_normal", m.clients)
 	r.text("mem_allocator", "shoal-arena")
+	live, _ := goHeap()
+	r.bytes("go_heap_live", live)
+	r.count("go_goroutines", runtime.NumGoroutine())
 	r.count("lazyfree_pending_objects", m.PendingFrees)
 	r.total("lazyfreed_objects", m.LazilyFreed)
 }

@@ -90,8 +90,12 @@ func (k *Keyspace) LaneSizes() (sizes []arena.Sizes) {
 	return sizes
 }
 
-// Room returns how many more bytes fit under maxmemory, if that is set.
+// Room returns how many more bytes fit under maxmemory, if that is set. A cache is
+// always full, and makes room by evicting.
 func (k *Keyspace) Room() (bytes int64, limited bool) {
 	limit := k.maxMemory.Load()
+	if k.evicts.Load() {
+		return limit, limit != 0
+	}
 	return max(0, -k.excess(limit)), limit != 0
 }

@@ -84,6 +84,18 @@ func TestStreamingSlots(t *testing.T) {
 		source.say("DEL b -> 1")
 	})
 
+	t.Run("a full cache evicts to make room", func(t *testing.T) {
+		with(t)
+		swept(target)
+		source.say("SETRANGE b 2000000 x -> 2000001")
+		target.say("SETRANGE a 3000000 x -> 3000001\nCONFIG SET maxmemory 4mb maxmemory-policy allkeys-lru -> OK")
+		target.awaitMigration(target.startImport(3300, 3300), "completed")
+		target.await("0", "EXISTS", "a")
+		target.say("GETRANGE b -1 -1 -> \"x\"\nDEL b -> 1\nCONFIG SET maxmemory 0 maxmemory-policy noeviction -> OK")
+		source.awaitMigration(source.startImport(3300, 3300), "completed")
+		swept(target)
+	})
+
 	t.Run("cancelling leaves the source as it was", func(t *testing.T) {
 		with(t)
 		source.say("SET b 1 -> OK")
