@@ -86,7 +86,6 @@ func describeNode(ctx context.Context, addr string) (contents, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", addr, err)
 	}
-	node.ReadOnly(ctx) // Where it fails, it is needless or the reads fail too.
 	all := contents{}
 	for batch := range slices.Chunk(keys, 200) {
 		found, err := describe(direct(ctx, node), batch)
@@ -98,8 +97,15 @@ func describeNode(ctx context.Context, addr string) (contents, error) {
 	return all, nil
 }
 
+// direct ignores the reply to READONLY, which the twin refuses and does not need.
 func direct(ctx context.Context, node *redis.Client) reader {
-	return func(r request) ([]reply, error) { return exchange(ctx, node, r) }
+	return func(r request) ([]reply, error) {
+		replies, err := exchange(ctx, node, append(words("READONLY"), r...))
+		if err != nil {
+			return nil, err
+		}
+		return replies[1:], nil
+	}
 }
 
 func (got contents) differsFrom(want contents) error {

@@ -98,11 +98,11 @@ func (s series) growth() (problems []error) {
 // String has a column for each sixth of the soak.
 func (s series) String() string {
 	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(name string, value func(series) int64) {
-		fmt.Fprint(table, "\n", name, "\t")
+		fmt.Fprint(table, "\n", name)
 		for columns, i := min(6, len(s)), 0; i < columns; i++ {
-			fmt.Fprint(table, value(s.part(i, columns)), "\t")
+			fmt.Fprint(table, "\t", value(s.part(i, columns)))
 		}
 	}
 	row("up to minute", func(p series) int64 { return p[len(p)-1].Int("uptime_in_seconds") / 60 })
