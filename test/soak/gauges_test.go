@@ -20,8 +20,8 @@ const (
 	megabyte       = 1 << 20
 	maxMemoryBytes = 32 * megabyte
 	// A folder swings between rewrites of the log, so it has a ceiling rather than a level:
-	// a log that is due for one, two spare segments, and an old and a new snapshot.
-	folderCeilingBytes = (256+2*32)*megabyte + 2*maxMemoryBytes
+	// a log that is due for one, two spare segments, and an old and a new of both its snapshot and the dump.
+	folderCeilingBytes = (256+2*32)*megabyte + 4*maxMemoryBytes
 	// Fewer checkpoints than this leave a node no time to warm up, and show no trend.
 	leastForTrend = 15
 )

@@ -147,6 +147,7 @@ var searchTable = parseTable(`
 // looseTable depends on time and chance, and several clients share its keys. No line may get an error.
 var looseTable = parseTable(`
 	SET @string$few $blob PX $soon
+	SET @brief$n $v PX $soon
 	GETEX @string$few PX $soon
 	INCREX @counter PX $soon
 	20 HSETEX @hash PX $soon FIELDS 2 $m $v m$few $v

@@ -33,6 +33,7 @@ func workers(tags []string, twin string, doubts *atomic.Int64) (all []*worker) {
 	}
 	for _, tag := range tags {
 		add("kept", 10*time.Millisecond, keeper{keptTable, "kept:", []string{tag}, connect(twin), doubts}.step)
+		add("filler", 40*time.Millisecond, fill(tags))
 		add("loose", 25*time.Millisecond, improvise(looseTable, tags))
 		add("blocking", 50*time.Millisecond, improvise(blockingTable, tags))
 		add("relay", 100*time.Millisecond, relay(tag, "here", "there"))
@@ -42,8 +43,8 @@ func workers(tags []string, twin string, doubts *atomic.Int64) (all []*worker) {
 	}
 	add("kept", 10*time.Millisecond, keeper{keptTable, "kept:", []string{"{a}", "{b}", "{c}"}, connect(twin), doubts}.step)
 	add("search", 25*time.Millisecond, keeper{searchTable, "kept:doc:", append([]string{"{a}", "{b}", "{c}"}, tags...), connect(twin), doubts}.step)
-	add("filler", 20*time.Millisecond, fill(tags))
-	add("visitor", 100*time.Millisecond, visit(tags))
+	add("visitor", 100*time.Millisecond, visit(visits, tags))
+	add("backup", 15*time.Second, visit(parseTable("BGSAVE"), tags))
 	return all
 }
 
@@ -249,10 +250,10 @@ var visits = parseTable(`
 	1 MONITOR
 `)
 
-func visit(tags []string) func(context.Context, *client) error {
+func visit(t table, tags []string) func(context.Context, *client) error {
 	return func(_ context.Context, c *client) error {
 		d := draw{prefix: "loose:" + pick(tags...), large: true}
-		if w := open(pick(c.addrs...), d.request(pick(visits...).text)); w != nil {
+		if w := open(pick(c.addrs...), d.request(pick(t...).text)); w != nil {
 			time.AfterFunc(rand.N(longestShortLife), func() { w.Close() })
 		}
 		return nil
