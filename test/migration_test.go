@@ -88,11 +88,14 @@ func TestStreamingSlots(t *testing.T) {
 		with(t)
 		swept(target)
 		source.say("SETRANGE b 2000000 x -> 2000001")
-		target.say("SETRANGE a 3000000 x -> 3000001\nCONFIG SET maxmemory 4mb maxmemory-policy allkeys-lru -> OK")
+		target.awaitMigration(target.startImport(3168, 3168), "completed")
+		target.say("SETRANGE f 3000000 x -> 3000001\nCONFIG SET maxmemory 4mb maxmemory-policy allkeys-lru -> OK")
 		target.awaitMigration(target.startImport(3300, 3300), "completed")
-		target.await("0", "EXISTS", "a")
+		target.await("0", "EXISTS", "f")
 		target.say("GETRANGE b -1 -1 -> \"x\"\nDEL b -> 1\nCONFIG SET maxmemory 0 maxmemory-policy noeviction -> OK")
-		source.awaitMigration(source.startImport(3300, 3300), "completed")
+		for _, slot := range []int{3168, 3300} {
+			source.awaitMigration(source.startImport(slot, slot), "completed")
+		}
 		swept(target)
 	})
 

@@ -21,7 +21,7 @@ import (
 const patience = time.Minute
 
 // passing are the errors that a fault or a migration may cause. They say that nothing happened.
-var passing = []string{"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "UNBLOCKED"}
+var passing = []string{"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "UNBLOCKED"}
 
 // errUnknown says that a node closed the connection, so a write may have happened or not.
 var errUnknown = errors.New("the outcome is unknown")
