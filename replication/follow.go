@@ -43,7 +43,7 @@ type upstream struct {
 	// asked is set once the source may have been promoted, and rejected once it
 	// is known that it was not.
 	asked, rejected bool
-	// guarded is set while an unrelated data set is being turned down.
+	// guarded is set while an unrelated or older data set is being turned down.
 	guarded bool
 	// isRedis is set if the source is Redis or Valkey, and redis is then how much
 	// of its stream the log holds.
@@ -236,7 +236,10 @@ func (s *session) vet(hello link.Hello, welcome link.Welcome) error {
 	shared, related := theirs.Shared(welcome.End, ours, hello.End)
 	continues := related && shared == hello.End
 	epoch, ownEpoch := theirs.At(welcome.End).Epoch, ours.At(hello.End).Epoch
-	guarded := ours.History != theirs.History && ours.Upstream != "" && ours.Upstream == s.adopt(theirs).Upstream && n.keys.KeyCount() > 0
+	// Where settings allow a loss, a primary that has lost its last writes is routine.
+	settings := n.Settings()
+	setBack := related && !continues && settings.AppendOnly && (settings.AppendFsync == FsyncAuto || settings.AppendFsync == FsyncAlways)
+	guarded := (ours.History != theirs.History || setBack) && ours.Upstream != "" && ours.Upstream == s.adopt(theirs).Upstream && n.keys.KeyCount() > 0
 	n.locked(func() { s.up.guarded = guarded })
 	switch {
 	case !welcome.Full && !continues:

@@ -111,6 +111,21 @@ func TestEmptiedPrimaryDoesNotWipeItsReplica(t *testing.T) {
 	}
 }
 
+func TestPrimaryFromABackupDoesNotSetItsReplicaBack(t *testing.T) {
+	t.Parallel()
+	primary, replica, at := standalonePair(t)
+	backup := primary.afterKill()
+	primary.expect("SET second 2", "OK")
+	replica.catchesUpWith(primary)
+	restored := start(t, backup)
+	at.serve(restored, "")
+	primary.halt()
+	eventually(t, "a refusal", func() bool { return replica.logged("keeping its own") })
+	replica.expect("GET second", "2")
+	replica.replicaOf(at.Address)
+	replica.catchesUpWith(restored)
+}
+
 func TestRestartedPrimaryIsContinued(t *testing.T) {
 	primary, replica, at := standalonePair(t)
 	again := start(t, primary.afterPowerLoss(0, 0))
