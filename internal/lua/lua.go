@@ -64,6 +64,8 @@ type State struct {
 	// drained has no key before front.
 	drained *Table
 	front   Value
+	// refills counts the keys added to it, until it is due to be rebuilt.
+	refills, refillsDue int
 	// strings has room for short ones, which share an allocation.
 	strings       strings.Builder
 	translate     func(*Thread)
@@ -167,7 +169,7 @@ func (s *State) Run(guard Guard, body func(Call)) *Error {
 	s.body = body
 	s.main.Push(s.entry)
 	failure := thrown(s.main.PCall(0, 0, nil))
-	s.body, s.drained, s.front = nil, nil, nil
+	s.body, s.drained, s.front, s.refills, s.refillsDue = nil, nil, nil, 0, 0
 	s.endCoroutines()
 	if s.end(); cap(s.scratch) > maxIdleScratchBytes {
 		s.scratch = nil

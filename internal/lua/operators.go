@@ -139,7 +139,7 @@ func length(c Call) int {
 	case String:
 		return c.Return(Int(len(value)))
 	case *Table:
-		return c.Return(Int(value.Len()))
+		return c.Return(Int(Length(value)))
 	}
 	c.Throw(c.site(1).misuse("get length of", 0, TypeName(c.Arg(1))))
 	return 0

@@ -23,6 +23,8 @@ type traits struct {
 	// far has farCount keys, none of them dense+1.
 	far             *Table
 	dense, farCount int
+	// top is a position past which the array has only nils.
+	top int
 }
 
 func traitsOf(t *Table) *traits {
@@ -35,7 +37,7 @@ func traitsOf(t *Table) *traits {
 
 var events = []string{"__index", "__call", "__add", "__sub", "__mul", "__div", "__pow", "__unm", "__eq", "__lt", "__le"}
 
-func (tr *traits) attach(t *Table, readFar *Function) {
+func (tr *traits) attach(t *Table, s *State) {
 	standIn := NewTable(1, 1)
 	standIn.Append(tr)
 	if metatable, ok := tr.metatable.(*Table); ok {
@@ -44,7 +46,8 @@ func (tr *traits) attach(t *Table, readFar *Function) {
 		}
 	}
 	if t.Metatable = standIn; tr.far != nil {
-		standIn.RawSetString("__index", readFar)
+		standIn.RawSetString("__index", s.readFar)
+		standIn.RawSetString("__len", s.runtime.Length)
 	}
 }
 
@@ -102,7 +105,7 @@ func (c Call) Metatable(value Value) Value {
 func (c Call) SetMetatable(t *Table, metatable Value) {
 	if tr := c.writable(t); tr != nil {
 		tr.metatable = metatable
-		tr.attach(t, c.state.readFar)
+		tr.attach(t, c.state)
 	} else {
 		t.Metatable = metatable
 	}
@@ -126,6 +129,19 @@ func position(key Value) int {
 		return int(n)
 	}
 	return 0
+}
+
+// Length is the # operator. The machine's own would pass over all the nils
+// that end a sparse table's array, each time.
+func Length(t *Table) int {
+	tr := traitsOf(t)
+	if tr == nil || tr.far == nil {
+		return t.Len()
+	}
+	for tr.top > 0 && t.RawGetInt(tr.top) == Nil {
+		tr.top--
+	}
+	return tr.top
 }
 
 // Get is rawget.
@@ -174,10 +190,26 @@ func (c Call) set(t *Table, key, value Value, blamedLevel int) {
 	} else if key == Nil {
 		c.Throw(String(c.Where(blamedLevel) + "table index is nil"))
 	}
-	if c.writable(t); t == c.state.drained && value != Nil {
-		c.state.drained = nil
+	if c.writable(t); t == c.state.drained && value != Nil && t.RawGetH(key) == Nil {
+		c.state.refill(t)
 	}
 	t.RawSetH(key, value)
+}
+
+// refill precedes a new key in the drained table, which may lie before front.
+// Now and then it sheds the removed keys, as Lua may whenever one is added.
+func (s *State) refill(t *Table) {
+	s.front = Nil
+	if s.refills++; s.refills < s.refillsDue || t.Metatable != Nil {
+		return
+	}
+	fresh := NewTable(0, 0)
+	s.refills, s.refillsDue = 0, 16
+	for key, value := range All(t) {
+		fresh.RawSet(key, value)
+		s.refillsDue++
+	}
+	*t = *fresh
 }
 
 // SetInt is Set for an integer.
@@ -200,15 +232,15 @@ func (c Call) SetInt(t *Table, at int, value Value) {
 			t.Remove(at - 1)
 		}
 	case value != Nil:
-		tr = &traits{metatable: t.Metatable, far: NewTable(0, 0), dense: length}
-		tr.attach(t, c.state.readFar)
+		tr = &traits{metatable: t.Metatable, far: NewTable(0, 0), dense: length, top: length}
+		tr.attach(t, c.state)
 		tr.set(t, at, value)
 	}
 }
 
 // InsertAt moves the positions from at on up by one, and puts a value there.
 func (c Call) InsertAt(t *Table, at int, value Value) {
-	last := t.Len()
+	last := Length(t)
 	if c.writable(t) == nil && at >= 1 && at <= last && last+1 < vm.MaxArrayIndex {
 		c.Spend((last - at) / movesPerStep)
 		t.Insert(at, value)
@@ -223,7 +255,7 @@ func (c Call) InsertAt(t *Table, at int, value Value) {
 
 // RemoveAt moves the positions after at down by one. at is from 1 to the table's length.
 func (c Call) RemoveAt(t *Table, at int) (removed Value) {
-	last := t.Len()
+	last := Length(t)
 	if c.Spend((last - at) / movesPerStep); c.writable(t) == nil && at < last {
 		return t.Remove(at)
 	}
@@ -239,7 +271,9 @@ const movesPerStep = 8
 func (tr *traits) set(t *Table, at int, value Value) {
 	switch {
 	case at <= tr.dense:
-		t.RawSetInt(at, value)
+		if t.RawSetInt(at, value); value != Nil {
+			tr.top = max(tr.top, at)
+		}
 	case at > tr.dense+1:
 		tr.swapFar(at, value)
 	case value != Nil:
@@ -247,7 +281,7 @@ func (tr *traits) set(t *Table, at int, value Value) {
 			tr.dense++
 			t.RawSetInt(tr.dense, value)
 		}
-		if tr.farCount == 0 {
+		if tr.top = tr.dense; tr.farCount == 0 {
 			t.Metatable = tr.metatable
 		}
 	}
@@ -302,10 +336,10 @@ func Next(t *Table, key Value) (next, value Value) {
 // removed, so emptying a table from its front would otherwise cost its square.
 func (c Call) First(t *Table) (key, value Value) {
 	s := c.state
-	if t.Metatable != Nil || t.Len() > 0 {
+	if t.Metatable != Nil || Length(t) > 0 {
 		return Next(t, Nil)
 	}
-	if t != s.drained {
+	if t != s.drained || s.front == Nil {
 		key, value = t.Next(Nil)
 	} else if key, value = s.front, t.RawGetH(s.front); value == Nil {
 		key, value = t.Next(key)

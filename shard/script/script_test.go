@@ -191,6 +191,21 @@ func TestMemoryThatIsHeldCountsAndGarbageDoesNot(t *testing.T) {
 	}
 }
 
+// Each would run for minutes if its time grew with the square.
+func TestEmptyingATableTakesLinearTime(t *testing.T) {
+	e := newEngine(DefaultMemoryBytes)
+	for _, source := range []string{
+		`local t = {} for i = 1, 2e5 do t[i] = i end t[1e6] = 1 while #t > 0 do t[#t] = nil end return t[1e6]`,
+		`local t = {} for i = 1, 2e5 do t[i] = i end t[1e6] = 1 while table.remove(t) do end return t[1e6]`,
+		`local t = {k = 1} for i = 1, 1e5 do t[next(t)] = nil t["k" .. i] = 1 end return t.k100000`,
+	} {
+		began := time.Now()
+		if got := eval(e, 1<<30, source); got != "1" || time.Since(began) > 15*time.Second {
+			t.Errorf("%s\n\tgot %.200s after %v", source, got, time.Since(began))
+		}
+	}
+}
+
 // The model is a Go map. Each step changes one key, then checks every way of reading.
 func TestTablesMatchAPlainModel(t *testing.T) {
 	const checker = `

@@ -91,7 +91,7 @@ func pick(c lua.Call) int {
 
 func unpack(c lua.Call) int {
 	t := c.Table(1)
-	first, last := c.IntOr(2, 1), c.IntOr(3, t.Len())
+	first, last := c.IntOr(2, 1), c.IntOr(3, lua.Length(t))
 	if first > last {
 		return 0
 	}

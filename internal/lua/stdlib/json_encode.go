@@ -95,7 +95,7 @@ func (e *jsonEncoder) text(text string) {
 
 func (e *jsonEncoder) arrayLength(t *lua.Table) (length int, isArray bool) {
 	if lua.Truth(lua.Metamethod(t, arrayMark)) {
-		return t.Len(), true
+		return lua.Length(t), true
 	}
 	first, _ := lua.Next(t, lua.Nil)
 	if _, numeric := first.(lua.Number); !numeric {

@@ -8,7 +8,7 @@ import (
 
 var tableLibrary = lua.Library{
 	"concat": concat, "insert": insert, "remove": remove, "sort": sortList, "maxn": maxn, "foreach": foreach, "foreachi": foreachi,
-	"getn": func(c lua.Call) int { return c.Return(lua.Int(c.Table(1).Len())) },
+	"getn": func(c lua.Call) int { return c.Return(lua.Int(lua.Length(c.Table(1)))) },
 	"setn": func(c lua.Call) int {
 		c.Table(1)
 		c.Errorf("'setn' is obsolete")
@@ -18,7 +18,7 @@ var tableLibrary = lua.Library{
 
 func concat(c lua.Call) int {
 	separator, t := c.TextOr(2, ""), c.Table(1)
-	first, last, out := c.IntOr(3, 1), c.IntOr(4, t.Len()), c.Buffer()
+	first, last, out := c.IntOr(3, 1), c.IntOr(4, lua.Length(t)), c.Buffer()
 	for i := first; i <= last; i++ {
 		value := lua.GetInt(t, i)
 		text, ok := lua.ToText(value)
@@ -36,7 +36,7 @@ func insert(c lua.Call) int {
 	t := c.Table(1)
 	switch c.Count() {
 	case 2:
-		c.SetInt(t, t.Len()+1, c.Arg(2))
+		c.SetInt(t, lua.Length(t)+1, c.Arg(2))
 	case 3:
 		c.InsertAt(t, c.Int(2), c.Arg(3))
 	default:
@@ -47,7 +47,7 @@ func insert(c lua.Call) int {
 
 func remove(c lua.Call) int {
 	t := c.Table(1)
-	last := t.Len()
+	last := lua.Length(t)
 	at := c.IntOr(2, last)
 	if at < 1 || at > last {
 		return 0
@@ -64,8 +64,8 @@ func sortList(c lua.Call) int {
 		compare := c.Function(2)
 		less = func(a, b lua.Value) bool { return lua.Truth(c.Invoke(compare, a, b)) }
 	}
-	c.Reserve(valueBytes * t.Len())
-	values := make([]lua.Value, t.Len())
+	c.Reserve(valueBytes * lua.Length(t))
+	values := make([]lua.Value, lua.Length(t))
 	for i := range values {
 		values[i] = t.RawGetInt(i + 1)
 	}
@@ -103,7 +103,7 @@ func foreach(c lua.Call) int {
 
 func foreachi(c lua.Call) int {
 	t, visit := c.Table(1), c.Function(2)
-	for i := range t.Len() {
+	for i := range lua.Length(t) {
 		c.Spend(1)
 		if result := c.Invoke(visit, lua.Int(i+1), t.RawGetInt(i+1)); result != lua.Nil {
 			return c.Return(result)
