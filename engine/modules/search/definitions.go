@@ -67,9 +67,10 @@ type liveIndex struct {
 	// err is set, and nothing else works, if the definition cannot be read.
 	err error
 
-	// sources is the definitions that it was made from.
-	sources []string
-	scans   int
+	// source is the definition that it was made from, with that many groups of synonyms.
+	source string
+	groups int
+	scans  int
 	// seed is that of fingerprints, so that a key counts as changed when its definition has.
 	seed uint64
 }
@@ -104,20 +105,20 @@ func (c *catalog) each(name []byte, visit func(*liveIndex)) {
 // next returns the catalog for other definitions. It keeps the indexes that are the same.
 func (c *catalog) next(definitions map[string]string) *catalog {
 	next := &catalog{definitions: definitions, indexes: map[string]*liveIndex{}, byPrefix: map[string][]*liveIndex{}}
-	groups := map[string][]string{}
-	for name := range definitions {
+	groups := map[string]groupNames{}
+	for name, value := range definitions {
 		if rest, ok := strings.CutPrefix(name, synonymsKind); ok {
 			id, _, _ := strings.Cut(rest, ":")
-			groups[id] = append(groups[id], name)
+			names := groups[id]
+			if names.all = append(names.all, name); c.definitions[name] != value {
+				names.fresh = append(names.fresh, name)
+			}
+			groups[id] = names
 		}
 	}
 	for name, value := range definitions {
 		if name, ok := strings.CutPrefix(name, indexKind); ok {
-			x := c.indexes[name]
-			if x == nil || !slices.Equal(x.sources, sourcesOf(value, groups[x.id], definitions)) {
-				x = newLiveIndex(name, value, groups, definitions)
-			}
-			next.add(x)
+			next.add(revise(c.indexes[name], name, value, groups, definitions))
 		}
 	}
 	lengths := map[int]bool{}
@@ -138,26 +139,29 @@ func (c *catalog) add(x *liveIndex) {
 	}
 }
 
-func sourcesOf(index string, groups []string, definitions map[string]string) []string {
-	sources := []string{index}
-	slices.Sort(groups)
-	for _, name := range groups {
-		sources = append(sources, name, definitions[name])
-	}
-	return sources
-}
+// groupNames are those of an index's synonyms. fresh has the ones that the last catalog lacked, or had otherwise.
+type groupNames struct{ all, fresh []string }
 
-func newLiveIndex(name, value string, groups map[string][]string, definitions map[string]string) *liveIndex {
+// revise returns the version of an index that follows old, which may be nil or the result.
+func revise(old *liveIndex, name, value string, groups map[string]groupNames, definitions map[string]string) *liveIndex {
+	extends := old != nil && old.source == value && old.groups == len(groups[old.id].all)-len(groups[old.id].fresh)
+	if extends && len(groups[old.id].fresh) == 0 {
+		return old
+	}
 	s, err := parseStored(value)
-	x := &liveIndex{name: name, id: s.ID, scans: s.Scans, seed: rand.Uint64(), sources: sourcesOf(value, groups[s.ID], definitions)}
+	unread := groups[s.ID].all
+	x := &liveIndex{name: name, id: s.ID, scans: s.Scans, seed: rand.Uint64(), source: value, groups: len(unread)}
 	if x.err = err; err == nil {
 		x.Index, x.filter, x.err = s.compile()
 	}
-	for i := 0; i < len(groups[s.ID]) && x.err == nil; i++ {
-		name := groups[s.ID][i]
+	// A thesaurus is loaded a group at a time, so each must not read all the others again.
+	if extends && old.err == nil && x.err == nil {
+		x.Synonyms, x.Marked, unread = maps.Clone(old.Synonyms), maps.Clone(old.Marked), groups[s.ID].fresh
+	}
+	for i := 0; i < len(unread) && x.err == nil; i++ {
 		var group stored
-		group, x.err = parseStored(definitions[name])
-		x.AddSynonyms(strings.TrimPrefix(name, synonymsOf(s.ID)), group.Words, slices.Concat(group.Added...))
+		group, x.err = parseStored(definitions[unread[i]])
+		x.AddSynonyms(strings.TrimPrefix(unread[i], synonymsOf(s.ID)), group.Words, slices.Concat(group.Added...))
 	}
 	return x
 }

@@ -56,17 +56,21 @@ type Group struct {
 	HasMarks bool
 }
 
-// AddSynonyms adds a group, whose two lists have no word in common.
+// AddSynonyms adds a group, whose two lists have no word in common. A word's groups
+// stay in the order of their names, in lists that are never changed, so versions can share them.
 func (x *Index) AddSynonyms(name string, words, marked [][]byte) {
 	if x.Synonyms == nil {
 		x.Synonyms, x.Marked = map[string][]*Group{}, map[string][]string{}
 	}
 	g := &Group{Name: name, HasMarks: len(marked) > 0}
 	for i, word := range slices.Concat(words, marked) {
-		if x.Synonyms[string(word)] = append(x.Synonyms[string(word)], g); i < len(words) {
+		groups, marks := x.Synonyms[string(word)], x.Marked[string(word)]
+		at, _ := slices.BinarySearchFunc(groups, name, func(g *Group, name string) int { return strings.Compare(g.Name, name) })
+		if x.Synonyms[string(word)] = slices.Insert(slices.Clip(groups), at, g); i < len(words) {
 			g.Words = append(g.Words, string(word))
 		} else {
-			x.Marked[string(word)] = append(x.Marked[string(word)], name)
+			at, _ = slices.BinarySearch(marks, name)
+			x.Marked[string(word)] = slices.Insert(slices.Clip(marks), at, name)
 		}
 	}
 }
