@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	suiteNames     = flag.String("suites", "headline,cluster,matrix,latency,cores,families,memory,churn,durable,extra,arrays,fields,types,scripts,clients,stalls,eviction,migration,vectors,json,search,sizes", "suites to run")
+	suiteNames     = flag.String("suites", "headline,cluster,matrix,latency,cores,families,memory,churn,durable,extra,arrays,fields,types,scripts,clients,stalls,eviction,migration,vectors,json,search,queries,sizes", "suites to run")
 	serverNames    = flag.String("servers", "shoal,redis,valkey", "servers to measure")
 	workloadNames  = flag.String("workloads", "", "rows to run, by the names in the tables (default all)")
 	depthList      = flag.String("depths", "", "pipeline depths (default 64,16,1 for headline, 64,1 for core and 64 for the others)")
@@ -48,7 +48,7 @@ var suites = map[string]func([]product) error{
 	"core": coreSuite, "cluster": clusterSuite, "memory": memorySuite, "durable": durableSuite, "extra": extraSuite,
 	"arrays": arraySuite, "fields": fieldExpirySuite, "scripts": scriptSuite, "clients": clientSuite, "eviction": evictionSuite, "stalls": stallSuite,
 	"json": jsonSuite, "churn": churnSuite, "migration": migrationSuite, "scale": scaleSuite, "types": typeSuite, "vectors": vectorSuite, "search": searchSuite, "sizes": sizeSuite,
-	"headline": headlineSuite, "families": familySuite, "matrix": matrixSuite, "latency": latencySuite, "cores": coresSuite,
+	"headline": headlineSuite, "families": familySuite, "matrix": matrixSuite, "latency": latencySuite, "cores": coresSuite, "queries": querySuite,
 }
 
 func main() {
@@ -96,7 +96,7 @@ func checkFlags() error {
 		}
 	}
 	known := slices.Clone(trace.Names)
-	for _, w := range slices.Concat(workloads(), extraWorkloads(), familyWorkloads(), arrayWorkloads(), jsonWorkloads(), typeWorkloads(), fieldExpiryWorkloads(), scriptWorkloads(), evictionWorkloads(), shapes, arrayShapes, jsonShapes, fieldExpiryShapes) {
+	for _, w := range slices.Concat(workloads(), extraWorkloads(), familyWorkloads(), arrayWorkloads(), jsonWorkloads(), typeWorkloads(), queryWorkloads(), fieldExpiryWorkloads(), scriptWorkloads(), evictionWorkloads(), shapes, arrayShapes, jsonShapes, fieldExpiryShapes) {
 		known = append(known, w.name)
 	}
 	for _, test := range clientTests {

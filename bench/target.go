@@ -150,6 +150,7 @@ func eventually(try func() error) error {
 // preload does what a workload asks for beforehand.
 func (t *target) preload(w workload, items int) error {
 	for _, job := range []load.Job{
+		{Commands: []string{w.first}, Items: 1, Depth: 1, Once: true},
 		{Commands: []string{w.setup}, Items: *connections, Depth: 1, Once: true},
 		{Commands: slices.DeleteFunc([]string{w.fill, w.then}, func(c string) bool { return c == "" }), Items: items, CollectionSize: w.collectionSize, Depth: max(1, min(64, 1<<20 / *valueBytes)), Once: true, MayRefuse: w.mayRefuse},
 	} {

@@ -21,6 +21,7 @@ func typeWorkloads() []workload {
 		bfAdd, cfAdd, cmsAdd = "BF.ADD val:{key} mem:{item}", "CF.ADD val:{key} mem:{item}", "CMS.INCRBY val:{key} mem:{item} 1"
 		bfLarge, cfLarge     = "BF.RESERVE 0.01 70000000", "CF.RESERVE 100000000"
 		observe              = "TDIGEST.ADD val:{key} {score}"
+		sample               = "TS.ADD ts:{key} 1{item} {score} LABELS sensor {key}"
 	)
 	return []workload{
 		row("bf.add-small", small, "BF.RESERVE 0.01 1000", bfAdd),
@@ -36,7 +37,41 @@ func typeWorkloads() []workload {
 		row("tdigest.quantile", small, "TDIGEST.CREATE", observe, "TDIGEST.QUANTILE val:{key} 0.99"),
 		row("ts.add", small, "", "TS.ADD ts:{key} * {score} ON_DUPLICATE LAST"),
 		row("ts.add-rising", 0, "", "", "TS.ADD ts:{conn} 1{serial} {score} ON_DUPLICATE LAST"),
+		row("ts.get", small, "", sample, "TS.GET ts:{key}"),
+		row("ts.range-1000", small, "", sample, "TS.RANGE ts:{key} - + AGGREGATION avg 100"),
+		row("ts.mget-1", small, "", sample, "TS.MGET FILTER sensor={key}"),
 	}
+}
+
+// queryWorkloads time what search does beyond the queries that bleve is compared on. Each index has a tenth of the items.
+func queryWorkloads() []workload {
+	const (
+		hashIndex = "FT.CREATE idx PREFIX 1 doc: SCHEMA kind TAG n NUMERIC SORTABLE"
+		hashDoc   = "HSET doc:{key} kind {random:2} n {score}"
+		jsonIndex = "FT.CREATE idx ON JSON PREFIX 1 doc: SCHEMA $.kind AS kind TAG CASESENSITIVE $.n AS n NUMERIC"
+		jsonDoc   = `JSON.SET doc:{key} $ '{"kind":"{random:2}","n":{score}}'`
+		vectorDoc = "HSET doc:{key} v {random:64}"
+	)
+	row := func(name, first, fill, command string) workload {
+		return workload{name: name, first: first, fill: fill, commands: []string{command}, collectionSize: 10, versusSet: true}
+	}
+	vectors := func(kind string) string {
+		return "FT.CREATE idx PREFIX 1 doc: SCHEMA v VECTOR " + kind + " 6 TYPE UINT8 DIM 64 DISTANCE_METRIC L2"
+	}
+	const nearest = `FT.SEARCH idx "*=>[KNN 10 @v $v]" PARAMS 2 v {random:64} NOCONTENT DIALECT 2`
+	return []workload{
+		row("ft-hash-write", hashIndex, hashDoc, hashDoc),
+		row("ft-json-write", jsonIndex, jsonDoc, jsonDoc),
+		row("ft-json-search", jsonIndex, jsonDoc, `FT.SEARCH idx "@n:[{score} +inf] @kind:{AB}"`),
+		row("ft-aggregate-1%", hashIndex, hashDoc, `FT.AGGREGATE idx "@n:[1000000 1090000]" APPLY "@n % 10" AS digit GROUPBY 1 @digit REDUCE AVG 1 @n`),
+		row("ft-knn-flat", vectors("FLAT"), vectorDoc, nearest),
+		row("ft-knn-hnsw", vectors("HNSW"), vectorDoc, nearest),
+		row("ft-suggest", "", "FT.SUGADD words {random:8} 1", "FT.SUGGET words {random:1} MAX 5"),
+	}
+}
+
+func querySuite(products []product) error {
+	return compareStandalone("Indexed writes and other queries, against the peers' plain SET", products, queryWorkloads())
 }
 
 func typeSuite(products []product) error {

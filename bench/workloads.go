@@ -11,6 +11,7 @@ type workload struct {
 	name           string
 	fill           string // Run once for each item beforehand.
 	then           string // Run after each fill, on the same connection.
+	first          string // Run once before all else.
 	setup          string // Run once on each connection beforehand.
 	commands       []string
 	collectionSize int
