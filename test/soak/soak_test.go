@@ -91,7 +91,9 @@ func begin(t *testing.T) *soak {
 	s.must(err)
 	t.Cleanup(s.twin.Close)
 	s.siege, err = drill.Besiege(t.Context(), drill.SiegeOptions{
-		Binary: server, Dir: s.dir, FirstPort: *port + 1, Seed: *seed, Patience: patience,
+		Binary: server, Dir: s.dir, FirstPort: *port + 1, Seed: *seed,
+		// The drill gives up first, since it knows more of the cause.
+		Patience: patience * 3 / 4,
 		Settings: []string{"--maxmemory", strconv.Itoa(maxMemoryBytes), "--maxmemory-policy", "volatile-lru", "--notify-keyspace-events", "KEA"},
 	})
 	t.Cleanup(s.end)

@@ -33,7 +33,7 @@ func workers(tags []string, twin string, doubts *atomic.Int64) (all []*worker) {
 	}
 	for _, tag := range tags {
 		add("kept", 10*time.Millisecond, keeper{keptTable, "kept:", []string{tag}, connect(twin), doubts}.step)
-		add("filler", 40*time.Millisecond, fill(tags))
+		add("filler", 50*time.Millisecond, fill(tags))
 		add("loose", 25*time.Millisecond, improvise(looseTable, tags))
 		add("blocking", 50*time.Millisecond, improvise(blockingTable, tags))
 		add("relay", 100*time.Millisecond, relay(tag, "here", "there"))
@@ -123,12 +123,12 @@ func improvise(t table, tags []string) func(context.Context, *client) error {
 
 // fill writes keys that only eviction removes.
 func fill(tags []string) func(context.Context, *client) error {
-	const batch, meanBytes = 8, 4096
+	const meanBytes = 4096
 	padding := strings.Repeat("filler ", meanBytes)
 	return func(ctx context.Context, c *client) error {
-		tag := fmt.Sprintf("{f%d}", rand.IntN(300))
-		if rand.IntN(30) == 0 {
-			tag = pick(tags...)
+		tag, batch := fmt.Sprintf("{f%d}", rand.IntN(300)), 8
+		if rand.IntN(5) == 0 {
+			tag, batch = pick(tags...), 1 // An ASK speaks for one key, not for a pipeline.
 		}
 		var r request
 		for range batch {
