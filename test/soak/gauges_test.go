@@ -23,18 +23,20 @@ const (
 	// a log that is due for one, two spare segments, and an old and a new of both its snapshot and the dump.
 	folderCeilingBytes = (256+2*32)*megabyte + 4*maxMemoryBytes
 	// Fewer checkpoints than this leave a node no time to warm up, and show no trend.
-	leastForTrend = 15
+	leastForTrend = 30
 )
 
-// gauges are what must stay flat. From the middle third of a soak to the last, each one's median may rise by its noise.
+// gauges are what must stay flat. From the middle third of a soak to the last, each one's level may
+// rise by its noise. A count swings with the node's role, so its level is its least.
 var gauges = []struct {
 	name, field string
+	level       func(series, string) int64
 	unit, noise int64
 }{
-	{"RSS, MB", "used_memory_rss", megabyte, 8 * megabyte},
-	{"Go heap, MB", "go_heap_live", megabyte, 3 * megabyte},
-	{"goroutines", "go_goroutines", 1, 3},
-	{"descriptors", "descriptors", 1, 3},
+	{"RSS, MB", "used_memory_rss", series.median, megabyte, 8 * megabyte},
+	{"Go heap, MB", "go_heap_live", series.median, megabyte, 3 * megabyte},
+	{"goroutines", "go_goroutines", series.least, 1, 3},
+	{"descriptors", "descriptors", series.least, 1, 3},
 }
 
 // measure returns a node's INFO, with its descriptors and the size of its folder.
@@ -83,12 +85,14 @@ func (s series) sorted(field string) []int64 {
 
 func (s series) median(field string) int64 { return s.sorted(field)[len(s)/2] }
 
+func (s series) least(field string) int64 { return s.sorted(field)[0] }
+
 // part returns one of some equal parts.
 func (s series) part(i, of int) series { return s[i*len(s)/of : (i+1)*len(s)/of] }
 
 func (s series) growth() (problems []error) {
 	for _, g := range gauges {
-		if middle, last := s.part(1, 3).median(g.field), s.part(2, 3).median(g.field); last > middle+g.noise {
+		if middle, last := g.level(s.part(1, 3), g.field), g.level(s.part(2, 3), g.field); last > middle+g.noise {
 			problems = append(problems, fmt.Errorf("%s rose from %d to %d", g.name, middle/g.unit, last/g.unit))
 		}
 	}
@@ -107,7 +111,7 @@ func (s series) String() string {
 	}
 	row("up to minute", func(p series) int64 { return p[len(p)-1].Int("uptime_in_seconds") / 60 })
 	for _, g := range gauges {
-		row(g.name, func(p series) int64 { return p.median(g.field) / g.unit })
+		row(g.name, func(p series) int64 { return g.level(p, g.field) / g.unit })
 	}
 	row("largest folder, MB", func(p series) int64 { return slices.Max(p.sorted("folder")) / megabyte })
 	_ = table.Flush() // A Builder cannot fail.

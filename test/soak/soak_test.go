@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/shoal/shoal/app" // The cluster's settings are checked here, and search adds its own.
 	"github.com/shoal/shoal/internal/drill"
 	"github.com/shoal/shoal/internal/drill/traffic"
 	"github.com/shoal/shoal/internal/launch"
@@ -86,15 +87,16 @@ func begin(t *testing.T) *soak {
 			os.RemoveAll(s.dir)
 		}
 	})
-	server := s.copyBinary()
-	s.twin, err = launch.Start(launch.Options{Binary: server, Port: *port, Dir: filepath.Join(s.dir, "twin"), Args: []string{"--appendonly", "no"}})
+	// A query may have to wait for a node that is frozen.
+	server, unhurried := s.copyBinary(), []string{"--search-timeout", strconv.FormatInt(patience.Milliseconds(), 10)}
+	s.twin, err = launch.Start(launch.Options{Binary: server, Port: *port, Dir: filepath.Join(s.dir, "twin"), Args: append(unhurried, "--appendonly", "no")})
 	s.must(err)
 	t.Cleanup(s.twin.Close)
 	s.siege, err = drill.Besiege(t.Context(), drill.SiegeOptions{
 		Binary: server, Dir: s.dir, FirstPort: *port + 1, Seed: *seed,
 		// The drill gives up first, since it knows more of the cause.
 		Patience: patience * 3 / 4,
-		Settings: []string{"--maxmemory", strconv.Itoa(maxMemoryBytes), "--maxmemory-policy", "volatile-lru", "--notify-keyspace-events", "KEA"},
+		Settings: append(unhurried, "--maxmemory", strconv.Itoa(maxMemoryBytes), "--maxmemory-policy", "volatile-lru", "--notify-keyspace-events", "KEA"),
 	})
 	t.Cleanup(s.end)
 	s.must(err)
