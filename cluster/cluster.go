@@ -168,7 +168,7 @@ func (c *Cluster) open() (err error) {
 	}
 	c.id = c.store.ID()
 	c.bus, err = bus.Listen(bus.Options{
-		Self: c.id, Bind: opts.Bind, Port: opts.BusPort, Secret: opts.Secret, Logger: c.logger, Superseded: c.superseded,
+		Self: c.id, Bind: opts.Bind, Port: opts.BusPort, Secret: opts.Secret, Password: opts.Password, Logger: c.logger, Superseded: c.superseded,
 		AnnounceHost: opts.AnnounceHost, AnnouncePort: cmp.Or(opts.AnnounceBusPort, opts.BusPort),
 	})
 	if err != nil {

@@ -15,6 +15,7 @@ var errNoReplicas = reply("NOREPLICAS Not enough good replicas to write.")
 // adopt takes a topology from Raft.
 func (c *Cluster) adopt(t *topology.Topology) {
 	if old := c.seen.Load(); !old.member || old.Topology != t {
+		c.bus.SetKey(t.Key)
 		c.bus.SetCluster(t.Cluster, t.Formers()...)
 		for id, node := range t.Nodes {
 			if !old.member || old.Nodes[id].Address != node.Address {

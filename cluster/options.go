@@ -50,6 +50,8 @@ type Options struct {
 	// Secret authenticates and encrypts the bus. Without one, only loopback
 	// peers are accepted.
 	Secret string
+	// Password is set if Secret is the password. It returns the one that lets a node join now, or "".
+	Password func() string
 
 	Settings    Settings
 	Logger      *zap.Logger

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/server/acl"
 )
 
 func (s *Server) busSecret(cfg *config.Config) (string, error) {
@@ -34,6 +35,15 @@ func (s *Server) busSecret(cfg *config.Config) (string, error) {
 		err = fmt.Errorf("%s is empty", path)
 	}
 	return secret, err
+}
+
+// joiningPassword is the node's own password, unless the cluster has taken it from the default user.
+func (s *Server) joiningPassword() string {
+	password := s.config.Load().RequirePass
+	if s.users.SharesDefault() && !s.users.Default.Rules().Accepts(acl.HashOf([]byte(password))) {
+		return ""
+	}
+	return password
 }
 
 // createSecret links a finished file into place, so that of several nodes

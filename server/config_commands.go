@@ -7,6 +7,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/config"
+	"github.com/shoal/shoal/server/acl"
 	"github.com/shoal/shoal/server/secure"
 )
 
@@ -86,7 +87,8 @@ func (c *client) configSet(args [][]byte) error {
 	for pair := range slices.Chunk(args[2:], 2) {
 		named = append(named, strings.ToLower(string(pair[0])))
 	}
-	if slices.Contains(named, "requirepass") && s.users.SharesPasswords() {
+	// One of the cluster's passwords may be set, for the bus's sake.
+	if slices.Contains(named, "requirepass") && s.users.SharesPasswords() && !slices.Contains(s.users.Default.Rules().Hashes, acl.HashOf([]byte(next.RequirePass))) {
 		return config.ApplyError("requirepass", errors.New("the cluster sets the default user's passwords; use ACL SETUSER default, or CONFIG CLUSTER-UNSET requirepass"))
 	}
 	// Naming a setting does these even if its value stays: the files, or the user, may have changed.

@@ -27,6 +27,9 @@ func (s *Server) join() error {
 		Relay: s.relay, Subscribers: slotUsers{s.registry, s}, EndImports: s.endImports, OpenTap: s.replication.OpenTap, AnswerQuery: s.answerQuery,
 		Catalog: s.catalog, Brought: s.brought(), Guarded: s.needsPassword, Fail: s.fail, ServeStatus: s.serveStatus,
 	}
+	if cfg.SecretIsPassword() {
+		options.Password = s.joiningPassword
+	}
 	for _, seed := range cfg.ClusterSeeds {
 		options.Seeds = append(options.Seeds, fmt.Sprintf("%s@%d", seed.Addr(), seed.BusPort))
 	}

@@ -16,8 +16,11 @@ import (
 type userKeeper struct{ *Server }
 
 func (k userKeeper) Install(definitions topology.Definitions) {
-	shared := k.users.SharesPasswords()
+	shared, joinable := k.users.SharesPasswords(), k.joiningPassword() != ""
 	passing := k.shareUsers(definitions)
+	if joinable && k.joiningPassword() == "" && k.config.Load().SecretIsPassword() {
+		k.log.Warn("requirepass is no longer a password of the default user, so no new node can join through this one; set it to one that is")
+	}
 	if !shared && k.users.SharesPasswords() {
 		k.warnOfOverriddenUsers()
 	}

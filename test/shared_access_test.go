@@ -3,9 +3,12 @@ package test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/shoal/shoal/internal/launch"
 )
@@ -85,4 +88,43 @@ func TestANodeThatWasBehindEndsItsMistakenLogins(t *testing.T) {
 	if f.on(early, "ping") == "PONG" {
 		t.Fatal("a connection from before the node joined needs no password")
 	}
+}
+
+func TestAChangedPasswordNoLongerOpensTheBus(t *testing.T) {
+	f := startFleet(t, 1, 0)
+	start := func(password string) *launch.Server {
+		return f.launch("--cluster-enabled", "yes", "--requirepass", password)
+	}
+	as := func(password string, node *launch.Server, args ...string) string {
+		conn := f.connect(node)
+		defer conn.Close()
+		f.on(conn, "auth", password)
+		return f.on(conn, args...)
+	}
+	await := func(password string, node *launch.Server, want string, args ...string) {
+		t.Helper()
+		for deadline := time.Now().Add(20 * time.Second); !strings.Contains(as(password, node, args...), want); time.Sleep(20 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("%q gave %q, want %q", args, as(password, node, args...), want)
+			}
+		}
+	}
+	first, second := start("old"), start("old")
+	meet := []string{"cluster", "meet", "127.0.0.1", strconv.Itoa(first.Port)}
+	await("old", second, "OK", meet...)
+	for _, node := range only(first, second) {
+		await("old", node, "cluster_known_nodes:2", "cluster", "info")
+	}
+	await("old", first, "OK", "acl", "setuser", "default", "resetpass", ">new")
+	await("new", second, "PONG", "ping")
+
+	second.Args[slices.Index(second.Args, "old")] = "new"
+	f.restart(first, second)
+	await("new", first, "OK", "acl", "setuser", "marker")
+	await("new", second, "marker", "acl", "users")
+
+	await("old", start("old"), "different cluster secret", meet...)
+	await("new", first, "OK", "config", "set", "requirepass", "new")
+	await("new", start("new"), "OK", meet...)
+	await("new", first, "cluster_known_nodes:3", "cluster", "info")
 }

@@ -11,7 +11,6 @@ package bus
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -82,7 +81,9 @@ type Options struct {
 	AnnounceHost string
 	AnnouncePort int
 	Secret       string
-	Logger       *zap.Logger
+	// Password is set if Secret is the password. It returns the one that lets a node join now, or "".
+	Password func() string
+	Logger   *zap.Logger
 	// Superseded, if set, is told of a node whose cluster has taken the place of
 	// this one. It must not wait.
 	Superseded func(by topology.NodeID)
@@ -90,8 +91,9 @@ type Options struct {
 
 // Bus is one node's end of the bus.
 type Bus struct {
-	opts      Options
-	tls       *tls.Config
+	opts Options
+	// keys is nil if the bus is in plain.
+	keys      *keyring
 	listeners []net.Listener
 	// sources are the addresses bound, unless one of them is a wildcard.
 	sources []net.IP
@@ -119,7 +121,7 @@ func Listen(opts Options) (*Bus, error) {
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	err := b.listen()
 	if err == nil && opts.Secret != "" {
-		b.tls, err = tlsFromSecret(opts.Secret)
+		b.keys, err = newKeyring(opts)
 	}
 	if err != nil {
 		b.Close()

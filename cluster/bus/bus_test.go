@@ -120,7 +120,7 @@ func TestWhoIsRefused(t *testing.T) {
 // The acceptor must check too, whatever the dialler chooses to check.
 func TestAcceptorChecksTheSecret(t *testing.T) {
 	locked, careless := newEnd(t, "c", "a secret"), newEnd(t, "c", "another")
-	careless.tls.VerifyConnection = nil
+	careless.keys.shared.VerifyConnection = nil
 	if _, err := careless.Call(t.Context(), locked.address, nil); err == nil {
 		t.Error("the call was answered")
 	}

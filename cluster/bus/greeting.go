@@ -69,7 +69,7 @@ func (b *Bus) heed(ours, theirs greeting) {
 // answers even a preface that it refuses, so both ends can name the cause.
 func (b *Bus) secure(socket net.Conn, dialled bool) (net.Conn, error) {
 	ours := plainPreface
-	if b.tls != nil {
+	if b.keys != nil {
 		ours = securePreface
 	}
 	if _, err := io.WriteString(socket, ours); err != nil {
@@ -84,14 +84,19 @@ func (b *Bus) secure(socket net.Conn, dialled bool) (net.Conn, error) {
 		return nil, errNotABus
 	case string(theirs) != ours:
 		return nil, errOneSecret
-	case b.tls == nil && !socket.RemoteAddr().(*net.TCPAddr).IP.IsLoopback():
+	case b.keys == nil && !socket.RemoteAddr().(*net.TCPAddr).IP.IsLoopback():
 		return nil, errNeedsSecret
-	case b.tls == nil:
+	case b.keys == nil:
 		return socket, nil
-	case dialled:
-		return tls.Client(socket, b.tls), nil
 	}
-	return tls.Server(socket, b.tls), nil
+	config, err := b.keys.agree(socket)
+	switch {
+	case err != nil:
+		return nil, err
+	case dialled:
+		return tls.Client(socket, config), nil
+	}
+	return tls.Server(socket, config), nil
 }
 
 // dial connects to address and greets the node there.
@@ -125,7 +130,7 @@ func (b *Bus) dial(ctx context.Context, address string, purpose Purpose, to topo
 
 // checkTarget runs on each resolved address before anything is sent to it.
 func (b *Bus) checkTarget(_, address string, _ syscall.RawConn) error {
-	if host, _, _ := net.SplitHostPort(address); b.tls == nil && !net.ParseIP(host).IsLoopback() {
+	if host, _, _ := net.SplitHostPort(address); b.keys == nil && !net.ParseIP(host).IsLoopback() {
 		return errNeedsSecret
 	}
 	return nil

@@ -19,8 +19,8 @@ var errWrongSecret = errors.New("the peer has a different cluster secret")
 
 // tlsFromSecret returns a TLS 1.3 setup for both ends. Every node derives the
 // same key pair from the secret, and accepts only peers that prove to hold it.
-func tlsFromSecret(secret string) (*tls.Config, error) {
-	seed, err := pbkdf2.Key(sha256.New, secret, []byte("shoal cluster bus 1"), kdfRounds, ed25519.SeedSize)
+func tlsFromSecret(secret string, rounds int) (*tls.Config, error) {
+	seed, err := pbkdf2.Key(sha256.New, secret, []byte("shoal cluster bus 1"), rounds, ed25519.SeedSize)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"crypto/rand"
 	"slices"
 
 	"github.com/shoal/shoal/internal/hashslot"
@@ -67,7 +68,7 @@ func Found(nodes []Node, replicas int) (*Topology, error) {
 }
 
 func empty(replicas int) *Topology {
-	return &Topology{Cluster: NewID[ClusterID](), Replicas: replicas, Nodes: map[NodeID]Node{}, Shards: map[ShardID]Shard{}}
+	return &Topology{Cluster: NewID[ClusterID](), Key: rand.Text(), Replicas: replicas, Nodes: map[NodeID]Node{}, Shards: map[ShardID]Shard{}}
 }
 
 // boundary rounds to the nearest slot, which gives the ranges of redis-cli.

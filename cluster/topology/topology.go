@@ -53,6 +53,8 @@ type Span struct {
 // Topology is one revision of the agreed state.
 type Topology struct {
 	Cluster ClusterID
+	// Key is a secret that only members have.
+	Key string
 	// Revision counts the commands that have taken effect.
 	Revision uint64
 	// ConfigEpoch is the greatest of any shard so far.

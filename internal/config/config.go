@@ -224,6 +224,9 @@ func (c *Config) Origin(name string) string {
 // PasswordFromEnvironment reports whether RequirePass is SHOAL_PASSWORD's.
 func (c *Config) PasswordFromEnvironment() bool { return c.origins["requirepass"] == passwordVariable }
 
+// SecretIsPassword reports whether a cluster's bus has no secret of its own.
+func (c *Config) SecretIsPassword() bool { return c.ClusterSecret == "" && c.ClusterSecretFile == "" }
+
 // WithPrimary returns a config that says whom the node follows now.
 func (c *Config) WithPrimary(primary Endpoint) *Config {
 	if primary == c.ReplicaOf {

@@ -124,6 +124,14 @@ func (u *Users) DefineAll(declared []config.User, leavePasswords bool) (map[stri
 // passwords left to each node.
 func (u *Users) DefaultWithOwnPasswords() string { return definitionOf(u.Default.Rules(), true) }
 
+// SharesDefault reports whether the cluster has changed the default user.
+func (u *Users) SharesDefault() bool {
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	_, shared := u.shared[DefaultName]
+	return shared
+}
+
 // SharesPasswords reports whether the cluster sets the default user's passwords.
 func (u *Users) SharesPasswords() bool {
 	u.mu.RLock()
