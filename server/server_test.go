@@ -272,7 +272,7 @@ func TestTracking(t *testing.T) {
 	cacher, listener, writer := n.dial(), n.dial(), n.dial()
 	cacher.Do("HELLO", "3")
 	listener.Do("HELLO", "3")
-	n.converse(listener, "CLIENT TRACKING ON BCAST PREFIX un -> OK")
+	n.converse(listener, "CLIENT TRACKING ON BCAST PREFIX z PREFIX un PREFIX a PREFIX ba -> OK")
 	n.converse(cacher, `
 		CLIENT TRACKING ON OPTIN  -> OK
 		GET uncached              -> nil

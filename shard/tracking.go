@@ -14,7 +14,8 @@ type Tracker struct {
 	// Invalidate is called under a lane, by whoever made the change, with a
 	// borrowed name, or with nil if any key may have changed.
 	Invalidate func(name []byte)
-	// Prefixes, if there are any, stand in for remembering what was read.
+	// Prefixes, if there are any, stand in for remembering what was read. They are
+	// in order, and none starts with another.
 	Prefixes [][]byte
 	// SkipOwn leaves out the changes that the client makes itself.
 	SkipOwn bool
@@ -162,7 +163,7 @@ func (t *tracking) keyChanged(name []byte, by *engine.Call) {
 	}
 	t.invalidateReaders(name, by)
 	for _, tracker := range t.listeners {
-		if slices.ContainsFunc(tracker.Prefixes, func(prefix []byte) bool { return bytes.HasPrefix(name, prefix) }) {
+		if at, found := slices.BinarySearchFunc(tracker.Prefixes, name, bytes.Compare); found || at > 0 && bytes.HasPrefix(name, tracker.Prefixes[at-1]) {
 			tracker.invalidate(name, by)
 		}
 	}
