@@ -45,11 +45,21 @@ func (c *Cluster) submit(command topology.Command) error {
 	}
 	err := raft.Submit(ctx, command)
 	if errors.Is(err, consensus.ErrNoQuorum) {
-		return errNoQuorum
+		return c.blame(errNoQuorum)
 	} else if errors.Is(err, topology.ErrStale) {
 		return errStale
 	}
 	return asReply(err)
+}
+
+// blame names the node's own disk if that is why it does not hear from the voters.
+func (c *Cluster) blame(otherwise error) error {
+	if raft := c.raft.Load(); raft != nil {
+		if err := raft.Unwritable(); err != nil {
+			return reply("CLUSTERDOWN This node " + printable(err.Error()) + ". The change may still take effect.")
+		}
+	}
+	return otherwise
 }
 
 // catchUp learns of every change that has committed, if the voters are in reach.

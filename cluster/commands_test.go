@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -157,4 +158,15 @@ func TestResetVoterLeavesAMajorityBehind(t *testing.T) {
 	}
 	_, err = nodes[1].BumpEpoch()
 	expect(t, err, "OK")
+}
+
+func TestAnUnwritableFolderIsNamed(t *testing.T) {
+	t.Parallel()
+	n := newNode(t).start()
+	if err := os.RemoveAll(n.opts.Dir); err != nil || n.SaveConfig() == nil {
+		t.Fatalf("the folder is still in use: %v", err)
+	}
+	if got := text(n.AddSlots([]string{"1"})); !strings.HasPrefix(got, "CLUSTERDOWN This node cannot write") {
+		t.Error(got)
+	}
 }

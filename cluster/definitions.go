@@ -28,7 +28,7 @@ func (g group) AwaitQuorum() error {
 			return nil
 		}
 	}
-	return errNoVoters
+	return g.blame(errNoVoters)
 }
 
 func (g group) Define(change topology.Define) error {

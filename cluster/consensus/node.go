@@ -72,7 +72,9 @@ type Node struct {
 	status atomic.Pointer[Status]
 	// touched is when the node last knew the group to have a leader.
 	touched atomic.Pointer[time.Time]
-	started time.Time
+	// unwritable is set while the store refuses a change.
+	unwritable atomic.Pointer[error]
+	started    time.Time
 	// ownSilenceTicks is this node's silenceTicks.
 	ownSilenceTicks atomic.Int32
 
@@ -164,6 +166,14 @@ func (n *Node) Status() Status { return *n.status.Load() }
 
 // Quorum reports whether the node is in touch with a leader.
 func (n *Node) Quorum() bool { return n.heardWithin(int(n.ownSilenceTicks.Load())) }
+
+// Unwritable returns why the node cannot write its store, or nil. Meanwhile it has no Quorum.
+func (n *Node) Unwritable() error {
+	if err := n.unwritable.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
 func (n *Node) heardWithin(ticks int) bool {
 	return time.Since(*n.touched.Load()) < n.tick()*time.Duration(ticks+1)

@@ -98,12 +98,13 @@ func (n *Node) send(messages []*pb.Message, now func(*pb.Message) bool) {
 // save holds Raft still until the disk takes the change. It returns false if
 // the node is closed first.
 func (n *Node) save(change *pb.Message) bool {
-	for attempt := 0; ; attempt++ {
+	defer n.unwritable.Store(nil)
+	for {
 		err := n.opts.Store.save(change)
 		if err == nil {
 			return true
 		}
-		if attempt == 0 {
+		if n.unwritable.Swap(new(err)) == nil {
 			n.opts.Logger.Error("This node takes no part in cluster decisions until its folder is writable", zap.Error(err))
 		}
 		if sleep.For(n.ctx, 200*time.Millisecond) != nil {
