@@ -14,6 +14,9 @@ func (c *client) gather(args [][]byte) error {
 	var shards engine.Shards
 	if c.server.catalog != nil {
 		node, err := c.server.joined()
+		if err == nil {
+			err = c.server.catalog.AwaitInstalled(modulesKind)
+		}
 		if err != nil {
 			return rejection{err}
 		}

@@ -18,7 +18,27 @@ const changeTimeout = 5 * time.Second
 const (
 	errNoCluster topology.Refusal = "CLUSTERDOWN The node is not in a cluster yet"
 	errContended topology.Refusal = "TRYAGAIN Other changes kept this one waiting, and it was not made"
+	errBehind    topology.Refusal = "TRYAGAIN The node has yet to put the cluster's definitions in force"
 )
+
+// AwaitInstalled returns once a kind is in force as the topology has it. A node
+// that is still joining knows none, and must not say that one does not exist.
+func (c *Catalog) AwaitInstalled(kind topology.Kind) error {
+	var outside bool
+	ready := func() bool {
+		outside = c.group == nil
+		return outside || c.current(c.shelves[kind])
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, changeTimeout)
+	defer cancel()
+	switch {
+	case !c.await(ctx, ready):
+		return errBehind
+	case outside:
+		return errNoCluster
+	}
+	return nil
+}
 
 // Group is the cluster that the node is in.
 type Group interface {

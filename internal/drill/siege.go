@@ -105,5 +105,19 @@ func (s *Siege) Attack(ctx context.Context) (Round, error) {
 	if err == nil && !r.result.Passed {
 		err = errors.New("the drill failed")
 	}
+	if err == nil {
+		err = r.await(ctx, func() error { return r.forgetWiped(ctx) })
+	}
 	return Round{r.result.String(), len(r.result.Episodes), r.result.Findings.Acknowledged, time.Duration(r.result.longestOutage())}, err
+}
+
+// forgetWiped does an operator's duty, since the others keep looking for a node until it is forgotten.
+func (r *run) forgetWiped(ctx context.Context) error {
+	view, err := r.viewFrom(ctx, r.addrs[0])
+	for _, node := range view {
+		if !slices.ContainsFunc(r.members(), func(m member) bool { return m.id == node.ID }) {
+			err = errors.Join(err, r.send(ctx, r.addrs[0], "cluster", "forget", node.ID))
+		}
+	}
+	return err
 }
