@@ -229,6 +229,19 @@ func TestSearchThroughMigrationsAndFailures(t *testing.T) {
 	second.awaitDefinitions(total)
 }
 
+func TestAJoiningNodeDoesNotDenyAnIndex(t *testing.T) {
+	t.Parallel()
+	members, addresses := startMembers(t, 2)
+	joiner := members[0]
+	members[1].Kill()
+	joiner.Args = append(joiner.Args, "--cluster-seeds", strings.Join(addresses, ","), "--cluster-replicas", "0")
+	if err := errors.Join(joiner.Wipe(), joiner.Restart()); err != nil {
+		t.Fatal(err)
+	}
+	joiner.await("cluster_state:fail", "CLUSTER", "INFO")
+	joiner.say("FT.SEARCH books * -> -CLUSTERDOWN The node is not in a cluster yet")
+}
+
 func TestSearchShowsOnlyWhatAUserMayRead(t *testing.T) {
 	t.Parallel()
 	for _, members := range [][]member{{startStandalone(t)}, threeShards(t, 0)} {
