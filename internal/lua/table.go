@@ -191,25 +191,10 @@ func (c Call) set(t *Table, key, value Value, blamedLevel int) {
 		c.Throw(String(c.Where(blamedLevel) + "table index is nil"))
 	}
 	if c.writable(t); t == c.state.drained && value != Nil && t.RawGetH(key) == Nil {
-		c.state.refill(t)
+		c.state.front = Nil // The new key may lie before it.
+		c.state.refills++
 	}
 	t.RawSetH(key, value)
-}
-
-// refill precedes a new key in the drained table, which may lie before front.
-// Now and then it sheds the removed keys, as Lua may whenever one is added.
-func (s *State) refill(t *Table) {
-	s.front = Nil
-	if s.refills++; s.refills < s.refillsDue || t.Metatable != Nil {
-		return
-	}
-	fresh := NewTable(0, 0)
-	s.refills, s.refillsDue = 0, 16
-	for key, value := range All(t) {
-		fresh.RawSet(key, value)
-		s.refillsDue++
-	}
-	*t = *fresh
 }
 
 // SetInt is Set for an integer.
@@ -337,7 +322,15 @@ func Next(t *Table, key Value) (next, value Value) {
 func (c Call) First(t *Table) (key, value Value) {
 	s := c.state
 	if t.Metatable != Nil || Length(t) > 0 {
+		if t == s.drained {
+			s.refills = 0 // Or a rebuild could come in the middle of this walk.
+		}
 		return Next(t, Nil)
+	}
+	if t != s.drained {
+		s.refills = 0
+	} else if s.refills > s.refillsDue {
+		s.front, s.refills, s.refillsDue = Nil, 0, 16+rebuild(t)
 	}
 	if t != s.drained || s.front == Nil {
 		key, value = t.Next(Nil)
@@ -348,6 +341,18 @@ func (c Call) First(t *Table) (key, value Value) {
 		s.drained, s.front = t, key
 	}
 	return key, value
+}
+
+// rebuild sheds a table's removed keys, and counts the others. A walk that is
+// under way would lose its place, so it is done only as one starts.
+func rebuild(t *Table) (keys int) {
+	fresh := NewTable(0, 0)
+	for key, value := range All(t) {
+		fresh.RawSet(key, value)
+		keys++
+	}
+	*t = *fresh
+	return keys
 }
 
 // All yields a table's entries in Next's order.

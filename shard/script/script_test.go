@@ -327,3 +327,20 @@ func FuzzLibraries(f *testing.F) {
 		}
 	})
 }
+
+func TestWalkOutlastsAnInnerNext(t *testing.T) {
+	source := `local t, n = {k = 1}, 0 next(t) for i = 1, 99 do t["k" .. i] = 1 end
+		for k in pairs(setmetatable(t, {})) do setmetatable(t, nil)[k] = nil next(t) n = n + 1 end return n`
+	if got := eval(newEngine(DefaultMemoryBytes), 1<<30, source); got != "100" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestKeyMayBePutBackDuringAWalk(t *testing.T) {
+	source := `local t, n = {}, 0 for i = 1, 100 do t["k" .. i] = 1 end
+		for k in pairs(t) do t[k] = nil t[k] = 2 end
+		for _, v in pairs(t) do n = n + v end return n`
+	if got := eval(newEngine(DefaultMemoryBytes), 1<<30, source); got != "200" {
+		t.Errorf("got %s", got)
+	}
+}
