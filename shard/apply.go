@@ -32,6 +32,9 @@ func (k *Keyspace) NewApplier(db int) *Applier {
 // DB returns the database that the log is in.
 func (a *Applier) DB() int { return a.session.DB() }
 
+// Needed returns a length that the entry which Apply left is known to reach.
+func (a *Applier) Needed() int { return a.scanned + a.parser.Needed() }
+
 // Apply runs the whole entries at the front of data, which starts at offset in
 // the log, and returns their length. Pass the rest again with more behind it.
 // An error means that the log is damaged or does not belong to this data.
