@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/shoal/shoal/engine"
+	"github.com/shoal/shoal/replication/lineage"
 )
 
 // FailoverOptions are the arguments of a standalone node's FAILOVER.
@@ -135,5 +136,5 @@ func (n *Node) handOver(ctx context.Context, job *failover, opts FailoverOptions
 	}
 	n.turn.Lock()
 	defer n.turn.Unlock()
-	return errors.Join(err, n.leadAlone())
+	return errors.Join(err, n.leadAlone(lineage.Lineage.Begin))
 }

@@ -237,8 +237,10 @@ func (s *session) vet(hello link.Hello, welcome link.Welcome) error {
 	continues := related && shared == hello.End
 	epoch, ownEpoch := theirs.At(welcome.End).Epoch, ours.At(hello.End).Epoch
 	// Where settings allow a loss, a primary that has lost its last writes is routine.
+	// And whoever promotes a replica has chosen its copy.
 	settings := n.Settings()
-	setBack := related && !continues && settings.AppendOnly && (settings.AppendFsync == FsyncAuto || settings.AppendFsync == FsyncAlways)
+	durable := settings.AppendOnly && (settings.AppendFsync == FsyncAuto || settings.AppendFsync == FsyncAlways)
+	setBack := related && !continues && durable && !theirs.Fork(ours).Promoted
 	guarded := (ours.History != theirs.History || setBack) && ours.Upstream != "" && ours.Upstream == s.adopt(theirs).Upstream && n.keys.KeyCount() > 0
 	n.locked(func() { s.up.guarded = guarded })
 	switch {

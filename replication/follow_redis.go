@@ -237,7 +237,7 @@ func (n *Node) takeOver() error {
 	n.playing.Lock()
 	at := n.mark()
 	n.playing.Unlock()
-	err := n.leadAlone()
+	err := n.leadAlone(lineage.Lineage.Promote)
 	if up != nil {
 		n.locked(func() { n.handover = handover{up.redis, origin{Mark: at, term: n.term}} })
 	}

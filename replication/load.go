@@ -78,7 +78,7 @@ func (n *Node) Load(ctx context.Context) error {
 	case n.opts.ReplicaOf != Address{}:
 		n.followAddress(n.opts.ReplicaOf, false)
 	default:
-		err = n.leadAlone()
+		err = n.leadAlone(lineage.Lineage.Begin)
 	}
 	n.locked(func() {
 		n.started = true

@@ -48,10 +48,13 @@ func (n *Node) Changed() <-chan struct{} { return n.changed }
 func (n *Node) Lead(epoch uint64, rule Rule) error {
 	n.turn.Lock()
 	defer n.turn.Unlock()
-	return n.lead(epoch, rule)
+	return n.lead(lineage.Lineage.Begin, epoch, rule)
 }
 
-func (n *Node) lead(epoch uint64, rule Rule) error {
+// beginning is a lineage's Begin or Promote.
+type beginning func(line lineage.Lineage, epoch uint64, end int64) lineage.Lineage
+
+func (n *Node) lead(begin beginning, epoch uint64, rule Rule) error {
 	n.stepDown()
 	var line lineage.Lineage
 	var loaded bool
@@ -59,7 +62,7 @@ func (n *Node) lead(epoch uint64, rule Rule) error {
 	if !loaded {
 		return errLoading
 	}
-	line = line.Begin(epoch, n.backlog.End())
+	line = begin(line, epoch, n.backlog.End())
 	// The span's start must be on disk before the span is.
 	err := n.Sync()
 	if err == nil {

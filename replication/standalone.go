@@ -12,6 +12,7 @@ import (
 
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/internal/remote"
+	"github.com/shoal/shoal/replication/lineage"
 	"github.com/shoal/shoal/replication/link"
 )
 
@@ -65,10 +66,10 @@ func (n *Node) ReplicaOf(primary Address) (already bool, err error) {
 
 // leadAlone needs turn. A standalone node has nobody to agree with on whose copy
 // counts, so its commits wait for its own disk and never for a replica.
-func (n *Node) leadAlone() error {
+func (n *Node) leadAlone(begin beginning) error {
 	var epoch uint64
 	n.locked(func() { epoch = n.line.At(noLimit).Epoch })
-	return n.lead(epoch+1, Rule{Sync: true})
+	return n.lead(begin, epoch+1, Rule{Sync: true})
 }
 
 // followAddress needs turn.
@@ -137,7 +138,7 @@ func (n *Node) acceptPromotion(hello link.Hello) error {
 	case !follows:
 		return errors.New("it is not a replica of this node")
 	}
-	return n.leadAlone()
+	return n.leadAlone(lineage.Lineage.Promote)
 }
 
 // goodReplicas needs mu.

@@ -126,6 +126,20 @@ func TestPrimaryFromABackupDoesNotSetItsReplicaBack(t *testing.T) {
 	replica.catchesUpWith(restored)
 }
 
+func TestChainFollowsAPromotedReplicaThatIsBehind(t *testing.T) {
+	t.Parallel()
+	primary, lagging, at := standalonePair(t)
+	last := start(t, newMachine())
+	last.replicaOf(at.Address)
+	lagging.replicaOf(Address{})
+	primary.expect("SET second 2", "OK")
+	last.catchesUpWith(primary)
+	primary.replicaOf(Address{"127.0.0.1", lagging.Settings().Port})
+	lagging.expect("SET third 3", "OK")
+	eventually(t, "the new primary's write", func() bool { return last.do("GET third") == "3" })
+	last.expect("EXISTS second", "0")
+}
+
 func TestRestartedPrimaryIsContinued(t *testing.T) {
 	primary, replica, at := standalonePair(t)
 	again := start(t, primary.afterPowerLoss(0, 0))

@@ -21,6 +21,8 @@ type Span struct {
 	ID    string `json:"id"`
 	Epoch uint64 `json:"epoch"`
 	Start int64  `json:"start"`
+	// Promoted is set if an operator had a standalone replica lead.
+	Promoted bool `json:"promoted,omitempty"`
 }
 
 // Lineage describes a log. A replica holds its primary's, so spans may start
@@ -64,7 +66,25 @@ func (l Lineage) At(end int64) Span {
 func (l Lineage) Begin(epoch uint64, end int64) Lineage {
 	kept := l.upTo(end)
 	kept = kept[max(0, len(kept)+1-maxSpans):]
-	return Lineage{History: l.History, Spans: append(slices.Clone(kept), Span{NewID(), epoch, end})}
+	return Lineage{History: l.History, Spans: append(slices.Clone(kept), Span{ID: NewID(), Epoch: epoch, Start: end})}
+}
+
+// Promote is Begin for a replica that an operator has chosen to lead.
+func (l Lineage) Promote(epoch uint64, end int64) Lineage {
+	next := l.Begin(epoch, end)
+	next.Spans[len(next.Spans)-1].Promoted = true
+	return next
+}
+
+// Fork returns the span with which l parts from the other, or the zero Span.
+func (l Lineage) Fork(other Lineage) (fork Span) {
+	for _, span := range slices.Backward(l.Spans) {
+		if slices.Contains(other.Spans, span) {
+			break
+		}
+		fork = span
+	}
+	return fork
 }
 
 // Unlogged returns the lineage of data that has changed outside its log, and so
