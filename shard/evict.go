@@ -46,6 +46,7 @@ func (k *Keyspace) SetMemoryLimit(limit MemoryLimit) {
 		}
 		k.maxMemory.Store(limit.Bytes)
 		k.evicts.Store(limit.Policy.Order != engine.NoEviction)
+		k.evictsVolatile.Store(limit.Policy.Volatile)
 	})
 	k.eviction.patience.Store(int64(patienceOf(limit.Tenacity)))
 	s := k.NewSession(nil)

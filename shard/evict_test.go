@@ -123,6 +123,19 @@ func TestPoliciesSpareWhatTheyShould(t *testing.T) {
 	}
 }
 
+func TestRoomLeavesOutKeysThatMayNotBeEvicted(t *testing.T) {
+	c := newCache(t, "volatile-lru", 0)
+	c.fill("kept", 30_000)
+	c.fill("cached", 10_000, "EX", "100")
+	limit := c.keyspace.Stats().UsedBytes
+	for policy, percent := range map[string]int64{"noeviction": 0, "volatile-lru": 25, "allkeys-lru": 100} {
+		c.keyspace.SetMemoryLimit(usualLimit(policy, limit))
+		if room, _ := c.keyspace.Room(); (100*room+limit/2)/limit != percent {
+			t.Errorf("%s has room for %d of %d bytes", policy, room, limit)
+		}
+	}
+}
+
 func TestVolatilePoliciesFindTheFewAndThenRefuse(t *testing.T) {
 	for _, policy := range []string{"volatile-random", "volatile-ttl"} {
 		c := newCache(t, policy, 0)

@@ -63,8 +63,10 @@ type Keyspace struct {
 	gate      *gate
 	maxMemory atomic.Int64
 	evicts    atomic.Bool
-	importers atomic.Int32
-	busy      atomic.Pointer[Busy]
+	// evictsVolatile is set if only keys with deadlines may go.
+	evictsVolatile atomic.Bool
+	importers      atomic.Int32
+	busy           atomic.Pointer[Busy]
 	// roughSeconds is the clock as of the last round of upkeep.
 	roughSeconds   atomic.Int64
 	onlyLazyExpiry atomic.Bool

@@ -94,8 +94,23 @@ func (k *Keyspace) LaneSizes() (sizes []arena.Sizes) {
 // always full, and makes room by evicting.
 func (k *Keyspace) Room() (bytes int64, limited bool) {
 	limit := k.maxMemory.Load()
-	if k.evicts.Load() {
-		return limit, limit != 0
+	switch {
+	case limit == 0:
+		return 0, false
+	case !k.evicts.Load():
+		return max(0, -k.excess(limit)), true
+	case k.evictsVolatile.Load():
+		return max(0, limit-k.lastingBytes()), true
 	}
-	return max(0, -k.excess(limit)), limit != 0
+	return limit, true
+}
+
+// lastingBytes estimates the size of the keys without deadlines from their number.
+func (k *Keyspace) lastingBytes() int64 {
+	stats := k.Stats()
+	var keys, lasting int
+	for _, db := range stats.Databases {
+		keys, lasting = keys+db.Keys, lasting+db.Keys-db.Volatile
+	}
+	return int64(float64(stats.UsedBytes) * float64(lasting) / float64(max(keys, 1)))
 }
