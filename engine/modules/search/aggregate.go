@@ -156,7 +156,7 @@ func (a *aggregation) reply() error {
 		return err
 	}
 	if result.Expand = a.expand; a.cursor != nil {
-		return a.node.cursors.Open(a.Reply, result, a.owner(), *a.cursor, a.Now())
+		return a.node.cursors.Open(a.Reply, result, a.limits(), a.owner(), *a.cursor, a.Now())
 	}
 	result.Write(a.Reply)
 	return nil

@@ -183,7 +183,7 @@ func (r *Request) OpenCursors(w *extension.Reply, hits Hits, limits pipeline.Lim
 		}
 		result, err := r.run(ranked, limits)
 		if err == nil {
-			ids[i], err = cursors.Keep(result, owner, *r.Cursor, nowMillis)
+			ids[i], err = cursors.Keep(result, limits, owner, *r.Cursor, nowMillis)
 		}
 		if err != nil {
 			_ = cursors.Delete(ids[0], owner, nowMillis) // There may be none.

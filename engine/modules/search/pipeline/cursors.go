@@ -19,6 +19,8 @@ const (
 	MaxCursorIdle = 5 * time.Minute
 	// MaxIndexCursors counts the open cursors of one index on one node.
 	MaxIndexCursors = 128
+	// heldResults is how many of the largest results a node's cursors may hold in all.
+	heldResults = 4
 )
 
 // Owner says who may use a cursor, and through which index.
@@ -62,11 +64,11 @@ type Cursors struct {
 }
 
 // Open writes the first chunk of a result and the id, or 0, with which to read on.
-func (t *Cursors) Open(w *extension.Reply, result *Result, owner Owner, options CursorOptions, nowMillis int64) (err error) {
+func (t *Cursors) Open(w *extension.Reply, result *Result, limits Limits, owner Owner, options CursorOptions, nowMillis int64) (err error) {
 	c := newCursor(result, owner, options, nowMillis)
 	var id int64
 	if c.isBusy = true; result.Len() > c.Count {
-		if id, err = t.insert(c, nowMillis); err != nil {
+		if id, err = t.insert(c, limits, nowMillis); err != nil {
 			return err
 		}
 	}
@@ -75,8 +77,8 @@ func (t *Cursors) Open(w *extension.Reply, result *Result, owner Owner, options 
 }
 
 // Keep opens a cursor from which nothing has been read, and returns its id.
-func (t *Cursors) Keep(result *Result, owner Owner, options CursorOptions, nowMillis int64) (int64, error) {
-	return t.insert(newCursor(result, owner, options, nowMillis), nowMillis)
+func (t *Cursors) Keep(result *Result, limits Limits, owner Owner, options CursorOptions, nowMillis int64) (int64, error) {
+	return t.insert(newCursor(result, owner, options, nowMillis), limits, nowMillis)
 }
 
 func newCursor(result *Result, owner Owner, options CursorOptions, nowMillis int64) *cursor {
@@ -85,12 +87,15 @@ func newCursor(result *Result, owner Owner, options CursorOptions, nowMillis int
 	return &cursor{Owner: owner, CursorOptions: options, result: result, bytes: result.Bytes(), deadlineMillis: nowMillis + options.MaxIdle.Milliseconds()}
 }
 
-func (t *Cursors) insert(c *cursor, nowMillis int64) (id int64, err error) {
+func (t *Cursors) insert(c *cursor, limits Limits, nowMillis int64) (id int64, err error) {
 	t.Expire(nowMillis)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.count(c.Index) >= MaxIndexCursors {
 		return 0, engine.Errorf("SEARCH_LIMIT_OVER INDEX_CURSOR_LIMIT of %d has been reached for an index", MaxIndexCursors)
+	}
+	if limits.Bytes > 0 && (t.bytes+c.bytes)/heldResults > limits.Bytes {
+		return 0, engine.Errorf("SEARCH_LIMIT_OVER The node's cursors would hold more than %d times search-max-result-bytes. Read or delete some", heldResults)
 	}
 	for id == 0 || t.open[id] != nil {
 		id = rand.Int64N(1 << 53) // JavaScript's numbers hold no more.

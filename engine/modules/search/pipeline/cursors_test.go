@@ -17,7 +17,7 @@ var owner = Owner{"idx", "ann"}
 func openCursor(table *Cursors, documents []document, options CursorOptions, nowMillis int64) (int64, error) {
 	result, _ := aggregate("LOAD 1 __key", documents, Limits{})
 	var w extension.Reply
-	if err := table.Open(&w, result, owner, options, nowMillis); err != nil {
+	if err := table.Open(&w, result, Limits{}, owner, options, nowMillis); err != nil {
 		return 0, err
 	}
 	reply, _ := replies.Parse(w.Buf)
@@ -52,6 +52,16 @@ func TestCursor(t *testing.T) {
 	id, _ = openCursor(&table, few, CursorOptions{Count: 1}, 0)
 	if table.Delete(id, owner, 0) != nil || table.Bytes() != 0 {
 		t.Fatalf("%d bytes are left", table.Bytes())
+	}
+}
+
+func TestCursorsTogetherHoldBoundedMemory(t *testing.T) {
+	var table Cursors
+	for i := range heldResults + 1 {
+		result, _ := aggregate("LOAD 1 __key", few, Limits{})
+		if _, err := table.Keep(result, Limits{Bytes: result.Bytes()}, owner, CursorOptions{}, 0); (err == nil) != (i < heldResults) {
+			t.Fatal(i, err)
+		}
 	}
 }
 
