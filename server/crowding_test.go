@@ -3,7 +3,9 @@ package server
 import (
 	"net"
 	"net/http"
+	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,4 +48,38 @@ func TestIdleConnectionsDoNotStarveProbes(t *testing.T) {
 	if response.Body.Close(); response.StatusCode != http.StatusOK {
 		t.Errorf("the probe got %s", response.Status)
 	}
+}
+
+func TestSettingTheClockMakesNobodyIdle(t *testing.T) {
+	n := start(t, "--timeout", "600")
+	c := n.dial()
+	n.converse(c, "PING -> PONG")
+	n.dropStalled(time.Now().Add(time.Hour))
+	n.converse(c, "PING -> PONG\nPING -> PONG")
+}
+
+func TestHeapShrinksOnceAClientThatNeverReadHasLeft(t *testing.T) {
+	const unread = 60 << 20
+	await := func(what string, holds func() bool) {
+		for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+			if time.Since(began) > 30*time.Second {
+				t.Fatal("no " + what)
+			}
+		}
+	}
+	n := start(t, "--appendonly", "no")
+	c := n.dial()
+	n.converse(c, "SETRANGE k 999999 x -> 1000000")
+	n.send(c, strings.Repeat("GET k\r\n", 100))
+	await("unread replies", func() bool { return n.clientMemory.total.Load() > unread })
+	runtime.GC()
+	full, _ := goHeap()
+	since := time.Now()
+	await("sample", func() bool {
+		n.stats.mu.Lock()
+		defer n.stats.mu.Unlock()
+		return n.stats.samples[0].at.After(since)
+	})
+	c.Close()
+	await("collection", func() bool { live, _ := goHeap(); return live < full-unread/2 })
 }
