@@ -10,9 +10,6 @@ import (
 // maxIdlePendingBytes is the most buffer that outlives a large entry.
 const maxIdlePendingBytes = 4 << 20
 
-// trustedGrowth bounds the room that is made for an entry, as a multiple of what has come of it.
-const trustedGrowth = 64
-
 // player applies a log that arrives in pieces of any size.
 type player struct {
 	applier *shard.Applier
@@ -43,11 +40,7 @@ func (n *Node) play(data []byte) error {
 func (p *player) play(data []byte) error {
 	joined := len(p.pending) > 0
 	if joined {
-		// Growing by steps would leave twice a large value's size in garbage.
-		if needed := p.applier.Needed(); needed/trustedGrowth <= len(p.pending) {
-			p.pending = piecewise.Grow(p.pending, needed-len(p.pending))
-		}
-		p.pending = piecewise.Append(p.pending, data)
+		p.pending = piecewise.AppendTowards(p.pending, data, p.applier.Needed())
 		data = p.pending
 	}
 	used, err := p.applier.Apply(data, p.mark.Offset)

@@ -65,3 +65,12 @@ func Append(b, more []byte) []byte {
 	b = Grow(b, len(more))
 	return b[:len(b)+Copy(b[len(b):len(b)+len(more)], more)]
 }
+
+// AppendTowards is Append for a buffer that its input claims will reach total bytes. It
+// believes that once a 64th has come: growing by steps leaves twice as much in garbage.
+func AppendTowards(b, more []byte, total int) []byte {
+	if total/64 <= len(b) {
+		b = Grow(b, total-len(b))
+	}
+	return Append(b, more)
+}

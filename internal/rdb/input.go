@@ -145,10 +145,7 @@ func (in *input) gather(n uint64, scratch *[]byte) []byte {
 			return nil
 		}
 		step := min(left, len(in.buf)-in.pos)
-		if cap(s)-len(s) < step {
-			s = piecewise.Grow(s, min(left, max(step, 3*len(s))))
-		}
-		s = append(s, in.buf[in.pos:in.pos+step]...)
+		s = piecewise.AppendTowards(s, in.buf[in.pos:in.pos+step], int(n))
 		in.pos += step
 		left -= step
 	}
