@@ -144,13 +144,24 @@ func cut(name, what string, from, to func(node, other member) bool) fault {
 				return strings.Join(ids, ",")
 			}
 			r.note("drop traffic %s at %v", what, node)
-			return r.send(ctx, node.addr, "debug", "partition", ids(from), ids(to))
+			return r.block(ctx, node, ids(from), ids(to))
 		},
 		heal: func(r *run, ctx context.Context, node member) error {
 			r.note("reconnect %s", node.addr)
-			return r.send(ctx, node.addr, "debug", "partition", "", "")
+			return r.block(ctx, node, "", "")
 		},
 	}
+}
+
+// block asks until it is answered, since a primary that is deposed closes its connections.
+func (r *run) block(ctx context.Context, node member, from, to string) error {
+	return r.await(ctx, func() error {
+		err := r.send(ctx, node.addr, "debug", "partition", from, to)
+		if traffic.IsReply(err) {
+			return final{err}
+		}
+		return err
+	})
 }
 
 // killAll signals every node before waiting for any, so that none outlives another by much.
