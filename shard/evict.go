@@ -84,7 +84,10 @@ func (s *Session) EvictFirst() bool {
 	if limit == 0 || k.excess(limit) <= 0 || k.eviction.overSince.Load() != 0 {
 		return false
 	}
-	s.OutOfRoom()
+	owing := s.owing
+	if s.OutOfRoom(); s.owing && !owing {
+		s.owing, s.evictedFirst = false, true
+	}
 	return true
 }
 

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -235,6 +236,23 @@ func TestFollowerEndsEqualAndEvictsNothing(t *testing.T) {
 			t.Errorf("%s: the primary evicted %d and has %d keys; the follower %d and %d", policy,
 				primary.Stats().Evicted, primary.KeyCount(), follower.Stats().Evicted, follower.KeyCount())
 		}
+	}
+}
+
+// PING, HELLO and CLUSTER FAILOVER must work on a full node that cannot commit.
+func TestARequestThatReadsNothingDoesNotWaitForAnEviction(t *testing.T) {
+	c, journal := newCache(t, "allkeys-lru", 2*EmptyBytes), &memoryJournal{lost: errors.New("deposed")}
+	c.keyspace.SetRole(Role{Journal: journal})
+	pinger := newUser(c.keyspace)
+	for range 20 { // Upkeep may get there first.
+		c.do("SETRANGE", "large", strconv.Itoa(4*EmptyBytes), "x")
+		pinger.EvictFirst()
+	}
+	if err := pinger.Settle(); err != nil {
+		t.Errorf("a request that read nothing got %v", err)
+	}
+	if pinger.do("GET", "large"); pinger.Settle() == nil {
+		t.Error("a read of the evicted key did not wait")
 	}
 }
 

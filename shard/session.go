@@ -41,6 +41,8 @@ type Session struct {
 	owing       bool
 	owedEarlier []debt
 	lastWrite   int64
+	// evictedFirst is set after evictions that no reply need wait for, as that to a PING does not.
+	evictedFirst bool
 	// lastBatch is the number of the last batch of events that the replies must follow.
 	lastBatch uint64
 
@@ -151,6 +153,11 @@ func (s *Session) Owing() bool { return s.owing || len(s.owedEarlier) > 0 }
 // their commands wrote or read has committed. After an error they never may.
 // It sends their keyspace events.
 func (s *Session) Settle() error {
+	if s.evictedFirst && !s.Owing() {
+		s.owing, s.lastBatch = s.gate.Journal != nil, 0
+		s.passOn()
+	}
+	s.evictedFirst = false
 	for _, d := range s.owedEarlier {
 		if err := d.journal.Await(d.offset); err != nil {
 			return err
