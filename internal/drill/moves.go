@@ -69,7 +69,7 @@ func (r *run) party(ctx context.Context, which int) (member, string) {
 // eachCargo runs a command on each key that pads the attacked slot. None may reply with a null.
 func (r *run) eachCargo(ctx context.Context, count int, command string, args ...any) error {
 	_, err := with(r.access.At(r.layout[attacked].primary.addr), func(node *redis.Client) ([]redis.Cmder, error) {
-		return node.Pipelined(ctx, func(p redis.Pipeliner) error {
+		return node.WithTimeout(r.patience).Pipelined(ctx, func(p redis.Pipeliner) error {
 			for i := range count {
 				p.Do(ctx, append([]any{command, fmt.Sprint(r.traffic.Stem(attacked), ":", i, ":cargo")}, args...)...)
 			}
