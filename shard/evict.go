@@ -195,8 +195,9 @@ func (s *Session) holdUnderLimit(l *lane) bool {
 }
 
 // holdToEvict reports whether the session has the lane and may delete from it.
+// A cluster's new primary may not until it is given its slots.
 func (s *Session) holdToEvict(l *lane) bool {
-	return s.holdUnderLimit(l) && s.call.Expiry == engine.Reap && s.gate.writeErr == nil
+	return s.holdUnderLimit(l) && s.call.Expiry == engine.Reap && s.gate.writeErr == nil && (s.gate.given != nil || !s.call.Clustered)
 }
 
 // evict logs each key as an entry of its own, so that only reads of that key wait for it.

@@ -16,6 +16,7 @@ import (
 	"github.com/shoal/shoal/bench/trace"
 	"github.com/shoal/shoal/engine"
 	"github.com/shoal/shoal/engine/enginetest"
+	"github.com/shoal/shoal/internal/hashslot"
 	"github.com/shoal/shoal/internal/rdb"
 )
 
@@ -253,6 +254,24 @@ func TestARequestThatReadsNothingDoesNotWaitForAnEviction(t *testing.T) {
 	}
 	if pinger.do("GET", "large"); pinger.Settle() == nil {
 		t.Error("a read of the evicted key did not wait")
+	}
+}
+
+// A write asks for room before it takes its lane, and the slots may come in between.
+func TestANewPrimaryThatAwaitsItsSlotsIsNotOutOfRoom(t *testing.T) {
+	k, all := newKeyspace(t, Options{Clustered: true}), new(Slots)
+	for slot := range hashslot.Count {
+		all.Owned.Add(slot)
+	}
+	k.SetSlots(all)
+	u := newUser(k)
+	for i := range 1000 {
+		u.do("SET", strconv.Itoa(i), filler)
+	}
+	k.SetSlots(nil)
+	k.SetMemoryLimit(usualLimit("allkeys-lru", k.Stats().UsedBytes-10_000))
+	if u.OutOfRoom() {
+		t.Error("it would answer OOM, with every key free to go")
 	}
 }
 
