@@ -50,6 +50,8 @@ func (s *Server) infoSections() []infoSection {
 	return sections
 }
 
+const usualInfoBytes = 6 << 10
+
 func (c *client) info(args [][]byte) error {
 	asked := func(name string) bool {
 		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return engine.Is(arg, name) })
@@ -57,27 +59,30 @@ func (c *client) info(args [][]byte) error {
 	all, usual := asked("all") || asked("everything"), len(args) == 1 || asked("default")
 	c.showLatest()
 	r := newReport(c.server)
-	var parts []string
+	text := make([]byte, 0, usualInfoBytes)
 	for _, section := range c.server.infoSections() {
-		if all || usual && !section.isLong() || asked(strings.ToLower(section.title)) {
+		if all || usual && !section.isLong() || len(args) > 1 && asked(strings.ToLower(section.title)) {
+			if len(text) > 0 {
+				text = append(text, "\r\n"...)
+			}
 			r.fields = r.fields[:0]
 			section.write(r)
-			parts = append(parts, "# "+section.title+"\r\n"+r.String())
+			text = r.appendLines(append(append(append(text, "# "...), section.title...), "\r\n"...))
 		}
 	}
-	c.reply.Verbatim(strings.Join(parts, "\r\n"))
+	c.reply.Verbatim(string(text))
 	return nil
 }
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
-// String is the fields as INFO's lines.
-func (r *report) String() string {
-	var lines strings.Builder
+// appendLines adds the fields to text, as INFO's lines.
+func (r *report) appendLines(text []byte) []byte {
 	for _, field := range r.fields {
-		lines.WriteString(field.Name + ":" + lineBreaks.Replace(field.Value) + "\r\n")
+		text = append(append(text, field.Name...), ':')
+		text = append(append(text, lineBreaks.Replace(field.Value)...), "\r\n"...)
 	}
-	return lines.String()
+	return text
 }
 
 // put adds a field. One with a number is a metric too, and kind shapes its name.
@@ -94,7 +99,7 @@ func (r *report) bytes(name string, value int64) {
 }
 func (r *report) textf(name, format string, args ...any) { r.text(name, fmt.Sprintf(format, args...)) }
 func (r *report) count(name string, value int)           { r.number(name, int64(value)) }
-func (r *report) number(name string, value int64)        { r.textf(name, "%d", value) }
+func (r *report) number(name string, value int64)        { r.text(name, strconv.FormatInt(value, 10)) }
 func (r *report) flag(name string, set bool)             { r.count(name, bit(set)) }
 
 func (r *report) status(name string, err error) { r.text(name, []string{"ok", "err"}[bit(err != nil)]) }

@@ -26,7 +26,7 @@ type memoryUse struct {
 }
 
 func (r *report) memoryUse() *memoryUse {
-	m := &memoryUse{Stats: r.data(), backlog: r.replication.BacklogBytes(), clients: r.countClients().bufferBytes}
+	m := &memoryUse{Stats: r.data(), backlog: r.replication.BacklogBytes(), clients: r.census().bufferBytes, resident: residentBytes()}
 	m.uncounted = m.backlog + m.SnapshotBytes
 	m.used = m.UsedBytes + m.uncounted
 	m.peak = r.stats.notePeak(m.used)
@@ -37,12 +37,20 @@ func (r *report) memoryUse() *memoryUse {
 	for _, replica := range links.Replicas {
 		m.unacknowledged = max(m.unacknowledged, min(links.Offset-replica.Offset, m.backlog))
 	}
-	var virtual, pages int64
-	statm, _ := os.ReadFile("/proc/self/statm")
-	if _, err := fmt.Sscan(string(statm), &virtual, &pages); err == nil {
-		m.resident = pages * int64(os.Getpagesize())
-	}
 	return m
+}
+
+// statm stays open, since opening it would be a third of INFO's work. It is nil where there is no such file.
+var statm, _ = os.Open("/proc/self/statm")
+
+func residentBytes() int64 {
+	var line [128]byte
+	n, _ := statm.ReadAt(line[:], 0)
+	var virtual, pages int64
+	if _, err := fmt.Sscan(string(line[:n]), &virtual, &pages); err != nil {
+		return 0
+	}
+	return pages * int64(os.Getpagesize())
 }
 
 // dataset is the keys, values and their tables.

@@ -26,11 +26,15 @@ type report struct {
 	// data waits for the lanes, so only the sections that need it ask.
 	data    func() shard.Stats
 	counted func() []*observe.Counts
+	census  func() clientCensus
 }
 
 func newReport(s *Server) *report {
-	return &report{Server: s, cfg: s.config.Load(), now: time.Now(), data: sync.OnceValue(s.keyspace.Stats), counted: sync.OnceValue(s.calls.Sum)}
+	return &report{Server: s, fields: make([]web.Field, 0, 48), cfg: s.config.Load(), now: time.Now(),
+		data: sync.OnceValue(s.keyspace.Stats), counted: sync.OnceValue(s.calls.Sum), census: sync.OnceValue(s.countClients)}
 }
+
+var ownPath = sync.OnceValues(os.Executable)
 
 // secondsSince is -1 for the zero time.
 func (r *report) secondsSince(t time.Time) int64 {
@@ -41,7 +45,7 @@ func (r *report) secondsSince(t time.Time) int64 {
 }
 
 func (r *report) server() {
-	executable, _ := os.Executable()
+	executable, _ := ownPath()
 	r.text("redis_version", version.Redis)
 	r.text("shoal_version", version.Shoal)
 	r.text("redis_mode", r.mode())
@@ -59,7 +63,7 @@ func (r *report) server() {
 }
 
 func (r *report) clients() {
-	census := r.countClients()
+	census := r.census()
 	r.count("connected_clients", census.connected)
 	r.count("maxclients", r.maxClients(r.cfg))
 	r.count("blocked_clients", census.blocked)
@@ -109,7 +113,7 @@ func (r *report) job(job replication.JobInfo, running, count, status, lastTook, 
 }
 
 func (r *report) counts() {
-	census, data, links := r.countClients(), r.data(), r.replication.Replication()
+	census, data, links := r.census(), r.data(), r.replication.Replication()
 	commands, in, out := r.stats.sinceReset(&census)
 	r.total("total_connections_received", r.stats.acceptedClients.Load())
 	r.total("total_commands_processed", census.commands)

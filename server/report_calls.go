@@ -63,10 +63,7 @@ func (r *report) errorStats() {
 }
 
 func (r *report) slowAndDenied() {
-	var all observe.Counts
-	for _, counts := range r.called() {
-		all.Add(counts)
-	}
+	all := r.calls.Slow()
 	r.total("slowlog_commands_count", all.Slow)
 	r.textf("slowlog_commands_time_ms_max", "%.2f", in(time.Millisecond, all.Slowest))
 	r.put(web.Total, "slowlog_commands_time_ms_sum", fmt.Sprintf("%.2f", in(time.Millisecond, all.SlowTook)))

@@ -29,7 +29,7 @@ func (s *Server) sheet(after time.Time) page.Sheet {
 			section.write(r)
 		}
 	}
-	sheet := page.Sheet{Report: health.Report{Info: r.String(), Settings: map[string]string{}}, At: r.now}
+	sheet := page.Sheet{Report: health.Report{Info: string(r.appendLines(nil)), Settings: map[string]string{}}, At: r.now}
 	for pair := range slices.Chunk(r.cfg.Get(health.Settings), 2) {
 		sheet.Settings[pair[0]] = pair[1]
 	}

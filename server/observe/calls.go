@@ -15,20 +15,29 @@ import (
 // Counts describe the calls of one command.
 type Counts struct {
 	// Calls leaves out the Rejected, and includes the Failed and the Slow.
-	Calls, Rejected, Failed, Slow int64
-	Took, SlowTook, Slowest       time.Duration
-	Histogram                     Histogram
+	Calls, Rejected, Failed int64
+	Took                    time.Duration
+	SlowCounts
+	Histogram Histogram
 }
 
-// AddSlow notes that a call went to the slow log.
-func (c *Counts) AddSlow(took time.Duration) {
-	c.Slow, c.SlowTook, c.Slowest = c.Slow+1, c.SlowTook+took, max(c.Slowest, took)
+// SlowCounts describe the calls that went to the slow log.
+type SlowCounts struct {
+	Slow              int64
+	SlowTook, Slowest time.Duration
+}
+
+// AddSlow notes one such call.
+func (c *SlowCounts) AddSlow(took time.Duration) { c.add(SlowCounts{1, took, took}) }
+
+func (c *SlowCounts) add(more SlowCounts) {
+	c.Slow, c.SlowTook, c.Slowest = c.Slow+more.Slow, c.SlowTook+more.SlowTook, max(c.Slowest, more.Slowest)
 }
 
 // Add takes in other counts.
 func (c *Counts) Add(more *Counts) {
-	c.Calls, c.Rejected, c.Failed, c.Slow = c.Calls+more.Calls, c.Rejected+more.Rejected, c.Failed+more.Failed, c.Slow+more.Slow
-	c.Took, c.SlowTook, c.Slowest = c.Took+more.Took, c.SlowTook+more.SlowTook, max(c.Slowest, more.Slowest)
+	c.Calls, c.Rejected, c.Failed, c.Took = c.Calls+more.Calls, c.Rejected+more.Rejected, c.Failed+more.Failed, c.Took+more.Took
+	c.add(more.SlowCounts)
 	for i, n := range &more.Histogram {
 		c.Histogram[i] += n
 	}
@@ -67,17 +76,27 @@ func (s *Stripe) Of(id int) *Counts {
 // Sum returns the counts by id, with nil for a command that has none.
 func (c *Calls) Sum() []*Counts {
 	sum := Stripe{byID: make([]*Counts, len(c.stripes[0].byID))}
+	c.visit(func(id int, counts *Counts) { sum.Of(id).Add(counts) })
+	return sum.byID
+}
+
+// Slow returns the slow calls of all commands together.
+func (c *Calls) Slow() (sum SlowCounts) {
+	c.visit(func(_ int, counts *Counts) { sum.add(counts.SlowCounts) })
+	return sum
+}
+
+func (c *Calls) visit(see func(id int, counts *Counts)) {
 	for i := range c.stripes {
 		s := &c.stripes[i]
 		s.Lock()
 		for id, counts := range s.byID {
 			if counts != nil {
-				sum.Of(id).Add(counts)
+				see(id, counts)
 			}
 		}
 		s.Unlock()
 	}
-	return sum.byID
 }
 
 // Reset forgets every call.
