@@ -67,7 +67,7 @@ func countEqual(c *engine.Call, a array, s span) {
 	text, count := c.Args[5], 0
 	n, isInteger := num.ParseInt(text)
 	for _, e := range a.elements(s) {
-		if e.isInteger == isInteger && (isInteger && e.integer == n || !isInteger && bytes.Equal(e.bytes, text)) {
+		if e.isInteger() == isInteger && (isInteger && e.integer == n || !isInteger && bytes.Equal(e.bytes, text)) {
 			count++
 		}
 	}
@@ -76,15 +76,15 @@ func countEqual(c *engine.Call, a array, s span) {
 
 // number reads an element at the precision that Redis would have kept it in.
 func (e element) number() (num.Extended, bool) {
-	if e.isInteger {
+	if e.isInteger() {
 		return num.ExtendedOf(e.integer), true
 	}
 	if len(e.bytes) == 0 || e.bytes[0] > '9' && e.bytes[0]|0x20 != 'i' { // Most words are told at once.
 		return num.Extended{}, false
 	}
 	x, ok := num.ParseExtended(e.bytes)
-	if !ok {
-		return x, false
+	if !ok || x.IsFloat() {
+		return x, ok
 	}
 	narrow, sure := x.Narrow()
 	if !sure {
@@ -167,7 +167,7 @@ func extreme(sign int, of func([]int64) int64) reduction {
 
 // whole drops an element's fraction. It fails unless that leaves an int64.
 func (e element) whole() (int64, bool) {
-	if e.isInteger {
+	if e.isInteger() {
 		return e.integer, true
 	}
 	x, ok := e.number()

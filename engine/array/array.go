@@ -188,7 +188,7 @@ func (definition) Save(b []byte, v engine.Value) []byte {
 	a := arrayOf(&v)
 	b = rdb.AppendArrayHead(b, a.count, a.next)
 	for index, e := range a.elements(everything) {
-		if e.isInteger {
+		if e.isInteger() {
 			b = rdb.AppendArrayInt(b, index, e.integer)
 		} else {
 			b = rdb.AppendArrayString(b, index, e.bytes)

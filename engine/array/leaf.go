@@ -25,12 +25,13 @@ const (
 	maxLeafBytes = nodeBytes + branches*(1+maxBodyBytes)
 )
 
-// element is valid until the array changes.
+// element is valid until the array changes. A fifth word would keep it out of registers.
 type element struct {
-	bytes     []byte // unless it is an integer
-	integer   int64
-	isInteger bool
+	bytes   []byte // nil only for an integer
+	integer int64
 }
+
+func (e element) isInteger() bool { return e.bytes == nil }
 
 var bodyMasks = [16]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
@@ -44,14 +45,14 @@ func integerBefore(b *[8]byte, size byte) int64 {
 type digits [20]byte
 
 func (e element) text(room *digits) []byte {
-	if e.isInteger {
+	if e.isInteger() {
 		return strconv.AppendInt(room[:0], e.integer, 10)
 	}
 	return e.bytes
 }
 
 func (e element) reply(w *resp.Writer) {
-	if e.isInteger {
+	if e.isInteger() {
 		w.BulkInt(e.integer)
 	} else {
 		w.Bulk(e.bytes)
@@ -109,7 +110,7 @@ func (l leaf) element(a *arena.Arena, rank, offset int) element {
 		return element{bytes: a.Bytes(blockOf(body), 0, int(binary.NativeEndian.Uint32(body[refBytes:])))}
 	}
 	if tag >= tagCoded {
-		return element{integer: integerBefore((*[8]byte)(l.bytes[offset+len(body)-8:]), tag-tagCoded), isInteger: true}
+		return element{integer: integerBefore((*[8]byte)(l.bytes[offset+len(body)-8:]), tag-tagCoded)}
 	}
 	return element{bytes: body}
 }

@@ -122,6 +122,11 @@ func (x Extended) Plus(y Extended) (Extended, bool) {
 	return x, true
 }
 
+// IsFloat reports whether x is a normal float64, or zero.
+func (x Extended) IsFloat() bool {
+	return x.mantissa%(1<<11) == 0 && -1021 <= x.exponent && x.exponent <= 1024
+}
+
 // Narrow rounds x to a float64. It is not sure if x lies halfway between two,
 // where whatever was rounded to x may have been nearer the other.
 func (x Extended) Narrow() (value float64, sure bool) {

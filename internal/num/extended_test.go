@@ -33,6 +33,9 @@ func TestExtendedMatchesBigFloat(t *testing.T) {
 		if got, ok := x.Truncate(); ok && got != want || !ok && x.exponent < 63 {
 			t.Fatalf("%v truncates to %d, %t", x, got, ok)
 		}
+		if x.IsFloat() && string(x.AppendSignificant(nil)) != x.finite().Text('g', 17) {
+			t.Fatalf("%v prints as %s", x, x.AppendSignificant(nil))
+		}
 		digits := fmt.Sprintf("%0*d", random.IntN(20), random.Uint64()>>random.IntN(64))
 		point := random.IntN(len(digits) + 1)
 		text := "-"[:random.IntN(2)] + digits[:point] + "." + digits[point:]

@@ -98,6 +98,9 @@ func (x Extended) AppendSignificant(b []byte) []byte {
 		return append(b, "-inf"...)
 	case x.IsInf():
 		return append(b, "inf"...)
+	case x.IsFloat():
+		value, _ := x.Narrow()
+		return strconv.AppendFloat(b, value, 'g', 17, 64)
 	}
 	return x.finite().Append(b, 'g', 17)
 }
