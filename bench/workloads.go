@@ -79,6 +79,7 @@ func extraWorkloads() []workload {
 			"XACK str:{conn} group {serial}-0"}},
 		{name: "multi", fill: "MSET cnt:{item} 0 key:{item} " + value, commands: []string{"MULTI", set, "INCR cnt:{item}", "EXEC"}},
 		{name: "publish-to-10", commands: []string{"PUBLISH " + channel + " " + value}, listeners: 10},
+		{name: "publish-to-50", commands: []string{"PUBLISH " + channel + " " + value}, listeners: 50},
 	}
 }
 
