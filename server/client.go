@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -161,7 +162,9 @@ func (c *client) serve() {
 	for !c.closing {
 		if c.wait != nil {
 			c.waitWhileReading()
-		} else if err := c.raw.Read(pump); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		} else if err := c.raw.Read(pump); errors.Is(err, os.ErrDeadlineExceeded) {
+			runtime.Gosched() // An alert jumps the run queue. The publishers still in it can share one write.
+		} else if err != nil {
 			return
 		}
 		_ = c.conn.SetReadDeadline(time.Time{})
