@@ -160,7 +160,8 @@ func (c *client) serve() {
 	}
 	pump := func(uintptr) bool { return c.pump() }
 	for !c.closing {
-		if c.wait != nil {
+		waiting := c.wait != nil
+		if waiting {
 			c.waitWhileReading()
 		} else if err := c.raw.Read(pump); errors.Is(err, os.ErrDeadlineExceeded) {
 			runtime.Gosched() // An alert jumps the run queue. The publishers still in it can share one write.
@@ -168,7 +169,10 @@ func (c *client) serve() {
 			return
 		}
 		_ = c.conn.SetReadDeadline(time.Time{})
-		c.process()
+		// Work that a wait abandoned may still read its arguments.
+		if c.process(); c.closing && !waiting {
+			c.giveBack()
+		}
 	}
 }
 
@@ -217,7 +221,10 @@ func (c *client) waitWhileReading() {
 	stopped := make(chan struct{})
 	reader := time.AfterFunc(patience, func() {
 		defer close(stopped)
-		for buffer := make([]byte, 16<<10); !stop.Load(); {
+		for buffer := make([]byte, 64); !stop.Load(); {
+			if len(buffer) < inputBytes && len(late) > 0 { // Most clients send nothing.
+				buffer = make([]byte, inputBytes)
+			}
 			n, err := c.read(buffer)
 			if late = piecewise.Append(late, buffer[:n]); int64(len(late)) > room {
 				c.server.dropOverQueryLimit(c)

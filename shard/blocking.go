@@ -147,13 +147,13 @@ func (s *Session) offer(w *waiter, key keyName) (stays, more bool) {
 		return false, true
 	}
 	theirs.begin()
-	exists := theirs.call.Exists(key.db, []byte(key.name))
+	t, exists := theirs.call.TypeOf([]byte(key.name))
 	switch refusal := w.readmit(); {
 	case w.givenUp() != nil:
 	case displaces(refusal):
 		w.refusal = refusal
 		w.leave()
-	case refusal == nil && w.suits([]byte(key.name)):
+	case refusal == nil && w.accepts(t, exists):
 		w.retry()
 	}
 	w.log()
@@ -174,8 +174,9 @@ func (w *waiter) log() {
 	}
 }
 
-func (w *waiter) suits(name []byte) bool {
-	t, exists := w.session.call.TypeOf(name)
+func (w *waiter) suits(name []byte) bool { return w.accepts(w.session.call.TypeOf(name)) }
+
+func (w *waiter) accepts(t engine.Type, exists bool) bool {
 	return exists && t == w.wait.Type || w.wait.Always
 }
 
