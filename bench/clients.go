@@ -5,15 +5,18 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shoal/shoal/internal/launch"
 	"github.com/shoal/shoal/internal/testcert"
@@ -33,7 +36,11 @@ type clientTest struct {
 	prepare func(t *target) (driver, error)
 }
 
-var clientTests = []clientTest{{"tls-get-1", overTLS(1)}, {"tls-get-64", overTLS(64)}, {"bullmq", bullMQ}}
+var clientTests = []clientTest{
+	{"tls-get-1", overTLS(1)}, {"tls-get-64", overTLS(64)}, {"bullmq", bullMQ}, {"connect", reconnecting},
+	{"waiting-blpop", waiting("RPUSH list job", "BLPOP list 0")},
+	{"waiting-xreadgroup", waiting("XADD stream * field job", "XREADGROUP GROUP all one COUNT 1 BLOCK 0 STREAMS stream >")},
+}
 
 func clientSuite(products []product) error {
 	results := &table{
@@ -110,24 +117,77 @@ func overTLS(depth int) func(*target) (driver, error) {
 	}
 }
 
-func getMany(client *redis.Client, depth int) (operations int, err error) {
+func getMany(client *redis.Client, depth int) (int, error) {
 	ctx, end := context.Background(), time.Now().Add(*runTime)
-	var mu sync.Mutex
-	var workers sync.WaitGroup
+	var operations atomic.Int64
+	var workers errgroup.Group
 	for range *connections {
-		workers.Go(func() {
-			for failed := error(nil); failed == nil && time.Now().Before(end); {
+		workers.Go(func() (err error) {
+			for ; err == nil && time.Now().Before(end); operations.Add(int64(depth)) {
 				batch := client.Pipeline()
 				for range depth {
 					batch.Get(ctx, fmt.Sprintf("key:%010d", rand.IntN(*itemCount)))
 				}
-				_, failed = batch.Exec(ctx)
-				mu.Lock()
-				operations, err = operations+depth, errors.Join(err, failed)
-				mu.Unlock()
+				_, err = batch.Exec(ctx)
 			}
+			return err
 		})
 	}
-	workers.Wait()
-	return operations, err
+	err := workers.Wait()
+	return int(operations.Load()), err
+}
+
+// repeat has each of some workers take a step that many times.
+func repeat(group *errgroup.Group, workers, times int, step func() error) {
+	for range workers {
+		group.Go(func() (err error) {
+			for i := 0; i < times && err == nil; i++ {
+				err = step()
+			}
+			return err
+		})
+	}
+}
+
+// reconnecting makes a connection for each PING.
+func reconnecting(t *target) (driver, error) {
+	const workers, times = 10, 200
+	ping := func() error {
+		conn, err := net.Dial("tcp", t.primary().Addr())
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		if _, err = io.WriteString(conn, "PING\r\n"); err == nil {
+			_, err = io.ReadFull(conn, make([]byte, len("+PONG\r\n")))
+		}
+		return err
+	}
+	return func() (int, error) {
+		var group errgroup.Group
+		repeat(&group, workers, times, ping)
+		return workers * times, group.Wait()
+	}, nil
+}
+
+// waiting has two producers feed consumers that are mostly blocked.
+func waiting(produce, consume string) func(*target) (driver, error) {
+	const producers, jobsEach = 2, 100
+	return func(t *target) (driver, error) {
+		ctx, jobs := context.Background(), jobsEach**connections
+		client := redis.NewClient(&redis.Options{Addr: t.primary().Addr(), PoolSize: *connections + producers, Protocol: 2})
+		sending := func(command string) func() error {
+			var args []any
+			for word := range strings.FieldsSeq(command) {
+				args = append(args, word)
+			}
+			return func() error { return client.Do(ctx, args...).Err() }
+		}
+		return func() (int, error) {
+			var group errgroup.Group
+			repeat(&group, *connections, jobsEach, sending(consume))
+			repeat(&group, producers, jobs/producers, sending(produce))
+			return jobs, group.Wait()
+		}, sending("XGROUP CREATE stream all $ MKSTREAM")()
+	}
 }
