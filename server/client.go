@@ -231,8 +231,9 @@ func (c *client) waitWhileReading() {
 				return
 			}
 			if c.chargeLate(len(late)); errors.Is(err, os.ErrDeadlineExceeded) {
-				_ = c.conn.SetReadDeadline(time.Time{})
-				c.pushMeanwhile(resp3, tracked)
+				if _ = c.conn.SetReadDeadline(time.Time{}); !stop.Load() {
+					c.pushMeanwhile(resp3, tracked)
+				}
 			} else if lateErr = err; err != nil {
 				cancel()
 				return
