@@ -109,6 +109,10 @@ func (c *Cluster) endMove(ctx context.Context, s *snapshot, side topology.ShardI
 // slot leaves its owner only once that has vouched for being empty.
 func (c *Cluster) assign(ctx context.Context, slot int, node topology.NodeID) error {
 	s := c.seen.Load()
+	if m, open := s.MoveOf(slot); open && m.From == s.Nodes[node].Shard {
+		c.catchUp() // The move may have ended, and then the slot is no longer that node's.
+		s = c.seen.Load()
+	}
 	target, known := s.ShardOf(node)
 	owner, assigned := s.Owner(slot)
 	m, open := s.MoveOf(slot)
