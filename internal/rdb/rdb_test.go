@@ -249,7 +249,8 @@ func FuzzValue(f *testing.F) {
 			return
 		}
 		first, err := readValue(v)
-		if err != nil {
+		// The other kinds are written back by their own packages' fuzzers.
+		if err != nil || !slices.Contains([]Kind{String, List, Set, Hash, SortedSet}, first.kind) {
 			return
 		}
 		if again, err := readAll(bytes.NewReader(write(map[string]key{"k": first}))); err != nil || !reflect.DeepEqual(again["k"], first) {
