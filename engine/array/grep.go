@@ -185,5 +185,8 @@ func (q *query) holds(p *predicate, text []byte) bool {
 		}
 		text = q.lowered
 	}
+	if p.kind == exact {
+		return bytes.Equal(text, p.pattern)
+	}
 	return bytes.Contains(text, p.pattern)
 }

@@ -137,8 +137,9 @@ func cmdBitcount(c *engine.Call) (err error) {
 func count(data []byte, from, to int64) (ones int) {
 	data = data[from>>3 : (to+7)>>3]
 	ones -= bits.OnesCount8(data[0]&^(0xff>>(from&7))) + bits.OnesCount8(data[len(data)-1]&(1<<(-to&7)-1))
-	for ; len(data) >= blockBytes; data = data[blockBytes:] {
-		ones += countBlock((*block)(data))
+	for len(data) >= blockBytes {
+		run := min(len(data)&^(blockBytes-1), runBytes)
+		ones, data = ones+countBlocks(data[:run]), data[run:]
 	}
 	ones, data = ones+countWords(data), data[len(data)&^31:]
 	for _, b := range data {

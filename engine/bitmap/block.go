@@ -10,6 +10,9 @@ import (
 // Long strings are taken a block at a time, which stays in the cache.
 const blockBytes = 1024
 
+// runBytes is the most that one call counts, since the scheduler cannot interrupt assembly.
+const runBytes = 64 * blockBytes
+
 type block = [blockBytes]byte
 
 // uniform has a block of clear bits and one of set ones.
@@ -21,14 +24,14 @@ type gate func(to, a, b *block)
 // kernels are the steps that a processor may have vector instructions for.
 type kernels struct {
 	and, or, andNot gate
-	count           func(*block) int
+	count           func(blocks []byte) int // Takes one whole block or more.
 }
 
 var portable = kernels{
 	and:    func(to, a, b *block) { eachWord(to, a, b, func(a, b uint64) uint64 { return a & b }) },
 	or:     func(to, a, b *block) { eachWord(to, a, b, func(a, b uint64) uint64 { return a | b }) },
 	andNot: func(to, a, b *block) { eachWord(to, a, b, func(a, b uint64) uint64 { return a &^ b }) },
-	count:  func(b *block) int { return countWords(b[:]) },
+	count:  countWords,
 }
 
 // usable ends with the fastest.
@@ -36,7 +39,7 @@ var usable = append([]kernels{portable}, accelerated()...)
 
 var fastest = usable[len(usable)-1]
 
-var and, or, andNot, countBlock = fastest.and, fastest.or, fastest.andNot, fastest.count
+var and, or, andNot, countBlocks = fastest.and, fastest.or, fastest.andNot, fastest.count
 
 func xor(to, a, b *block) { subtle.XORBytes(to[:], a[:], b[:]) }
 

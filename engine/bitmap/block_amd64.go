@@ -15,5 +15,5 @@ func accelerated() (sets []kernels) {
 func andAVX2(to, a, b *block)
 func orAVX2(to, a, b *block)
 func andNotAVX2(to, a, b *block)
-func countAVX2(b *block) int
-func countAVX512(b *block) int
+func countAVX2(blocks []byte) int
+func countAVX512(blocks []byte) int

@@ -28,11 +28,10 @@ TEXT ·orAVX2(SB), NOSPLIT, $0-24
 TEXT ·andNotAVX2(SB), NOSPLIT, $0-24
 	GATE(VPANDN)
 
-// Adds up the words of Y2 and Y3 in X0.
-#define SUM \
-	VPADDQ       Y3, Y2, Y2 \
-	VEXTRACTI128 $1, Y2, X0 \
-	VPADDQ       X2, X0, X0 \
+// Adds up the words of Y in X0.
+#define SUM(Y) \
+	VEXTRACTI128 $1, Y, X0  \
+	VPADDQ       Y, Y0, Y0  \
 	VPSRLDQ      $8, X0, X1 \
 	VPADDQ       X1, X0, X0
 
@@ -42,15 +41,19 @@ DATA nibbleOnes<>+8(SB)/8, $0x0403030203020201
 GLOBL nibbleOnes<>(SB), RODATA|NOPTR, $16
 
 // Low and high halves have their own sums, which a block cannot take past a byte.
-TEXT ·countAVX2(SB), NOSPLIT, $0-16
-	MOVQ           b+0(FP), SI
+TEXT ·countAVX2(SB), NOSPLIT, $0-32
+	MOVQ           blocks_base+0(FP), SI
+	MOVQ           blocks_len+8(FP), CX
 	VBROADCASTI128 nibbleOnes<>(SB), Y7
 	MOVL           $15, AX
 	VMOVD          AX, X6
 	VPBROADCASTB   X6, Y6
-	VPXOR          Y2, Y2, Y2
-	VPXOR          Y3, Y3, Y3
-	XORL           AX, AX
+	VPXOR          Y4, Y4, Y4
+
+block:
+	VPXOR Y2, Y2, Y2
+	VPXOR Y3, Y3, Y3
+	XORL  AX, AX
 
 next:
 	PREFETCHT0 (2*const_blockBytes)(SI)(AX*1)
@@ -66,16 +69,23 @@ next:
 	CMPL       AX, $const_blockBytes
 	JB         next
 
-	VPXOR        Y0, Y0, Y0
-	VPSADBW      Y0, Y2, Y2
-	VPSADBW      Y0, Y3, Y3
-	SUM
-	VMOVQ X0, ret+8(FP)
+	VPXOR   Y0, Y0, Y0
+	VPSADBW Y0, Y2, Y2
+	VPSADBW Y0, Y3, Y3
+	VPADDQ  Y2, Y4, Y4
+	VPADDQ  Y3, Y4, Y4
+	ADDQ    AX, SI
+	SUBQ    AX, CX
+	JA      block
+
+	SUM(Y4)
+	VMOVQ X0, ret+24(FP)
 	VZEROUPPER
 	RET
 
-TEXT ·countAVX512(SB), NOSPLIT, $0-16
-	MOVQ  b+0(FP), SI
+TEXT ·countAVX512(SB), NOSPLIT, $0-32
+	MOVQ  blocks_base+0(FP), SI
+	MOVQ  blocks_len+8(FP), CX
 	VPXOR Y2, Y2, Y2
 	XORL  AX, AX
 
@@ -84,12 +94,13 @@ next:
 	VPOPCNTQ 64(SI)(AX*1), Z1
 	VPADDQ   Z1, Z0, Z0
 	VPADDQ   Z0, Z2, Z2
-	ADDL     $128, AX
-	CMPL     AX, $const_blockBytes
+	ADDQ     $128, AX
+	CMPQ     AX, CX
 	JB       next
 
 	VEXTRACTI64X4 $1, Z2, Y3
-	SUM
-	VMOVQ X0, ret+8(FP)
+	VPADDQ        Y3, Y2, Y2
+	SUM(Y2)
+	VMOVQ X0, ret+24(FP)
 	VZEROUPPER
 	RET

@@ -1,8 +1,10 @@
 package bitmap
 
 import (
+	"bytes"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -24,8 +26,9 @@ func TestKernelsAgreeWithSingleBytes(t *testing.T) {
 					t.Fatalf("set %d combines byte %d wrongly", set, i)
 				}
 			}
-			if got := k.count(&a); got != ones {
-				t.Fatalf("set %d counts %d, not %d", set, got, ones)
+			blocks := slices.Concat(uniform[1][:], bytes.Repeat(a[:], round))
+			if got, want := k.count(blocks), 8*blockBytes+round*ones; got != want {
+				t.Fatalf("set %d counts %d, not %d", set, got, want)
 			}
 		}
 	}
@@ -34,7 +37,11 @@ func TestKernelsAgreeWithSingleBytes(t *testing.T) {
 func TestLongStringsAgreeWithSingleBits(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 300 {
-		wanted, data := byte(round%2), make([]byte, 1+random.IntN(5*blockBytes))
+		most := 5 * blockBytes
+		if round < 30 {
+			most = 5 * runBytes
+		}
+		wanted, data := byte(round%2), make([]byte, 1+random.IntN(most))
 		for i := range data {
 			data[i] = uniform[wanted^1][0]
 		}
